@@ -1,0 +1,30 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of real images, golden outputs and recorded features."""
+    folder = os.environ.get("T3A_TEST_DATA")
+    if not folder:
+        pytest.skip("T3A_TEST_DATA is not set")
+    assert Path(folder).is_dir(), f"T3A_TEST_DATA names {folder}, which does not exist"
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the real command in a process of its own, and check its exit status."""
+
+    def call(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "t3a_cli", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=600, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return call

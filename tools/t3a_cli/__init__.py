@@ -1,0 +1,3 @@
+"""The `t3a` command. It has no Python API."""
+
+__all__: list[str] = []

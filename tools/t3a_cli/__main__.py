@@ -1,0 +1,3 @@
+from t3a_cli.main import main
+
+main()

@@ -1,0 +1,76 @@
+"""The entry point: lists the commands, and turns errors into messages and exit statuses."""
+
+import logging
+import sys
+import warnings
+from importlib import import_module
+
+import typer
+
+from t3a.errors import T3AError
+
+# Each has a module in `commands`, which holds a function called `command` or a typer group called `app`.
+COMMANDS = (
+    "demo", "train", "export", "eval", "run", "watch", "report", "results", "streams", "correct", "bench", "doctor",
+)  # fmt: skip
+
+EXTRAS = {
+    **dict.fromkeys(("torch", "torchvision", "timm", "onnxscript", "sklearn", "scipy", "matplotlib"), "train"),
+    **dict.fromkeys(("paho", "prometheus_client"), "live"),
+    **dict.fromkeys(("onnxruntime", "cv2"), "cpu"),
+    "onnx": "export",
+}
+
+
+def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in names:
+        module = import_module(f"t3a_cli.commands.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.command)
+    return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"t3a {version('t3a')}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(False, "--version", callback=_show_version, is_eager=True, help="Print the version."),
+) -> None:
+    """An image classifier that adapts to each camera, without labels or gradients."""
+
+
+class _Stderr(logging.Handler):
+    """Looks up sys.stderr for each line, because a progress display swaps it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + self.format(record), file=sys.stderr, flush=True)
+
+
+def main() -> None:
+    for package in ("t3a", "t3a_training", "t3a_export", "t3a_cli"):
+        logger = logging.getLogger(package)
+        logger.addHandler(_Stderr())
+        logger.setLevel(logging.INFO)
+        logger.propagate = False
+    # Pillow warns of odd EXIF and of large pictures. We have our own limit, and report files that cannot be used.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
+    called = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    try:
+        build(called or COMMANDS)(prog_name="t3a")
+    except (T3AError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except ModuleNotFoundError as error:
+        extra = EXTRAS.get((error.name or "").partition(".")[0])
+        if extra is None:
+            raise
+        sys.exit(f"error: this command needs {error.name}. Install t3a with its [{extra}] extra.")
