@@ -1,0 +1,129 @@
+"""Stills to upright 8-bit RGB, or to an error that says what is wrong with them."""
+
+import io
+import math
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from t3a.errors import FrameError, T3AError
+from t3a.images.crop import Crop
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"})
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+MAX_PIXELS = 170_000_000
+MAX_BYTES = 1 << 30
+
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+SIDEWAYS = (5, 6, 7, 8)
+TOO_LARGE = f"the picture is above the limit of {MAX_PIXELS // 10**6} megapixels; scale it down first"
+
+
+@dataclass(frozen=True)
+class Decoded:
+    image: Image.Image  # upright RGB, perhaps decoded at a reduced scale
+    box: tuple[float, float, float, float]  # the part of `image` that the crop keeps
+    width: int  # of the upright picture at full size
+    height: int
+
+
+class _Whole(io.BytesIO):
+    """Refuses to be read past its end, where Pillow would pad half a picture if a host set LOAD_TRUNCATED_IMAGES."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if not data and size is not None and size > 16:  # smaller reads look for optional trailers
+            raise FrameError("the file is truncated")
+        return data
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    """Raises OSError when the file cannot be read, which may pass, unlike a fault in its content."""
+    file = Path(path)
+    if file.stat().st_size > MAX_BYTES:
+        raise FrameError(f"the file is above the limit of {MAX_BYTES >> 30} GiB for a still")
+    return file.read_bytes()
+
+
+def open_rgb(path: str | os.PathLike[str]) -> Image.Image:
+    """Decode a still in full: what training sees."""
+    return decode(read_file(path)).image
+
+
+@contextmanager
+def _named_faults() -> Iterator[None]:
+    try:
+        yield
+    except (T3AError, MemoryError):
+        raise
+    except UnidentifiedImageError:
+        raise FrameError("the file is not a JPEG, PNG, TIFF, WebP or BMP picture, or its header is damaged") from None
+    except Image.DecompressionBombError:
+        raise FrameError(TOO_LARGE) from None
+    except Exception as error:  # Pillow's decoders raise many types on damaged data
+        raise FrameError(f"the picture is damaged or truncated: {error}") from error
+
+
+def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None, crop: Crop | None = None) -> Decoded:
+    """Decode a still. With `at_least` (height, width), a JPEG is decoded at the smallest scale that covers it."""
+    if not source:
+        raise FrameError("the file is empty")
+    with _named_faults():
+        # A caller's own image is never drafted, because that would change it.
+        image, at_least = (
+            (Image.open(_Whole(source), formats=FORMATS), at_least) if isinstance(source, bytes) else (source, None)
+        )
+        if image.width * image.height > MAX_PIXELS:
+            raise FrameError(TOO_LARGE)
+        if not image.width * image.height:
+            raise FrameError("the picture has no pixels")
+        if image.format not in ("JPEG", "MPO"):
+            image.load()  # first, because this turns a TIFF upright and finds a PNG's late EXIF
+        orientation = _orientation(image)
+        order = -1 if orientation in SIDEWAYS else 1
+        width, height = image.size[::order]
+        left, top, right, bottom = crop.box(width, height) if crop else (0, 0, width, height)
+        if at_least:
+            needed = math.ceil(at_least[1] * width / (right - left)), math.ceil(at_least[0] * height / (bottom - top))
+            image.draft(None, (needed[::order][0], needed[::order][1]))
+        image.load()
+        image = _as_rgb(image)
+        if orientation in TURNS:
+            image = image.transpose(TURNS[orientation])
+    box = (
+        left * image.width / width,
+        top * image.height / height,
+        right * image.width / width,
+        bottom * image.height / height,
+    )
+    return Decoded(image, box, width, height)
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # damaged EXIF, in any of its ways, does not spoil the picture
+        return 1
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    elif image.mode == "F":
+        raise FrameError("the picture holds floating-point values, whose range is unknown; save it with 8 or 16 bits")
+    elif image.mode == "P":
+        image = image.convert("RGBA")
+    return image if image.mode == "RGB" else image.convert("RGB")
