@@ -1,0 +1,1 @@
+"""Lists of labelled images, their splits, and the tables that users supply."""

@@ -1,0 +1,27 @@
+"""What every form of DATA is read into."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One labelled image. `path` is absolute, and `time` is the camera's own clock, without a zone."""
+
+    path: Path
+    label: str
+    domain: str
+    time: datetime | None = None
+    sequence: str | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The headers of a user's CSV. None looks for the usual names."""
+
+    file: str | None = None
+    label: str | None = None
+    domain: str | None = None
+    time: str | None = None
+    sequence: str | None = None
