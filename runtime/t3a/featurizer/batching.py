@@ -1,0 +1,107 @@
+"""Inference on an accelerator: one thread, a few fixed batch sizes, and buffers that stay where they are."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from t3a.errors import DeviceError
+from t3a.featurizer.installation import CUDA, import_onnxruntime
+from t3a.featurizer.session import INPUT, OUTPUT
+
+BATCH_SIZES = (1, 4, 16, 32)  # cuDNN searches for its best kernels anew for each shape it meets
+
+
+class _BoundBatch:
+    """The buffers of one batch size, bound to the session once."""
+
+    def __init__(self, session: Any, shape: tuple[int, ...], width: int) -> None:
+        value = import_onnxruntime().OrtValue
+        cuda = session.get_provider_options().get(CUDA)
+        place = ("cpu", 0) if cuda is None else ("cuda", int(cuda.get("device_id", 0)))
+        self._session = session
+        self._staged = np.zeros(shape, np.uint8)
+        self._input = value.ortvalue_from_shape_and_type(shape, np.uint8, *place)
+        self._output = value.ortvalue_from_shape_and_type((shape[0], width), np.float32, *place)
+        self._binding = session.io_binding()
+        self._binding.bind_ortvalue_input(INPUT, self._input)
+        self._binding.bind_ortvalue_output(OUTPUT, self._output)
+
+    def run(self, parts: list[np.ndarray]) -> np.ndarray:
+        """Rows beyond the parts are padding: they keep earlier frames, and their features are dropped."""
+        count = sum(map(len, parts))
+        np.concatenate(parts, out=self._staged[:count])
+        self._input.update_inplace(self._staged)
+        self._binding.synchronize_inputs()
+        self._session.run_with_iobinding(self._binding)
+        self._binding.synchronize_outputs()
+        return self._output.numpy()[:count].copy()  # the next run overwrites the buffer
+
+
+@dataclass
+class _Request:
+    pixels: np.ndarray
+    answer: Future[np.ndarray] = field(default_factory=Future)
+
+
+class Batcher:
+    """Gathers the frames of concurrent callers into batches.
+
+    It never waits for a batch to fill: a lone frame runs at once, and frames that arrive meanwhile form the next batch.
+    """
+
+    def __init__(self, session: Any, size: tuple[int, int], width: int, batch_sizes: tuple[int, ...] = BATCH_SIZES):
+        self._batches = {count: _BoundBatch(session, (count, *size, 3), width) for count in sorted(batch_sizes)}
+        self._largest = max(batch_sizes)
+        self._waiting: deque[_Request] = deque()
+        self._changed = threading.Condition()
+        self._closed = False
+        self._thread = threading.Thread(target=self._serve, name="t3a-inference", daemon=True)
+        self._thread.start()
+        try:
+            for count in batch_sizes:  # so that no real frame waits for a kernel search
+                self(np.zeros((count, *size, 3), np.uint8))
+        except BaseException:
+            self.close()
+            raise
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        requests = [_Request(pixels[start : start + self._largest]) for start in range(0, len(pixels), self._largest)]
+        with self._changed:
+            if self._closed:
+                raise DeviceError("The featurizer is closed.")
+            self._waiting.extend(requests)
+            self._changed.notify()
+        return np.concatenate([request.answer.result() for request in requests])
+
+    def close(self) -> None:
+        """Answer those who are waiting, then stop."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _take(self) -> list[_Request]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._closed)
+            taken, room = [], self._largest
+            while self._waiting and len(self._waiting[0].pixels) <= room:
+                taken.append(self._waiting.popleft())
+                room -= len(taken[-1].pixels)
+            return taken
+
+    def _serve(self) -> None:
+        while requests := self._take():
+            ends = np.cumsum([len(request.pixels) for request in requests])
+            batch = next(batch for count, batch in self._batches.items() if count >= ends[-1])
+            try:
+                features = batch.run([request.pixels for request in requests])
+            except Exception as error:  # the callers raise it; this thread must live on
+                for request in requests:
+                    request.answer.set_exception(error)
+            else:
+                for request, rows in zip(requests, np.split(features, ends[:-1]), strict=True):
+                    request.answer.set_result(rows)

@@ -1,0 +1,177 @@
+"""Chooses a device and a precision, proves them on the model's probe pictures, and turns pixels into features."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+
+from t3a.cores import usable_cores
+from t3a.errors import DeviceError, FrameError, InputError, T3AError
+from t3a.featurizer.batching import BATCH_SIZES, Batcher
+from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
+from t3a.featurizer.session import FrameByFrame, Provider, ProviderError, cuda_providers, device_of, open_session
+from t3a.model import PRECISIONS, Model
+from t3a.model.manifest import PROBES
+
+log = logging.getLogger(__name__)
+
+DEVICES = ("auto", "cuda", "cpu")
+_FASTEST_FIRST = {"cuda": ("fp16", "fp32"), "cpu": ("int8", "fp32")}
+
+
+def relative_error(features: np.ndarray, reference: np.ndarray) -> float:
+    return float(np.linalg.norm(features.astype(np.float64) - reference) / max(np.linalg.norm(reference), 1e-12))
+
+
+class Featurizer:
+    """uint8 RGB pixels (n, height, width, 3) to float32 features (n, d). Safe to call from many threads.
+
+    `threads` is the number of threads in one inference on a CPU: all usable cores by default, which gives the lowest
+    latency. For throughput, pass 1 and call from `workers` threads.
+    """
+
+    device: str
+    precision: str
+    description: str  # what was chosen, and what was passed over
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        providers: Sequence[Provider] | None = None,
+        threads: int | None = None,
+    ) -> None:
+        _check_options(device, precision, providers, threads)
+        self._model = model
+        self._threads = threads or usable_cores()
+        self._notes: list[str] = []
+        self._engine: FrameByFrame | Batcher | None = None
+        if precision != "auto" and precision not in model.manifest.variants:
+            raise DeviceError(
+                f"{model.folder} has no {precision} featurizer. Use one of: auto, {', '.join(model.manifest.variants)}."
+            )
+        if providers is not None:
+            self._start(providers, precision)
+        elif device == "cpu" or (device, precision) == ("auto", "int8"):
+            self._start([CPU], precision)
+        elif device == "auto" and CUDA not in import_onnxruntime().get_available_providers():
+            self._notes.append("this onnxruntime has no CUDA")
+            self._start([CPU], precision)
+        else:
+            self._start_cuda(precision, required=device == "cuda")
+        self.description = f"{self.precision} on {self.device}" + (
+            f" ({'; '.join(self._notes)})" if self._notes else ""
+        )
+
+    @property
+    def workers(self) -> int:
+        """How many calling threads keep the device busy: on an accelerator, one batch running and one gathering."""
+        return max(1, usable_cores() // self._threads) if self.device == "cpu" else 2 * max(BATCH_SIZES)
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        shape = (*self._model.size, 3)
+        if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[1:] != shape:
+            found = f"{pixels.dtype} {pixels.shape}" if isinstance(pixels, np.ndarray) else type(pixels).__name__
+            raise FrameError(f"The featurizer takes a uint8 array (n, {shape[0]}, {shape[1]}, 3), and got {found}.")
+        engine = self._engine
+        if engine is None:
+            raise DeviceError("The featurizer is closed.")
+        if not len(pixels):
+            return np.empty((0, self._model.head.weight.shape[1]), np.float32)
+        try:
+            return engine(np.ascontiguousarray(pixels))
+        except T3AError:
+            raise
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise DeviceError(f"onnxruntime failed at {self.precision} on {self.device}: {error}") from error
+
+    def close(self) -> None:
+        engine, self._engine = self._engine, None
+        if engine is not None:
+            engine.close()
+
+    def __enter__(self) -> "Featurizer":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start_cuda(self, precision: str, *, required: bool) -> None:
+        try:
+            if precision == "int8" and CUDA in import_onnxruntime().get_available_providers():
+                raise InputError("The int8 featurizer runs on the CPU only. On CUDA, use the precision fp16 or fp32.")
+            self._start(cuda_providers(), precision)
+        except DeviceError as error:
+            failure = f"CUDA does not work: {error} {why_no_cuda()}"
+            if required:
+                raise DeviceError(f"{failure} To run without it, use --device cpu.") from None
+            log.warning("%s Using the CPU.", failure)
+            self._notes = ["CUDA does not work"]
+            self._start([CPU], precision)
+
+    def _start(self, providers: Sequence[Provider], precision: str) -> None:
+        variants = self._model.manifest.variants
+        self.device = device_of(providers[0])
+        if precision != "auto":
+            if variants[precision].rejected:
+                log.warning("%s was asked for, although %s.", precision, variants[precision].rejected)
+            self._load(providers, precision)
+            return
+        *faster, last = _FASTEST_FIRST.get(self.device, ("fp32",))
+        for candidate in faster:
+            if candidate not in variants or variants[candidate].rejected:
+                cause = variants[candidate].rejected if candidate in variants else "the model has none"
+                self._notes.append(f"not {candidate}, because {cause}")
+                continue
+            try:
+                self._load(providers, candidate)
+                return
+            except ProviderError:
+                raise
+            except DeviceError as error:
+                log.warning("%s", error)
+                self._notes.append(f"not {candidate}, because it failed its check on this device")
+        if last not in variants:
+            raise DeviceError(f"{self._model.folder} has no {last} featurizer to fall back on. Export it again.")
+        self._load(providers, last)
+
+    def _load(self, providers: Sequence[Provider], precision: str) -> None:
+        """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""
+        model, width = self._model, self._model.head.weight.shape[1]
+        probes = model.arrays(PROBES)
+        session = open_session(model.graph(precision), providers, threads=self._threads if self.device == "cpu" else 1)
+        self.precision = precision
+        try:
+            self._engine = FrameByFrame(session, width) if self.device == "cpu" else Batcher(session, model.size, width)
+            error = relative_error(self(probes["pixels"]), probes["features"])
+        except Exception as failure:
+            self.close()
+            raise DeviceError(f"{precision} does not run on this {self.device}: {failure}") from None
+        # Another processor rounds differently, which draws the rounding noise afresh but does not enlarge it.
+        expected = model.manifest.variants[precision].probe_error
+        if not error <= 1.5 * expected + 0.02:
+            self.close()
+            fix = "Run `t3a doctor`." if precision == "fp32" else "fp32 does not depend on the device in this way."
+            raise DeviceError(
+                f"{precision} gives wrong features on this {self.device}: its error on the model's probe pictures is "
+                f"{error:.1%}, and was {expected:.1%} at export. {fix}"
+            )
+
+
+def _check_options(device: str, precision: str, providers: Sequence[Provider] | None, threads: int | None) -> None:
+    if device not in DEVICES:
+        raise InputError(f"The device is {device!r}; expected one of {', '.join(DEVICES)}.")
+    if precision not in ("auto", *PRECISIONS):
+        raise InputError(f"The precision is {precision!r}; expected one of auto, {', '.join(PRECISIONS)}.")
+    if threads is not None and threads < 1:
+        raise InputError(f"threads is {threads}; expected 1 or more, or None for all cores.")
+    if providers is None:
+        return
+    if isinstance(providers, str) or not providers:
+        raise InputError(f"providers is {providers!r}; expected a list such as [{CPU!r}].")
+    if device not in ("auto", device_of(providers[0])):
+        raise InputError(
+            f"The device is {device!r}, but the first provider is {providers[0]!r}. Leave one of them out."
+        )

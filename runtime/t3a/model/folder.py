@@ -1,0 +1,88 @@
+"""Reads a model folder. A file is checked against its checksum when it is first needed, not before."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from t3a.adjusters import Head, Tuning
+from t3a.errors import ModelError
+from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest
+
+
+def checksum(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def _verified(folder: Path, manifest: Manifest, name: str) -> Path:
+    path = folder / name
+    if not path.is_file():
+        raise ModelError(f"{path} is missing. {REPAIR}")
+    if checksum(path) != manifest.checksums.get(name):
+        raise ModelError(f"{path} is damaged: its checksum differs from the one in {MANIFEST}. {REPAIR}")
+    return path
+
+
+def _arrays(folder: Path, manifest: Manifest, name: str) -> dict[str, np.ndarray]:
+    with np.load(_verified(folder, manifest, name), allow_pickle=False) as archive:
+        return dict(archive)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    folder: Path
+    manifest: Manifest
+    head: Head
+
+    @classmethod
+    def open(cls, folder: str | os.PathLike[str]) -> "Model":
+        """Raises ModelError if the folder is missing, damaged, or newer than this release."""
+        manifest = read_manifest(Path(folder))
+        head = Head.from_arrays(_arrays(Path(folder), manifest, HEAD))
+        if len(head.weight) != len(manifest.classes):
+            raise ModelError(
+                f"{Path(folder) / MANIFEST} is damaged: it names {len(manifest.classes)} classes, and the head has "
+                f"{len(head.weight)}. {REPAIR}"
+            )
+        return cls(Path(folder).absolute(), manifest, head)
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of all that decides the model's answers, so a copy has the same id wherever it lies."""
+        content = [self.classes, asdict(self.manifest.preprocessing), asdict(self.tuning), self.manifest.checksums]
+        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.manifest.classes
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """By class name, for those classes that mean empty, person or vehicle."""
+        return self.manifest.roles
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The height and width of the featurizer's input."""
+        return self.manifest.preprocessing.size
+
+    @property
+    def tuning(self) -> Tuning:
+        return self.manifest.tuning
+
+    def graph(self, precision: str) -> Path:
+        """The ONNX file of one precision, once it and its side files have been checked."""
+        paths = [_verified(self.folder, self.manifest, name) for name in self.manifest.variants[precision].files]
+        return paths[0]
+
+    def arrays(self, name: str) -> dict[str, np.ndarray]:
+        """The checked content of one of the folder's `.npz` files."""
+        return _arrays(self.folder, self.manifest, name)

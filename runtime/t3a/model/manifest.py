@@ -1,0 +1,126 @@
+"""What `manifest.json` holds. Plain dataclasses, because importing pydantic would add a fifth to start-up."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from t3a.adjusters import Tuning
+from t3a.errors import ModelError
+
+FORMAT = "t3a-model"
+FORMAT_VERSION = 1
+PRECISIONS = ("fp32", "fp16", "int8")
+ROLES = ("empty", "person", "vehicle")
+
+MANIFEST = "manifest.json"
+HEAD = "head.npz"
+PROBES = "probes.npz"
+SOURCE = "source.npz"
+
+REPAIR = "Copy the whole model folder again, or export it again with `t3a export`."
+
+
+def graph_name(precision: str) -> str:
+    return f"featurizer.{precision}.onnx"
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """How a picture becomes the graph's input. `mean` and `std` are a record: the graph applies them itself."""
+
+    size: tuple[int, int]  # height, width
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+    resize: str = "stretch"
+    interpolation: str = "bilinear"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """The featurizer at one precision."""
+
+    files: tuple[str, ...]  # the graph, then any side files that hold its weights
+    probe_error: float = 0.0  # relative error on the probe pictures, on the machine that exported it
+    rejected: str | None = None  # why `auto` never picks it
+    parity: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Manifest:
+    classes: tuple[str, ...]
+    roles: dict[str, str]
+    preprocessing: Preprocessing
+    tuning: Tuning
+    variants: dict[str, Variant]
+    provenance: dict[str, Any] = field(default_factory=dict)
+    checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
+
+    def to_json(self) -> str:
+        content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+        raise ModelError(f"{folder} is not a model folder: {cause}. Make one with `t3a export RUN --out MODEL`.")
+    try:
+        return _parse(json.loads(path.read_bytes()), path)
+    except ModelError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ModelError(f"{path} is damaged: {cause}. {REPAIR}") from None
+
+
+def _parse(content: Any, path: Path) -> Manifest:
+    if content.get("format") != FORMAT:
+        raise ModelError(f"{path} does not describe a t3a model. Make one with `t3a export RUN --out MODEL`.")
+    if content["format_version"] > FORMAT_VERSION:
+        raise ModelError(
+            f"{path} has format version {content['format_version']}, which is newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade t3a."
+        )
+    steps = content["preprocessing"]
+    if (steps["resize"], steps["interpolation"]) != ("stretch", "bilinear"):
+        raise ModelError(
+            f"{path} asks for {steps['resize']!r} resizing with {steps['interpolation']!r} interpolation, and this "
+            "release knows 'stretch' with 'bilinear'. Upgrade t3a."
+        )
+    height, width = steps["size"]
+    manifest = Manifest(
+        classes=tuple(content["classes"]),
+        roles=dict(content["roles"]),
+        preprocessing=Preprocessing((height, width), tuple(steps["mean"]), tuple(steps["std"])),
+        tuning=Tuning(**content["tuning"]),
+        variants={
+            name: Variant(tuple(entry["files"]), float(entry["probe_error"]), entry["rejected"], dict(entry["parity"]))
+            for name, entry in content["variants"].items()
+        },
+        provenance=dict(content["provenance"]),
+        checksums=dict(content["checksums"]),
+    )
+    _check(manifest)
+    return manifest
+
+
+def _check(manifest: Manifest) -> None:
+    classes, tuning = manifest.classes, manifest.tuning
+    if not all(isinstance(name, str) for name in classes) or len(set(classes)) != len(classes):
+        raise ValueError("its classes are not distinct names")
+    for name, role in manifest.roles.items():
+        if name not in classes or role not in ROLES:
+            raise ValueError(f"it gives {name!r} the role {role!r}; expected a class, and one of {', '.join(ROLES)}")
+    if not all(isinstance(side, int) and side > 0 for side in manifest.preprocessing.size):
+        raise ValueError(f"its size is {manifest.preprocessing.size}; expected two positive whole numbers")
+    if tuning.max_supports is not None and not (isinstance(tuning.max_supports, int) and tuning.max_supports > 0):
+        raise ValueError(f"its max_supports is {tuning.max_supports!r}; expected a positive whole number or null")
+    if not all(0 < value < float("inf") for value in tuning.temperatures.values()):
+        raise ValueError(f"its temperatures are {tuning.temperatures}; expected positive numbers")
+    if not manifest.variants or not all(variant.files for variant in manifest.variants.values()):
+        raise ValueError("it names no featurizer")
+    for name in (HEAD, PROBES, *(file for variant in manifest.variants.values() for file in variant.files)):
+        if name not in manifest.checksums or Path(name).name != name:
+            raise ValueError(f"{name!r} is not a file in the folder with a checksum")

@@ -1,0 +1,115 @@
+"""Small real model folders, built with onnx alone, whose labels follow a picture's colour."""
+
+import colorsys
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from t3a.adjusters import Head, SourceStats, Tuning
+from t3a.featurizer.featurizer import relative_error
+from t3a.featurizer.session import FrameByFrame, open_session
+from t3a.model import PRECISIONS, ROLES, Manifest, Preprocessing, Variant
+from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
+from t3a.model.writing import drafting, seal
+
+CLASSES = ("empty", "deer", "fox")
+
+
+def colour_of(label, classes=CLASSES):
+    """The RGB colour that a model calls `label`, a name or an index. Three classes are red, green and blue."""
+    index = classes.index(label) if isinstance(label, str) else label
+    return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(index / len(classes), 0.75, 0.8))
+
+
+def picture_of(label, classes=CLASSES, *, size=(48, 64), seed=0):
+    """A uint8 RGB array (height, width, 3) that a model calls `label`. Each seed gives another."""
+    rng = np.random.default_rng(seed)
+    pixels = np.array(colour_of(label, classes)) + rng.normal(0, 10, 3) + rng.normal(0, 10, (*size, 3))
+    return pixels.clip(0, 255).astype(np.uint8)
+
+
+def make_graph(precision, size, features, seed):
+    """Normalise, one convolution, ReLU and the mean over the picture, really computed at `precision`."""
+    rng = np.random.default_rng(seed)
+    weight = rng.normal(0, 0.15, (features, 3, 1, 1)) + rng.normal(0, 0.05, (features, 3, 3, 3))
+    bias = rng.normal(0.2, 0.2, features)
+    node = helper.make_node
+    nodes = [node("Transpose", ["pixels"], ["planes"], perm=[0, 3, 1, 2])]
+    if precision == "int8":
+        step = np.abs(weight).max() / 63
+        constants = {
+            "in_scale": np.float32(1 / 64), "in_zero": np.uint8(128), "out_scale": np.float32(1 / 16),
+            "out_zero": np.uint8(0), "weight": np.round(weight / step).astype(np.int8), "step": np.float32(step),
+            "zero": np.int8(0), "bias": np.round(bias * 64 / step).astype(np.int32),
+        }  # fmt: skip
+        inputs = ["planes", "in_scale", "in_zero", "weight", "step", "zero", "out_scale", "out_zero", "bias"]
+        nodes += [
+            node("QLinearConv", inputs, ["counts"], strides=[2, 2]),
+            node("DequantizeLinear", ["counts", "out_scale", "out_zero"], ["maps"]),
+        ]
+    else:
+        dtype, code = (np.float16, TensorProto.FLOAT16) if precision == "fp16" else (np.float32, TensorProto.FLOAT)
+        constants = {"mean": dtype(128), "std": dtype(64), "weight": weight.astype(dtype), "bias": bias.astype(dtype)}
+        nodes += [
+            node("Cast", ["planes"], ["real"], to=code),
+            node("Sub", ["real", "mean"], ["centred"]),
+            node("Div", ["centred", "std"], ["normal"]),
+            node("Conv", ["normal", "weight", "bias"], ["linear"], strides=[2, 2]),
+            node("Relu", ["linear"], ["positive"]),
+            node("Cast", ["positive"], ["maps"], to=TensorProto.FLOAT),
+        ]
+    nodes += [node("GlobalAveragePool", ["maps"], ["pooled"]), node("Flatten", ["pooled"], ["features"])]
+    graph = helper.make_graph(
+        nodes,
+        "colours",
+        [helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["batch", *size, 3])],
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", features])],
+        [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
+
+
+def make_model(folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, roles=None, tuning=None, rejected=()):
+    """Write a model folder with all three precisions, and return its path.
+
+    Classes called empty, person or vehicle get that role. `rejected` names the precisions that `auto` must not pick.
+    """
+    folder, classes = Path(folder), tuple(classes)
+    roles = {name: name for name in classes if name in ROLES} if roles is None else roles
+    labels = np.arange(20 * len(classes)) % len(classes)
+    pixels = np.stack([picture_of(label, classes, size=size, seed=row) for row, label in enumerate(labels)])
+    with drafting(folder) as draft:
+        computed = {}
+        for precision in PRECISIONS:
+            onnx.save(make_graph(precision, size, features, seed), draft / graph_name(precision))
+            computed[precision] = FrameByFrame(open_session(draft / graph_name(precision)), features)(pixels)
+        source = computed["fp32"]
+        means = np.stack([source[labels == label].mean(0) for label in range(len(classes))])
+        weight = means - means.mean(0)  # the nearest class mean, as a linear head
+        weight *= 6 / (weight**2).sum(1).mean()
+        bias = -(weight * (means + means.mean(0))).sum(1) / 2
+        empty = next((classes.index(name) for name, role in roles.items() if role == "empty"), None)
+        head = Head(weight, bias, source=SourceStats.fit(source, labels), empty=empty)
+        variants = {
+            precision: Variant(
+                (graph_name(precision),),
+                relative_error(computed[precision][:2], source[:2]),
+                "it lost accuracy at export" if precision in rejected else None,
+            )
+            for precision in PRECISIONS
+        }
+        preprocessing = Preprocessing(tuple(size), (128 / 255,) * 3, (64 / 255,) * 3)
+        archives = {
+            HEAD: head.to_arrays(),
+            PROBES: {"pixels": pixels[:2], "features": source[:2]},
+            SOURCE: {
+                "features": source.astype(np.float16),
+                "labels": labels,
+                "validation": np.arange(len(labels)) >= 16 * len(classes),
+                "domains": np.zeros(len(labels), int),
+            },
+        }
+        seal(draft, Manifest(classes, roles, preprocessing, tuning or Tuning(), variants), archives)
+    return folder
