@@ -28,3 +28,11 @@ def cli():
         return done
 
     return call
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """A small real model folder, which calls red pictures empty, green ones deer and blue ones fox."""
+    from tests.models import make_model
+
+    return make_model(tmp_path_factory.mktemp("models") / "model")

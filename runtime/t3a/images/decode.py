@@ -36,7 +36,7 @@ TOO_LARGE = f"the picture is above the limit of {MAX_PIXELS // 10**6} megapixels
 class Decoded:
     image: Image.Image  # upright RGB, perhaps decoded at a reduced scale
     box: tuple[float, float, float, float]  # the part of `image` that the crop keeps
-    width: int  # of the upright picture at full size
+    width: int  # of that part, at full size
     height: int
 
 
@@ -109,7 +109,7 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         right * image.width / width,
         bottom * image.height / height,
     )
-    return Decoded(image, box, width, height)
+    return Decoded(image, box, right - left, bottom - top)
 
 
 def _orientation(image: Image.Image) -> int:

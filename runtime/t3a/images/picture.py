@@ -20,17 +20,17 @@ THUMBNAIL_QUALITY = 60
 @dataclass(frozen=True)
 class Picture:
     pixels: np.ndarray  # uint8 (height, width, 3), RGB, at the model's size
-    width: int  # of the upright frame, before cropping and resizing
+    width: int  # of what the crop keeps of the upright frame, before resizing
     height: int
 
     def thumbnail(self) -> bytes:
         """Return a small JPEG of what the model saw, in the frame's own proportions."""
-        import cv2
-
         scale = min(THUMBNAIL_SIDE / max(self.width, self.height), 1)
         size = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
         file = io.BytesIO()
-        Image.fromarray(cv2.resize(self.pixels, size)).save(file, "JPEG", quality=THUMBNAIL_QUALITY)
+        Image.fromarray(self.pixels).resize(size, Image.Resampling.BILINEAR).save(
+            file, "JPEG", quality=THUMBNAIL_QUALITY
+        )
         return file.getvalue()
 
 
@@ -74,11 +74,14 @@ def _from_array(frame: np.ndarray, size: tuple[int, int], color: str, crop: Crop
     if crop:
         left, top, right, bottom = crop.box(width, height)
         frame = frame[top:bottom, left:right]
+        height, width = frame.shape[:2]
     frame = _halved(frame[..., 0] if frame.shape[2:] == (1,) else frame, size)
     if frame.ndim == 2:
         image = Image.fromarray(frame).convert("RGB")
     else:  # Pillow swaps the channels while it copies them in
-        image = Image.frombuffer("RGB", frame.shape[1::-1], np.ascontiguousarray(frame).data, "raw", color.upper(), 0, 1)
+        image = Image.frombuffer(
+            "RGB", frame.shape[1::-1], np.ascontiguousarray(frame).data, "raw", color.upper(), 0, 1
+        )
     return Picture(resize_reference(image, size), width, height)
 
 

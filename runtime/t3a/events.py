@@ -1,0 +1,133 @@
+"""Events: runs of one camera's frames, each with one label and a best frame. Archives and live cameras share this."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from t3a.store import FrameRecord, Results
+from t3a.store.records import seconds_of, stable_id
+
+EMPTY_WEIGHT = 0.2  # an animal names a burst that it was in only briefly, yet one stray frame does not name a long run
+
+
+@dataclass(frozen=True)
+class EventRules:
+    gap: float = 60.0  # seconds without a frame that end an event
+    lasting: int = 3  # frames in a row that make a change of label last
+    max_length: float = 600.0  # seconds
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str  # from its camera and first frame
+    camera: str
+    label: str
+    start: datetime
+    end: datetime
+    frames: int
+    first: FrameRecord
+    last: FrameRecord  # its frames are the camera's classified ones from `first.seq` to `last.seq`
+    best: FrameRecord  # the surest frame with its label; a reviewed one, if there is one
+
+
+class _Run:
+    """The frames of one event so far, as a tally whose size does not grow with them."""
+
+    def __init__(self, first: FrameRecord) -> None:
+        self.first = self.last = first
+        self.frames = 0
+        self.votes: Counter[str] = Counter()
+        self.best: dict[str, FrameRecord] = {}
+        self.reviewed: str | None = None  # a person's word on an animal outranks the votes
+
+    @property
+    def label(self) -> str:
+        return self.reviewed or max(self.votes, key=self.votes.__getitem__)
+
+    def add(self, frame: FrameRecord, empty: bool) -> None:
+        label, confidence = frame.label or "", frame.confidence or 0.0
+        self.last = frame
+        self.frames += 1
+        self.votes[label] += confidence * (EMPTY_WEIGHT if empty else 1)  # type: ignore[assignment]
+        if label not in self.best or _rank(frame) > _rank(self.best[label]):
+            self.best[label] = frame
+        if frame.correction and not empty:
+            self.reviewed = label
+
+    def event(self) -> Event:
+        first, last = self.first, self.last
+        assert first.time and last.time
+        id = "e" + stable_id(first.camera, first.id)[1:]
+        return Event(
+            id, first.camera, self.label, first.time, last.time, self.frames, first, last, self.best[self.label]
+        )
+
+
+def _rank(frame: FrameRecord) -> tuple[bool, float]:
+    return frame.correction is not None, frame.confidence or 0.0
+
+
+def _apart(one: FrameRecord, other: FrameRecord) -> float:
+    assert one.time and other.time
+    return abs(seconds_of(one.time) - seconds_of(other.time))
+
+
+class EventTracker:
+    """Takes one camera's frames in order. An event ends at a gap, a lasting change of label, or its maximum length."""
+
+    def __init__(self, rules: EventRules, roles: Mapping[str, str]) -> None:
+        self._rules = rules
+        self._empty = {name for name, role in roles.items() if role == "empty"}
+        self._run: _Run | None = None
+        self._doubted: list[FrameRecord] = []  # the latest frames, of one other label, which may begin a new event
+
+    @property
+    def current(self) -> Event | None:
+        """The event under way. Its id is final; its label and best frame may still change."""
+        return self._run.event() if self._run else None
+
+    def add(self, frame: FrameRecord) -> list[Event]:
+        """Return the events that ended before this frame. Rows of failed files are passed over."""
+        if frame.label is None or frame.time is None:
+            return []
+        ended = []
+        if self._run and (
+            _apart(frame, self._doubted[-1] if self._doubted else self._run.last) > self._rules.gap
+            or _apart(frame, self._run.first) > self._rules.max_length
+        ):
+            ended += self.close()
+        if self._doubted and frame.label != self._doubted[0].label:
+            self._absorb()
+        self._doubted.append(frame)
+        if self._run and frame.label != self._run.label and not frame.uncertain:
+            reviewed = frame.correction is not None and frame.label not in self._empty
+            established = self._run.frames >= self._rules.lasting or self._run.reviewed is not None
+            if len(self._doubted) >= self._rules.lasting or (reviewed and established):
+                ended.append(self._run.event())
+                self._run = None
+            elif not reviewed:
+                return ended
+        self._absorb()
+        return ended
+
+    def close(self) -> list[Event]:
+        """End the event under way, if there is one: the frames have run out, or the gap has passed."""
+        self._absorb()
+        run, self._run = self._run, None
+        return [run.event()] if run else []
+
+    def _absorb(self) -> None:
+        for frame in self._doubted:
+            self._run = self._run or _Run(frame)
+            self._run.add(frame, frame.label in self._empty)
+        self._doubted.clear()
+
+
+def stored_events(results: Results, camera: str, *, gap: float | None = None) -> Iterator[Event]:
+    """Yield a camera's events with corrections applied, by the rules that it ran under unless `gap` is given."""
+    rules = EventRules(**results.camera(camera).settings.get("events", {}))
+    tracker = EventTracker(rules if gap is None else replace(rules, gap=gap), results.model.roles)
+    for frame in results.frames(camera):
+        yield from tracker.add(frame)
+    yield from tracker.close()

@@ -1,0 +1,112 @@
+"""What the store holds, as plain values."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from t3a.adjusters import Tuning
+
+
+def stable_id(*parts: str | int | None) -> str:
+    """Name a thing by what it is. The leading letter keeps spreadsheets from reading an id as a number."""
+    return "f" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:19]
+
+
+def seconds_of(time: datetime) -> float:
+    """Place a time on one axis. A camera's clock has no zone, so it is counted as it reads, without summer time."""
+    return (time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp()
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    id: str
+    precision: str
+    classes: tuple[str, ...]
+    roles: dict[str, str]  # by class name: "empty", "person" or "vehicle"
+    tuning: Tuning
+
+
+@dataclass
+class CameraRecord:
+    name: str
+    model: str
+    adjuster: str
+    max_supports: int | None
+    frozen: bool = False
+    next_seq: int = 0
+    seen: int = 0  # frames classified
+    changed: int = 0  # of those, the ones where adaptation changed the answer
+    drift: float = 0.0
+    supports: list[int] = field(default_factory=list)  # a count for each class
+    settings: dict[str, Any] = field(default_factory=dict)  # "crop" and "events", as last used
+
+
+@dataclass(frozen=True, slots=True)
+class FileRecord:
+    camera: str
+    path: str  # relative to its import's root, with forward slashes
+    fingerprint: str
+    import_key: int
+    time: datetime | None
+    time_source: str | None
+    status: str  # "ok"; "partial"; "error" for bad content; "unread" for a failed read, which is tried again
+    error: str | None = None
+    video: bool = False
+    frame_rate: float | None = None
+
+    @property
+    def id(self) -> str:
+        return stable_id(self.camera, self.path, self.fingerprint)
+
+    def frame_id(self, number: int | None) -> str:
+        """Name a frame of this clip or, with None, this still or this failure."""
+        return stable_id(self.camera, self.path, self.fingerprint, number)
+
+
+@dataclass(frozen=True, slots=True)
+class FrameRecord:
+    """A classified frame, or the one row of a file that failed, whose labels are None."""
+
+    id: str
+    camera: str
+    seq: int  # its place in its camera's order
+    model: str
+    time: datetime | None  # without a zone, unless the source gave one
+    time_source: str | None  # "exif", "container", "file" (last modified), "given" (by a program) or "clock" (arrival)
+    model_label: str | None = None  # the adjuster's answer, which a correction leaves on record
+    model_confidence: float | None = None
+    source_label: str | None = None  # the plain head's answer
+    source_confidence: float | None = None
+    model_uncertain: bool = False
+    top: tuple[tuple[str, float], ...] = ()  # the adjuster's likeliest classes, highest first
+    empty_probability: float | None = None
+    number: int | None = None  # the frame's index in its clip
+    file: FileRecord | None = None  # None for a frame from a stream
+    root: str | None = None  # the folder that `file.path` was relative to when it was last seen
+    correction: str | None = None
+    new_species: bool = False
+
+    @property
+    def status(self) -> str:
+        return "error" if self.model_label is None else "ok"
+
+    @property
+    def label(self) -> str | None:
+        """The reviewer's label if there is one, or else the model's."""
+        return self.correction or self.model_label
+
+    @property
+    def confidence(self) -> float | None:
+        return 1.0 if self.correction else self.model_confidence
+
+    @property
+    def uncertain(self) -> bool:
+        return self.model_uncertain and not self.correction
+
+    @property
+    def original(self) -> Path | None:
+        """Where the file was when it was last seen. The card may be gone."""
+        return Path(self.root, self.file.path) if self.file and self.root else None

@@ -1,0 +1,144 @@
+"""One camera, as a program sees it."""
+
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from numbers import Real
+
+import numpy as np
+
+from t3a.camera import Observation
+from t3a.control import Command, carry_out, checked_label, teach
+from t3a.errors import FrameError, InputError
+from t3a.images import Crop, Frame, Picture, prepare
+from t3a.owner import Owner
+
+Time = datetime | float | None
+Observe = Callable[[Picture, datetime, str], Observation]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One frame's answer. `label` is the best guess, also when it is `uncertain`."""
+
+    id: str
+    camera: str
+    time: datetime
+    label: str
+    confidence: float
+    uncertain: bool  # the confidence is below the stream's `min_confidence`
+    source_label: str  # what the model says without adaptation
+    source_confidence: float
+    probabilities: dict[str, float]  # by class name, in the model's order
+    _seq: int = field(repr=False, compare=False)
+    _features: np.ndarray = field(repr=False, compare=False)  # float16 (d,), so that a correction needs no store
+
+
+class Stream:
+    """Get one from `Runtime.stream`. Frames are learned from in the order in which they are classified."""
+
+    def __init__(
+        self, name: str, owner: Owner, observe: Observe, size: tuple[int, int], min_confidence: float, crop: Crop | None
+    ) -> None:
+        self.name = name
+        self._owner, self._observe, self._size = owner, observe, size
+        self._min_confidence, self._crop = min_confidence, crop
+        self._closed = False
+
+    def classify(self, frame: Frame, *, color: str = "rgb", time: Time = None) -> Prediction:
+        """Classify a frame, and learn from it.
+
+        `frame` is a uint8 array (height, width, 3) in `color` order or (height, width), a Pillow image, encoded bytes
+        or a path. `time` is when it was captured, as a datetime or in seconds since 1970.
+        Raises FrameError for a frame that cannot be used, and then the camera's state is as it was.
+        """
+        return self._step(self._look(frame, color, time))
+
+    def correct(self, seen: Prediction | str, label: str | None, *, new_species: bool = False) -> None:
+        """Say what a frame shows, which teaches this camera from now on. None withdraws a correction.
+
+        `seen` is a prediction or, where the runtime has `state`, its id. With `new_species`, a label that the model
+        lacks is recorded for retraining.
+        """
+        self._check_open()
+        owner = self._owner
+        if not isinstance(seen, Prediction | str):
+            raise InputError(f"the frame to correct is of type {type(seen).__name__}; expected a Prediction or its id")
+        id = seen if isinstance(seen, str) else seen.id
+        with owner.changing():
+            owner.commit()
+            known = owner.writer.results.frame(id) if owner.writer else seen
+            if not isinstance(known, str | None) and known.camera != self.name:
+                raise InputError(f"frame {id} is from camera {known.camera!r}; correct it on that camera's stream")
+            if owner.writer:
+                carry_out(owner, Command("correct", corrections=[(id, label)], new_species=new_species))
+            elif isinstance(seen, str):
+                raise InputError("without `state`, no frames are kept; pass the Prediction itself, not its id")
+            else:
+                label = None if label is None else checked_label(label, owner.model.classes, new_species)
+                teach(owner.camera(self.name), seen._seq, seen._features, label, owner.model.classes)
+
+    def freeze(self) -> None:
+        """Stop learning from frames. Corrections still teach."""
+        self._command("freeze")
+
+    def unfreeze(self) -> None:
+        self._command("unfreeze")
+
+    def reset(self) -> None:
+        """Forget all that was learned. Stored predictions and corrections stay on record."""
+        self._command("reset")
+
+    def close(self) -> None:
+        """Save this camera and free its memory. Without `state`, it is forgotten."""
+        if not self._closed:
+            self._owner.release(self.name)
+            self._closed = True
+
+    def __enter__(self) -> "Stream":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _look(self, frame: Frame, color: str, time: Time) -> Observation:
+        """Do the work that holds no state, on the caller's thread."""
+        self._check_open()
+        captured = _capture_time(time)
+        try:
+            picture = prepare(frame, self._size, color=color, crop=self._crop)
+        except (OSError, FrameError) as error:
+            if not isinstance(frame, str | os.PathLike):
+                raise
+            raise FrameError(f"{frame}: {error.strerror if isinstance(error, OSError) else error}") from error
+        return self._observe(picture, captured, "clock" if time is None else "given")
+
+    def _step(self, seen: Observation) -> Prediction:
+        self._check_open()
+        ((row, probabilities),) = self._owner.classify(self.name, [seen], self._min_confidence)
+        assert row.model_label and row.source_label
+        return Prediction(
+            row.id, self.name, seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
+            row.source_label, row.source_confidence or 0.0,
+            dict(zip(self._owner.model.classes, probabilities.tolist(), strict=True)), row.seq, seen.half,
+        )  # fmt: skip
+
+    def _command(self, action: str) -> None:
+        self._check_open()
+        carry_out(self._owner, Command(action, self.name))
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError(f"the stream {self.name!r} is closed; open it again with Runtime.stream")
+
+
+def _capture_time(time: Time) -> datetime:
+    if isinstance(time, datetime):
+        return time
+    if time is None:
+        return datetime.now().astimezone()
+    if isinstance(time, Real) and math.isfinite(time) and 0 <= time < 1e11:
+        return datetime.fromtimestamp(float(time), timezone.utc)
+    raise FrameError(f"time is {time!r}; expected a datetime, seconds since 1970, or None")
