@@ -1,6 +1,6 @@
 """An image classifier that adapts to each camera it meets, without labels or gradients.
 
-T3A: Iwasawa and Matsuo, "Test-Time Classifier Adjustment Module for Model-Agnostic Domain Generalization", NeurIPS 2021.
+The method is T3A (Iwasawa and Matsuo, NeurIPS 2021).
 """
 
 from importlib import import_module

@@ -1,19 +1,21 @@
 """Commands that change a camera from outside its frames: corrections, freezing, resets and snapshots."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from t3a.camera import Camera
+from t3a.data.names import match, unknown
 from t3a.errors import InputError
-from t3a.names import match, unknown
 from t3a.owner import Owner
 from t3a.store import CameraRecord, FrameRecord, Results
 from t3a.store.writer import Writer
 
 MAX_NAME = 200  # characters in the name of a camera, a snapshot or a new species
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Command:
 
 
 def checked_name(kind: str, name: object) -> str:
-    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME or not name.isprintable():
+    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME or UNPRINTABLE.search(name):
         raise InputError(f"the {kind} is named {str(name)[:MAX_NAME]!r}; expected 1 to {MAX_NAME} printable characters")
     return name
 

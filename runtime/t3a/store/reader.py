@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
+from t3a.data.names import unknown
 from t3a.errors import InputError, StoreError
-from t3a.names import unknown
 from t3a.store import database
 from t3a.store.arrays import IN_USE, load_state
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord

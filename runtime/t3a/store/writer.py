@@ -101,8 +101,8 @@ class Writer:
 
     def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Arrays | None) -> None:
         values = (
-            camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq, camera.seen,
-            camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings),
+            camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq,
+            camera.seen, camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings),
         )  # fmt: skip
         self.connection.execute(f"INSERT OR REPLACE INTO cameras VALUES (?{', ?' * (len(values) - 1)})", values)
         save_state(self.connection, camera.name, arrays, saved)

@@ -1,0 +1,1 @@
+"""Folders of stills and clips, as cameras leave them on their cards."""

@@ -1,0 +1,99 @@
+"""Video files through PyAV: their recorded time, and their frames sampled by timestamp."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from t3a.errors import FrameError
+from t3a.images.decode import MAX_PIXELS
+
+# Containers only: FFmpeg also takes playlists, which would let a file on a card name other files or addresses.
+CONTAINERS = {"format_whitelist": "avi,mov,matroska,asf"}
+TIME_TAGS = ("com.apple.quicktime.creationdate", "creation_time", "date")
+STAMP = re.compile(r"(\d{4})[-:/](\d\d)[-:/](\d\d)[T ](\d\d):(\d\d):(\d\d)")
+USUAL_RATE = 30.0  # assumed where a clip gives no believable rate
+MAX_RATE = 500.0
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """Python reads the file, so that a failing card (OSError) can be told from a damaged clip (FrameError)."""
+    import av
+
+    with path.open("rb") as file:
+        try:
+            with av.open(file, options=CONTAINERS, metadata_errors="replace") as container:
+                yield container
+        except av.FFmpegError as error:
+            raise FrameError(f"the clip is damaged, or is not a video: {error.strerror}") from None
+
+
+def container_time(path: Path) -> datetime | None:
+    """Return the start as it is written. Cameras mark their local clock as UTC, so the zone is not applied."""
+    with suppress(FrameError, OSError, ValueError), _opened(path) as container:
+        for tags in (container.metadata, *(stream.metadata for stream in container.streams.video)):
+            lowered = {name.lower(): value for name, value in tags.items()}
+            for name in TIME_TAGS:
+                if (found := STAMP.match(lowered.get(name, ""))) and int(found[1]) > 1970:  # 1904 and 1970 mean unset
+                    year, month, day, hour, minute, second = map(int, found.groups())
+                    return datetime(year, month, day, hour, minute, second)
+    return None
+
+
+class Clip:
+    """Iterating yields (frame number, seconds from the start, upright RGB uint8 (height, width, 3)).
+
+    It raises FrameError after the last good frame of a clip that is damaged or cut short.
+    """
+
+    def __init__(self, path: Path, fps: float) -> None:
+        self._path, self._fps = path, fps
+        self.frame_rate = USUAL_RATE
+
+    def __iter__(self) -> Iterator[tuple[int, float, np.ndarray]]:
+        with _opened(self._path) as container:
+            if not container.streams.video or container.streams.video[0].codec_context is None:
+                raise FrameError("the clip holds no video that can be decoded")
+            stream = container.streams.video[0]
+            stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
+            rates = (float(rate or 0) for rate in (stream.average_rate, stream.guessed_rate))
+            self.frame_rate = next((rate for rate in rates if 0 < rate <= MAX_RATE), USUAL_RATE)
+            seconds, due, before = 0.0, 0, None
+            for number, frame in enumerate(self._frames(container, stream)):
+                if number:
+                    step = frame.time - before if None not in (frame.time, before) else 0.0
+                    seconds += step if step >= 1 / MAX_RATE else 1 / self.frame_rate
+                before = frame.time
+                if (slot := math.floor((seconds + 1e-3) * self._fps)) >= due:  # containers round to the millisecond
+                    due = slot + 1
+                    yield number, seconds, np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+
+    def _frames(self, container: Any, stream: Any) -> Iterator[Any]:
+        """FFmpeg ends a truncated file without an error, so what was read is held against what the header promised."""
+        import av
+
+        promised = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # whose duration FFmpeg shortens to fit what is left of the file
+            promised = stream.frames * float(stream.time_base)
+        reached, fault = 0.0, None
+        for packet in container.demux():
+            if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
+            if packet.stream is stream:
+                if packet.is_corrupt:
+                    fault = "a frame is cut short"
+                    continue
+                try:
+                    yield from packet.decode()
+                except av.FFmpegError as error:  # later frames may still be good
+                    fault = error.strerror
+        if reached < promised - max(0.25, 2 / self.frame_rate):
+            raise FrameError(f"the clip breaks off after {reached:.1f} of {promised:.1f} s")
+        if fault:
+            raise FrameError(f"the clip is damaged: {fault}")

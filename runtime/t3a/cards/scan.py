@@ -1,0 +1,116 @@
+"""Surveys a source: its cameras, and each one's files in capture order."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from t3a.cards.files import CardFile, Known, scan_file, storable
+from t3a.cards.naming import TOP, is_dcim, naming, top_name
+from t3a.cards.order import capture_order
+from t3a.cards.walk import SUFFIXES, media_files, suffix
+from t3a.data.names import listing
+from t3a.errors import InputError
+from t3a.progress import Progress, silent
+from t3a.store import Results
+
+log = logging.getLogger(__name__)
+
+SAMPLED = 10  # files that are looked up to recognise a source that was renamed
+
+
+@dataclass(frozen=True)
+class Source:
+    root: Path
+    cameras: dict[str, list[str]]  # each camera's relative paths, in the order of their names
+
+    @classmethod
+    def find(cls, source: Path, camera: str | None = None) -> "Source":
+        """List a folder, or take one file. `camera` is a name or a pattern; see `naming`."""
+        if not source.exists():
+            raise InputError(f"{source} does not exist. Give a folder of stills or clips; is the card mounted?")
+        root = source.resolve() if source.is_dir() else source.parent.resolve()
+        paths = media_files(root) if source.is_dir() else [source.name] * (suffix(source.name) in SUFFIXES)
+        name_of = naming(camera, root)
+        cameras: dict[str | None, list[str]] = defaultdict(list)
+        for path in paths:
+            cameras[name_of(path)].append(path)
+        if unmatched := cameras.pop(None, None):
+            examples = listing(map(storable, unmatched), len(unmatched), 3)
+            if not cameras:
+                raise InputError(f"the camera pattern {camera!r} matches no file's folders. The files are {examples}")
+            log.warning("left out %d files whose folders do not match %r: %s", len(unmatched), camera, examples)
+        if not cameras:
+            raise InputError(
+                f"{source} holds no stills or clips. Expected files that end in {' '.join(sorted(SUFFIXES))}"
+            )
+        found = cls(root, {storable(name or TOP): paths for name, paths in cameras.items()})
+        if camera is None:
+            found._warn_of_several_cards()
+        return found
+
+    def named(self, results: Results | None = None) -> dict[str, list[str]]:
+        """Return the cameras by name, the top one included."""
+        cameras = dict(self.cameras)
+        if top := cameras.pop(TOP, None):
+            name = storable(top_name(self.root))
+            name = f"{name} (top)" if name in cameras else name
+            if results and (earlier := self._known_as(top, results)) and name not in earlier:
+                name = next((other for other in earlier if other not in cameras), name)
+                log.info("these files are already known as camera %s", name)
+            cameras[name] = top
+        return dict(sorted(cameras.items()))
+
+    def scan(
+        self, camera: str, paths: list[str], known: Known | None = None, progress: Progress = silent, done: int = 0
+    ) -> list[CardFile]:
+        """Read the start of each of a camera's files. `done` counts those of the cameras before it, for progress."""
+        files, total = [], sum(map(len, self.cameras.values()))
+        for count, path in enumerate(paths, done + 1):
+            files.append(scan_file(self.root, path, known))
+            if files[-1].error:
+                self.check_present(path)
+            progress("scanning files", count, total)
+        return capture_order(camera, files)
+
+    def survey(self, progress: Progress = silent) -> Iterator[tuple[str, list[CardFile]]]:
+        done = 0
+        for camera, paths in self.named().items():
+            yield camera, self.scan(camera, paths, None, progress, done)
+            done += len(paths)
+
+    def check_present(self, path: str) -> None:
+        """After a failed read: stop if the file's whole folder went with it."""
+        folder = (self.root / path).parent
+        try:
+            present = any(folder.iterdir())  # a mount point stays behind, empty
+        except OSError:
+            present = False
+        if not present:
+            raise InputError(
+                f"{storable(str(folder))} is gone; was the card removed? What was classified is saved. "
+                "Put it back, and run the same command again."
+            )
+
+    def _known_as(self, paths: list[str], results: Results) -> list[str]:
+        """A folder that is renamed takes its camera's name with it, so look for its files under every camera."""
+        files = [scan_file(self.root, path) for path in paths[:SAMPLED]]
+        query = "SELECT 1 FROM files WHERE id = ? AND status = 'ok'"
+        return [
+            camera.name
+            for camera in results.cameras()
+            if any(results.row(query, file.record(camera.name, 0).id) for file in files)
+        ]
+
+    def _warn_of_several_cards(self) -> None:
+        for camera, paths in self.cameras.items():
+            folders = {path.rpartition("/")[0] for path in paths}
+            parts = [folder.split("/") for folder in folders]
+            cards = {"/".join(part[:at]) for part in parts for at, name in enumerate(part) if is_dcim(name)}
+            if len(cards) > 1:
+                log.warning(
+                    "camera %s has %d cards (%s). If they are from several cameras, give a pattern: "
+                    "--camera '{site}/{camera}'",
+                    *(camera, len(cards), listing(map(storable, sorted(cards)), len(cards), 3)),
+                )

@@ -1,0 +1,133 @@
+"""`t3a run`: folders of stills and clips, into a results folder."""
+
+import logging
+import signal
+import threading
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from t3a.errors import InputError
+from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOption
+from t3a_cli.progress import show_progress
+from t3a_cli.table import table
+
+if TYPE_CHECKING:
+    from t3a.cards.ingest import Summary
+    from t3a.cards.scan import Source
+
+log = logging.getLogger(__name__)
+
+PREDICTIONS = "predictions.csv"
+
+
+class Adjuster(str, Enum):
+    guarded = "guarded"
+    t3a = "t3a"
+    none = "none"
+
+
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, from `t3a export`.")],
+    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="Stills and clips, a subfolder to each camera.")],
+    out: Annotated[Path | None, typer.Option(metavar="RESULTS", help="The results folder to make or add to.")] = None,
+    camera: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One camera for everything, or a pattern such as '{site}/*/{camera}'."),
+    ] = None,
+    adjuster: Annotated[
+        Adjuster | None, typer.Option(help="A camera keeps the one that it started with.", show_default="guarded")
+    ] = None,
+    min_confidence: Annotated[float, typer.Option(help="Mark frames below this, from 0 to 1, as uncertain.")] = 0.0,
+    crop: Annotated[
+        str | None, typer.Option(metavar="MARGINS", help="Cut off an info bar: 'bottom=8%', or 'top=32,bottom=64'.")
+    ] = None,
+    fps: Annotated[float, typer.Option(help="Frames to take from each second of a clip.")] = 1.0,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List cameras, counts and dates. Write nothing.")] = False,
+    device: DeviceOption = Device.auto,
+    precision: PrecisionOption = Precision.auto,
+) -> None:
+    """Classify stills and clips, adapting to each camera. The same command resumes, or adds what is new."""
+    if out is None and not dry_run:
+        raise typer.BadParameter("give the results folder to make or add to", param_hint="--out")
+    if out and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
+        raise typer.BadParameter(f"{out} is inside SOURCE, which is never written to", param_hint="--out")
+    if not 0 <= min_confidence <= 1:
+        raise typer.BadParameter(f"{min_confidence} is not from 0 to 1", param_hint="--min-confidence")
+    if not 0 < fps <= 1000:
+        raise typer.BadParameter(f"{fps} is not above 0 and at most 1000", param_hint="--fps")
+
+    from t3a.outputs.frames_csv import write_frames
+
+    from t3a.cards.ingest import Ingest, Options
+    from t3a.cards.naming import naming
+    from t3a.cards.scan import Source
+    from t3a.images import Crop
+    from t3a.runtime import Runtime
+    from t3a.store import Results
+
+    try:
+        margins = Crop.parse(crop)
+        naming(camera, source)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from None
+    found = Source.find(source, camera)
+    if dry_run or out is None:
+        print(_survey(found))
+        return
+
+    options = Options(
+        adjuster=adjuster.value if adjuster else None, min_confidence=min_confidence, crop=margins, fps=fps
+    )
+    with Runtime(model, device=device.value, precision=precision.value, state=out, threads=1) as runtime:
+        log.info("using %s", runtime._featurizer.description)
+        with show_progress() as progress:
+            summary = Ingest(runtime, found, options, _stop_on_signals()).run(progress)
+        with Results.open(out) as results:
+            write_frames(results, out / PREDICTIONS)
+    print(_summary(summary))
+    print(f"Predictions are in {out / PREDICTIONS}. To look through them: t3a report {out}")
+
+
+def _stop_on_signals() -> threading.Event:
+    """The first signal stops the run between files. A second one ends the process, which is as safe."""
+    stop = threading.Event()
+
+    def handle(number: int, frame: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _summary(summary: "Summary") -> str:
+    files = summary.files
+    text = (
+        f"{_count(summary.cameras, 'camera')}: classified {_count(summary.frames, 'frame')} "
+        f"from {_count(files['ok'] + files['partial'], 'new file')}; "
+        f"{_count(files['error'] + files['unread'], 'error')}"
+    )
+    text += f"; {_count(files['partial'], 'partial clip')}" if files["partial"] else ""
+    return text + (f"; {_count(summary.known, 'file')} already done." if summary.known else ".")
+
+
+def _survey(source: "Source") -> str:
+    from t3a.camera import CAPTURE_TIMES
+
+    rows = [["camera", "stills", "clips", "undated", "first", "last"]]
+    with show_progress() as progress:
+        for camera, files in source.survey(progress):
+            clips = sum(file.video for file in files)
+            times = sorted(file.time for file in files if file.time and file.time_source in CAPTURE_TIMES)
+            counts = (f"{count:,}" for count in (len(files) - clips, clips, len(files) - len(times)))
+            ends = (times[at].isoformat(" ", "seconds") if times else "-" for at in (0, -1))
+            rows.append([camera, *counts, *ends])
+    return table(rows, right=(1, 2, 3))
