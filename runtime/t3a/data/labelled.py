@@ -1,26 +1,129 @@
 """Reads DATA: folders of images, a CSV, or COCO Camera Traps JSON."""
 
-import csv
+import logging
+import os
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
+from t3a.data.coco import read_coco
+from t3a.data.exif import exif_time
+from t3a.data.folders import read_folders
+from t3a.data.names import commonest_spellings, likely_slips, listing, tidy
 from t3a.data.samples import Columns, Sample
+from t3a.data.spreadsheet import read_spreadsheet
+from t3a.errors import InputError
 
 __all__ = ["Columns", "Sample", "in_capture_order", "read_labelled"]
 
+logger = logging.getLogger(__name__)
 
-def read_labelled(sources: Sequence[Path], *, columns: Columns = Columns(), root: Path | None = None) -> list[Sample]:  # noqa: B008
-    samples = []
-    for source in (Path(source).absolute() for source in sources):
-        if source.is_dir():
-            paths = sorted(source.glob("*/*/*"), key=lambda path: path.parts)
-            samples += [Sample(path, path.parent.name, path.parent.parent.name) for path in paths]
-        else:
-            with source.open(encoding="utf-8-sig", newline="") as file:
-                base = (root or source.parent).absolute()
-                samples += [Sample(base / row["file"], row["label"], row["domain"]) for row in csv.DictReader(file)]
-    return samples
+USUAL_COLUMNS = Columns()
+EXIF_PROBES = 16
+SLIPS_SHOWN = 20
+
+
+def read_labelled(
+    sources: Sequence[Path], *, columns: Columns = USUAL_COLUMNS, root: Path | None = None
+) -> list[Sample]:
+    """Read every DATA into one list. Domains of one name are one, and an image in several takes its last label."""
+    samples: list[Sample] = []
+    for source in sources:
+        # Not resolved: a link's own name is the domain's, and its own folder is where a CSV's paths start.
+        path = Path(os.path.abspath(source))  # noqa: PTH100
+        found = _read(path, columns, root, alone=len(sources) == 1)
+        if not found:
+            raise InputError(f"{source} has no labelled images; expected at least one file with a label")
+        if samples:
+            listed = {os.path.realpath(sample.path) for sample in found}
+            kept = [sample for sample in samples if os.path.realpath(sample.path) not in listed]
+            if len(kept) < len(samples):
+                logger.info("%s replaces the labels of %d images in earlier DATA", path.name, len(samples) - len(kept))
+            samples = kept
+        samples += found
+    for field in ("label", "domain"):
+        samples = _one_spelling(samples, field)
+    return _with_exif_times(_one_label_each(samples))
 
 
 def in_capture_order(samples: Sequence[Sample]) -> list[Sample]:
-    return list(samples)
+    """Order each domain by time, then by place in a sequence. Where most have no time, the listed order stays."""
+    ordered = []
+    for domain in _by_domain(samples):
+        times = [sample.time for sample in domain if sample.time]
+        timed = 2 * len(times) > len(domain)
+        time = times[0] if timed else datetime.min
+        starts: dict[str, int] = {}
+        keys = []
+        for at, sample in enumerate(domain):
+            if timed and sample.time:  # an image without one stays behind the image listed before it
+                time = sample.time
+            keys.append((time, starts.setdefault(sample.sequence, at) if sample.sequence else at, sample.position, at))
+        ordered += [domain[key[-1]] for key in sorted(keys)]
+    return ordered
+
+
+def _read(path: Path, columns: Columns, root: Path | None, *, alone: bool) -> list[Sample]:
+    if path.is_dir():
+        return read_folders(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist; expected a folder of labelled images, a CSV or a JSON file")
+    if path.suffix.lower() == ".json":
+        return read_coco(path, root)
+    return read_spreadsheet(path, columns, root, alone=alone)
+
+
+def _by_domain(samples: Sequence[Sample]) -> list[list[Sample]]:
+    domains = defaultdict(list)
+    for sample in samples:
+        domains[sample.domain].append(sample)
+    return list(domains.values())
+
+
+def _one_spelling(samples: list[Sample], field: str) -> list[Sample]:
+    """Merge names that differ in letter case or spacing alone. Other near twins may be real, so they are reported."""
+    names = [getattr(sample, field) for sample in samples]
+    spelling = commonest_spellings(names)
+    for name, chosen in spelling.items():
+        if tidy(name) != chosen:
+            logger.warning(
+                "The %s %r is read as %r, which differs only in its letter case or form", field, name, chosen
+            )
+    counts = Counter(spelling[name] for name in names)
+    for rare, common in likely_slips(counts, letters=field == "label")[:SLIPS_SHOWN]:
+        logger.warning(
+            "The %s %r (%d) looks like a misspelling of %r (%d). They are kept apart; if they are one, rename it.",
+            *(field, rare, counts[rare], common, counts[common]),
+        )
+    return [
+        sample if name == spelling[name] else replace(sample, **{field: spelling[name]})
+        for sample, name in zip(samples, names, strict=True)
+    ]
+
+
+def _one_label_each(samples: list[Sample]) -> list[Sample]:
+    """Spreadsheets repeat an image for each animal in it. A classifier can learn only from those of one species."""
+    first: dict[tuple[Path, str], Sample] = {}
+    mixed = {}
+    for sample in samples:
+        key = sample.path, sample.domain
+        if first.setdefault(key, sample).label != sample.label:
+            mixed[key] = sample.path
+    if len(mixed) == len(first) > 0:
+        raise InputError(f"every image, such as {samples[0].path}, has several labels; expected one for each image")
+    if mixed:
+        logger.warning("Skipped images that have several labels: %s", listing(mixed.values(), len(mixed)))
+    return [sample for key, sample in first.items() if key not in mixed]
+
+
+def _with_exif_times(samples: list[Sample]) -> list[Sample]:
+    """Give images their EXIF time, in the domains where DATA has no times and most of a few probes have one."""
+    wanted = set()
+    for domain in _by_domain(samples):
+        if not any(sample.time for sample in domain):
+            probes = domain[:: len(domain) // EXIF_PROBES + 1]
+            if 2 * sum(exif_time(sample.path) is not None for sample in probes) > len(probes):
+                wanted.add(domain[0].domain)
+    return [replace(sample, time=exif_time(sample.path)) if sample.domain in wanted else sample for sample in samples]

@@ -1,6 +1,6 @@
 """What every form of DATA is read into."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -14,11 +14,12 @@ class Sample:
     domain: str
     time: datetime | None = None
     sequence: str | None = None
+    position: int = field(default=0, compare=False)  # within its sequence, whose frames often share one time
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The headers of a user's CSV. None looks for the usual names."""
+    """The headers of a user's CSV. None looks for the usual names, and "" does without an optional column."""
 
     file: str | None = None
     label: str | None = None

@@ -1,0 +1,81 @@
+"""DATA as a CSV: `file,label,domain`, or a user's own columns."""
+
+import logging
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+from t3a.data.listed_paths import forward, locate
+from t3a.data.names import bare, listing
+from t3a.data.samples import Columns, Sample
+from t3a.data.tables import Column, Row, Table, read_table
+from t3a.data.times import TIME_OF_DAY, parse_times
+from t3a.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+HEADERS = {
+    "file": ("file", "file path", "image path", "path", "file name", "image", "image name", "photo", "relative path"),
+    "label": ("label", "species", "class", "category", "common name"),
+    "domain": ("domain", "camera", "camera id", "location", "site", "station", "deployment", "deployment id"),
+    "time": ("date time", "timestamp", "date time original", "date captured", "time", "date"),
+    "sequence": ("sequence", "sequence id", "seq id", "burst", "event id"),
+}
+FOLDER = Column(("relative path",))  # Timelapse keeps a file's folder apart from its name
+
+
+def read_spreadsheet(path: Path, columns: Columns, root: Path | None, *, alone: bool = True) -> list[Sample]:
+    """The labelled rows, in the file's order. Without a domain column, they are one domain, named after the file."""
+    named = asdict(columns)
+    wanted = {
+        key: _column(key, header, alone) for key, header in named.items() if header != "" or key in ("file", "label")
+    }
+    with read_table(path, {**wanted, "folder": FOLDER, "date": Column(("date",))}) as table:
+        listed = list(table.rows)
+    for key in HEADERS:
+        if key in table.headers and bare(table.headers[key]) not in (key, bare(named[key] or "")):
+            logger.info("%s: taking the column %r as the %s", path.name, table.headers[key], key)
+    rows = [row for row in listed if row.value("label")]
+    if len(rows) < len(listed):
+        blank = (row.line for row in listed if not row.value("label"))
+        logger.info("%s: skipped rows without a label, on lines %s", path.name, listing(blank, len(listed) - len(rows)))
+    for row in rows:
+        for key in ("file", "domain"):
+            if key in table.headers and not row[key]:
+                raise InputError(
+                    f"{table.where(row)} has the label {row['label']!r}, but nothing under {table.headers[key]!r}. "
+                    "Fill it in, or delete the row."
+                )
+    files = locate([file_of(row) for row in rows], path, root)
+    return [
+        Sample(file, row["label"], row["domain"] or path.stem, time, row.value("sequence") or None)
+        for row, file, time in zip(rows, files, _times(table, rows), strict=True)
+    ]
+
+
+def file_of(row: Row) -> str:
+    """A row's path, with forward slashes, from its `file` cell and Timelapse's `folder` cell."""
+    folder, name = forward(row["folder"]).rstrip("/"), forward(row["file"])
+    if folder == name or folder.endswith(f"/{name}"):
+        return folder
+    return f"{folder}/{name}" if folder and "/" not in name else name
+
+
+def _column(key: str, header: str | None, alone: bool) -> Column:
+    option = f"--{key}-column"
+    if not header:
+        return Column(HEADERS[key], key in ("file", "label"), option)
+    # Among several DATA, the option may be meant for another file, so this one's standard header serves too.
+    return Column((header,) if alone else (header, key), True, option)
+
+
+def _times(table: Table, rows: list[Row]) -> list[datetime | None]:
+    texts = [row.value("time") for row in rows]
+    for at, row in enumerate(rows):
+        if TIME_OF_DAY.fullmatch(texts[at]) and "date" in table.headers:
+            texts[at] = f"{row['date']} {texts[at]}" if row.value("date") else ""
+    try:
+        times = parse_times(texts, [table.where(row) for row in rows])
+    except InputError as error:
+        raise InputError(f'{error} Or do without that column: --time-column=""') from None
+    return [time and time.replace(tzinfo=None) for time in times]

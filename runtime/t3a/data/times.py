@@ -1,0 +1,130 @@
+"""The one parser of dates that people, cameras and spreadsheets write. It never guesses between day and month."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta, timezone
+
+from t3a.errors import InputError
+
+ORDERS = ("ymd", "dmy", "mdy")
+MONTHS = (
+    "january", "february", "march", "april", "may", "june",
+    "july", "august", "september", "october", "november", "december",
+)  # fmt: skip
+FIX = "Write dates year first, as in 2024-01-31 18:05:00."
+
+_OFFSET = r"z|(?:utc|gmt)|(?:utc|gmt)? ?[+\-\u2212]\d\d?(?::?\d\d)?"
+_CLOCK = (
+    r"(?P<h>\d\d?)(?P<mark>[:.-])(?P<m>\d\d)(?:(?P=mark)(?P<s>\d\d)(?:[.,](?P<part>\d+))?)?"
+    r" ?(?:(?P<half>[ap])\.? ?m\.?)?"
+)
+_FIELD = r"(\d{1,4}|[a-z]{3,9})"
+SPELLED = re.compile(
+    rf"{_FIELD}[-/.:, ]+{_FIELD}[-/.:, ]+(\d{{1,4}})(?:(?:[t_]|,? ){_CLOCK} ?(?P<zone>{_OFFSET})?)?", re.ASCII
+)
+COMPACT = re.compile(
+    rf"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(?P<h>\d\d)(?P<m>\d\d)(?P<s>\d\d)(?P<zone>{_OFFSET})?)?", re.ASCII
+)
+TIME_OF_DAY = re.compile(rf"(?=\d\d?:){_CLOCK}", re.ASCII | re.IGNORECASE)
+UNSET = re.compile(r"[0:/. -]*")  # what a camera writes before its clock is set
+
+
+def parse_time(text: str) -> datetime:
+    """Read one date, with or without a time. The result has a zone only if the text has."""
+    (moment,) = parse_times([text], [""])
+    if moment is None:
+        raise InputError(f"{text!r} is not a date. {FIX}")
+    return moment
+
+
+def parse_times(texts: Sequence[str], places: Sequence[str], *, lenient: bool = False) -> list[datetime | None]:
+    """Read a column of dates, where one such as 31/01/2024 settles whether the days or the months come first.
+
+    `places` names each for errors. Blanks give None, and so with `lenient` does what is no date in any order.
+    """
+    orders = set(ORDERS)
+    column = []
+    for text, place in zip(texts, places, strict=True):
+        readings = _readings(text)
+        column.append(readings)
+        if not readings and not lenient and not UNSET.fullmatch(text):
+            serial = re.fullmatch(r"\d{5}([.,]\d+)?", text)
+            cause = "looks like a spreadsheet's serial number, not a date" if serial else "is not a date"
+            raise _error(place, f"{text!r} {cause}")
+        if readings:
+            orders.intersection_update(readings)
+            if not orders:
+                raise _error(place, f"{text!r} has its day and month in another order than the dates before it")
+    moments = []
+    for text, place, readings in zip(texts, places, column, strict=True):
+        meanings = sorted({readings[order] for order in orders if readings})
+        if len(meanings) > 1:
+            raise _error(place, f"{text!r} could be {' or '.join(f'{one.day} {one:%B %Y}' for one in meanings)}")
+        moments.append(meanings[0] if meanings else None)
+    return moments
+
+
+def has_clock(text: str) -> bool:
+    """Whether a date also gives the time of day."""
+    found = _split(text)
+    return found is not None and found["h"] is not None
+
+
+def parse_offset(text: str) -> timezone:
+    """Read an offset from UTC: +02:00, -0330, UTC+2, Z, or hours, which is what a spreadsheet leaves of +2."""
+    rest = re.sub(r"^(utc|gmt|z$)", "", "".join(text.lower().replace("\u2212", "-").split()))
+    minutes = None
+    if text.strip() and not rest:
+        minutes = 0
+    elif found := re.fullmatch(r"[+-]?(?!\d{3}$)(\d\d?)(?::?([0-5]\d)(?::00)?)?", rest):  # 120 may be minutes
+        minutes = int(found[1]) * 60 + int(found[2] or 0)
+    elif found := re.fullmatch(r"[+-]?(\d\d?)[.,](00?|50?|75)", rest):  # not 5.30, which may be hours and minutes
+        minutes = int(found[1]) * 60 + round(float(f"0.{found[2]}") * 60)
+    if minutes is None or minutes > 14 * 60:
+        raise InputError(f"{text!r} is not an offset from UTC. Write it as in +02:00 or UTC-7.")
+    return timezone(timedelta(minutes=-minutes if rest.startswith("-") else minutes))
+
+
+def _error(place: str, problem: str) -> InputError:
+    return InputError(f"{place}{': ' if place else ''}{problem}. {FIX}")
+
+
+def _split(text: str) -> re.Match[str] | None:
+    text = " ".join(text.lower().split())
+    return SPELLED.fullmatch(text) or COMPACT.fullmatch(text)
+
+
+def _readings(text: str) -> dict[str, datetime]:
+    """What the text means under each order of its fields. A spelling that shows its order means the same under all."""
+    found = _split(text)
+    if found is None:
+        return {}
+    fields = found.group(1, 2, 3)
+    named = not (fields[0].isdigit() and fields[1].isdigit())
+    own = "mdy" if fields[0].isalpha() else "ymd" if len(fields[0]) == 4 else "dmy" if named else None
+    readings = {}
+    for order in (own,) if own else ORDERS:
+        with suppress(ValueError):
+            readings[order] = datetime.combine(_day(*(fields[order.index(part)] for part in "ymd")), _clock(found))
+    return dict.fromkeys(ORDERS, readings[own]) if own in readings else readings
+
+
+def _day(year: str, month: str, day: str) -> date:
+    if len(year) not in (2, 4) or len(day) > 2:
+        raise ValueError
+    number = int(month) if month.isdigit() else [name.startswith(month) for name in MONTHS].index(True) + 1
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as POSIX has it
+    return date(century + int(year), number, int(day))
+
+
+def _clock(found: re.Match[str]) -> time:
+    parts = found.groupdict()
+    hour = int(parts["h"] or 0)
+    if parts.get("half"):
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour = hour % 12 + 12 * (parts["half"] == "p")
+    micro = int((parts.get("part") or "")[:6].ljust(6, "0"))
+    zone = parse_offset(parts["zone"]) if parts["zone"] else None
+    return time(hour, int(parts["m"] or 0), int(parts["s"] or 0), micro, zone)
