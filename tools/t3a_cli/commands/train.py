@@ -1,0 +1,118 @@
+"""`t3a train`: labelled images to a run folder."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from t3a_cli import data_options as data
+from t3a_cli.progress import show_progress
+
+if TYPE_CHECKING:
+    from t3a_training.trainer import Outcome
+
+
+class Protocol(str, Enum):
+    standard = "standard"
+    paper = "paper"
+
+
+class Device(str, Enum):
+    auto = "auto"
+    cuda = "cuda"
+    cpu = "cpu"
+
+
+def _recipe(text: str, *names: str) -> typer.models.OptionInfo:
+    return typer.Option(*names, help=text, rich_help_panel="The recipe", show_default=False)
+
+
+def command(
+    sources: Annotated[list[Path], typer.Argument(metavar="DATA...", help=data.DATA_HELP)],
+    out: Annotated[Path, typer.Option(metavar="RUN", help="The run folder. The same command resumes it.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="DOMAIN", help="A domain to leave out. Without it, every domain trains.")
+    ] = None,
+    backbone: Annotated[str, typer.Option(metavar="NAME", help="Any timm model.")] = "resnet18",
+    algorithm: Annotated[str, typer.Option(metavar="NAME", help="The training algorithm: erm.")] = "erm",
+    steps: Annotated[
+        int | None, typer.Option(help="By default, three passes over the images, within 150 to 5,001 steps.")
+    ] = None,
+    freeze_backbone: Annotated[
+        bool, typer.Option("--freeze-backbone", help="Compute features once and fit only the head. Quick on a CPU.")
+    ] = False,
+    seed: Annotated[int, typer.Option(help="Decides the split, the order, the augmentation and new weights.")] = 0,
+    device: Annotated[
+        Device, typer.Option(help="auto takes CUDA, with mixed precision, if it is there.")
+    ] = Device.auto,
+    protocol: Annotated[
+        Protocol, _recipe("standard, or paper for DomainBed's split, rate, batch and 5,001 steps.")
+    ] = Protocol.standard,
+    pretrained: Annotated[bool, _recipe("Start from timm's weights (the default), or from random ones.")] = True,
+    image_size: Annotated[int | None, _recipe("The side in pixels. By default, the backbone's own.")] = None,
+    batch_size: Annotated[int | None, _recipe("Images from each domain in a step. By default, 36 in all.")] = None,
+    learning_rate: Annotated[float | None, _recipe("The backbone's peak rate. The default suits its kind.")] = None,
+    validate_every: Annotated[int | None, _recipe("Steps between validations. By default, ten at most.")] = None,
+    balance: Annotated[
+        float | None, _recipe("From 0 (each image counts the same) to 1 (each class does). By default, 0.5.")
+    ] = None,
+    augment: Annotated[bool, _recipe("Crop, flip and recolour training images at random (the default).")] = True,
+    file_column: data.FileColumn = None,
+    label_column: data.LabelColumn = None,
+    domain_column: data.DomainColumn = None,
+    time_column: data.TimeColumn = None,
+    sequence_column: data.SequenceColumn = None,
+    image_root: data.ImageRoot = None,
+) -> None:
+    """Train a classifier on labelled images."""
+    from pydantic import ValidationError
+
+    from t3a.data.labelled import Columns, read_labelled
+    from t3a_training.config import Options
+
+    try:
+        options = Options(
+            backbone=backbone,
+            pretrained=pretrained,
+            algorithm=algorithm,
+            protocol=protocol.value,
+            target=target,
+            freeze_backbone=freeze_backbone,
+            augment=augment,
+            seed=seed,
+            steps=steps,
+            batch_size=batch_size,
+            learning_rate=learning_rate,
+            image_size=image_size,
+            validate_every=validate_every,
+            balance=balance,
+        )
+    except ValidationError as error:
+        fault = error.errors()[0]
+        flag = "--" + str(fault["loc"][0]).replace("_", "-")
+        raise typer.BadParameter(f"{fault['input']}{fault['msg'].removeprefix('Input')}", param_hint=flag) from None
+    columns = Columns(file_column, label_column, domain_column, time_column, sequence_column)
+    samples = read_labelled(sources, columns=columns, root=image_root)
+
+    from t3a_training.trainer import train
+
+    with show_progress() as progress:
+        outcome = train(samples, out, options, device=device.value, progress=progress)
+    _print(outcome, out)
+
+
+def _print(outcome: "Outcome", out: Path) -> None:
+    record, score = outcome.record, outcome.score
+    width = max(map(len, ("class", *record.classes)))
+    print(f"{'class':<{width}}  training  validation  recall")
+    for name in record.classes:
+        recall = f"{score.recall[name]:.1%}" if name in score.recall else "-"
+        print(f"{name:<{width}}  {outcome.training[name]:>8,}  {outcome.validation[name]:>10,}  {recall:>6}")
+    print()
+    if score.accuracy is not None:
+        step = "" if record.config.freeze_backbone else f", at step {score.step:,} of {record.config.steps:,}"
+        print(f"Validation accuracy: {score.accuracy:.1%}, as a mean over the source domains{step}.")
+    if record.unreadable:
+        print(f"Unreadable images skipped: {len(record.unreadable):,}.")
+    print(f"The run is in {out}. Next: t3a export RUN --out MODEL")

@@ -1,0 +1,82 @@
+"""What a user asks of a run, and the full recipe that this comes to."""
+
+import math
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+PAPER_STEPS = 5001
+PAPER_SIZE = 224
+STEP_IMAGES = 36  # in one step, over all its domains
+STEP_DOMAINS = 12  # with more source domains than this, each step draws from this many
+PASSES = 3  # over the training images, in a run of the default length
+MIN_STEPS = 150
+
+Protocol = Literal["standard", "paper"]
+
+
+class _Choices(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str = "resnet18"
+    pretrained: bool = True
+    algorithm: str = "erm"
+    protocol: Protocol = "standard"
+    target: str | None = None
+    freeze_backbone: bool = False
+    augment: bool = True
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class Options(_Choices):
+    """The options of `t3a train`. None leaves a value to the protocol, the backbone and the data."""
+
+    steps: int | None = Field(None, ge=1)
+    batch_size: int | None = Field(None, ge=1, le=4096)
+    learning_rate: float | None = Field(None, gt=0)
+    image_size: int | None = Field(None, ge=8, le=2048)
+    validate_every: int | None = Field(None, ge=1)
+    balance: float | None = Field(None, ge=0, le=1)
+
+
+class Config(_Choices):
+    """Every value that decides a run's result. It is stored, so a later release resumes with the same ones."""
+
+    steps: int  # with a frozen backbone, the most L-BFGS iterations of one fit
+    batch_size: int  # images from each domain in a step
+    step_domains: int
+    learning_rate: float
+    head_learning_rate: float
+    schedule: Literal["one-cycle", "constant"]
+    validate_every: int
+    balance: float  # a class's weight in the loss is its count to the power of minus this
+
+
+def resolve(options: Options, *, domains: int, training: int, validation: int, batch_norm: bool) -> Config:
+    """Fill in what `options` leaves open, from the counts of source domains and images and the kind of backbone."""
+    paper = options.protocol == "paper"
+    step_domains = domains if paper else min(domains, STEP_DOMAINS)
+    batch_size = options.batch_size or (32 if paper else math.ceil(STEP_IMAGES / step_domains))
+    step_images = batch_size * step_domains
+    if options.freeze_backbone:
+        steps = 200
+    else:
+        steps = PAPER_STEPS if paper else min(max(PASSES * training // step_images, MIN_STEPS), PAPER_STEPS)
+    steps = options.steps or steps
+    # The paper's rate was set for torchvision's weights and 5,001 steps. timm's ResNets barely move under it, while
+    # transformers and other networks without batch norm forget their pretraining at a rate that suits those.
+    rate = 5e-5 if paper else 2e-3 if not options.pretrained else 5e-4 if batch_norm else 5e-5
+    rate = options.learning_rate or rate
+    # An image costs a third as much in validation as in training, so this keeps validation to a sixth of the time.
+    interval = 300 if paper else max(math.ceil(steps / 10), 2 * validation // step_images)
+    return Config(
+        **options.model_dump(include=set(_Choices.model_fields)),
+        steps=steps,
+        batch_size=batch_size,
+        step_domains=step_domains,
+        learning_rate=rate,
+        head_learning_rate=rate if paper or not options.pretrained else 10 * rate,
+        schedule="constant" if paper else "one-cycle",
+        validate_every=options.validate_every or interval,
+        balance=(0.0 if paper else 0.5) if options.balance is None else options.balance,
+    )

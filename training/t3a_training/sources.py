@@ -1,0 +1,110 @@
+"""From labelled images to what a run learns from: source domains, cut into training and validation."""
+
+import hashlib
+import json
+import logging
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from t3a.cores import ordered_map, usable_cores
+from t3a.data.labelled import Sample
+from t3a.data.splits import split_domain
+from t3a.errors import FrameError, InputError
+from t3a.images import prepare
+from t3a.progress import Progress
+from t3a_training.config import Options
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The source domains' images in the order of DATA, and for each whether it is held out for validation."""
+
+    samples: tuple[Sample, ...]
+    held_out: tuple[bool, ...]
+
+    @cached_property
+    def training(self) -> list[Sample]:
+        return [sample for sample, out in zip(self.samples, self.held_out, strict=True) if not out]
+
+    @cached_property
+    def validation(self) -> list[Sample]:
+        return [sample for sample, out in zip(self.samples, self.held_out, strict=True) if out]
+
+    @cached_property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted({sample.label for sample in self.training}))
+
+    def labels(self, samples: Sequence[Sample]) -> list[int]:
+        index = {name: number for number, name in enumerate(self.classes)}
+        return [index[sample.label] for sample in samples]
+
+    def without(self, positions: Collection[int]) -> "Sources":
+        kept = sorted(set(range(len(self.samples))) - set(positions))
+        return Sources(tuple(self.samples[i] for i in kept), tuple(self.held_out[i] for i in kept))
+
+
+def split_sources(samples: Sequence[Sample], options: Options) -> Sources:
+    """Leave the target out, and hold out a fifth of each other domain."""
+    members = defaultdict(list)
+    for position, sample in enumerate(samples):
+        members[sample.domain].append(position)
+    domains = sorted(members)
+    if options.target is not None and options.target not in members:
+        raise InputError(f"target is {options.target!r}; expected one of DATA's domains: {', '.join(domains)}")
+    if domains == [options.target]:
+        raise InputError(f"{options.target!r} is DATA's only domain, so nothing is left to train on; drop --target")
+    held_out = set()
+    # The target keeps its place in the numbering, so a domain is cut the same way whichever one is left out.
+    for index, domain in enumerate(domains):
+        if domain != options.target:
+            own = members[domain]
+            _, out = split_domain([samples[i] for i in own], options.seed, index, bursts=options.protocol != "paper")
+            held_out.update(own[i] for i in out)
+    kept = [i for i, sample in enumerate(samples) if sample.domain != options.target]
+    return Sources(tuple(samples[i] for i in kept), tuple(i in held_out for i in kept))
+
+
+def fingerprint(sources: Sources) -> str:
+    """Changes with the images' names, sizes, labels, domains or split, but not when their folder moves."""
+    digest = hashlib.sha256()
+    for sample, out in zip(sources.samples, sources.held_out, strict=True):
+        try:
+            size = sample.path.stat().st_size
+        except OSError:
+            size = None
+        digest.update(json.dumps([sample.path.name, size, sample.label, sample.domain, out]).encode())
+    return digest.hexdigest()
+
+
+def find_unreadable(sources: Sources, progress: Progress) -> list[int]:
+    """Name each image that does not decode, and return their positions."""
+
+    def fault(sample: Sample) -> str | None:
+        try:
+            prepare(sample.path, (8, 8))  # a JPEG is decoded at an eighth of its size
+        except (FrameError, OSError) as error:
+            return getattr(error, "strerror", None) or str(error)
+        return None
+
+    unreadable = []
+    for position, reason in enumerate(ordered_map(fault, sources.samples, usable_cores())):
+        if reason:
+            log.warning("skipped %s: %s", sources.samples[position].path, reason)
+            unreadable.append(position)
+        progress("checking images", position + 1, len(sources.samples))
+    return unreadable
+
+
+def learnable(sources: Sources) -> Sources:
+    """Drop the classes that have no training image, and insist on two that have."""
+    if len(sources.classes) < 2:
+        found = f"only the class {sources.classes[0]!r} has" if sources.classes else "no class has"
+        raise InputError(f"{found} readable training images; a classifier needs at least two such classes")
+    known = set(sources.classes)
+    for label in sorted({sample.label for sample in sources.samples} - known):
+        log.warning("the model will lack the class %r: all its images fell in the validation split", label)
+    return sources.without([i for i, sample in enumerate(sources.samples) if sample.label not in known])

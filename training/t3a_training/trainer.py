@@ -1,0 +1,151 @@
+"""Starts a run in a folder, or resumes the one that is there."""
+
+import logging
+import shutil
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from t3a.data.labelled import Sample
+from t3a.errors import InputError
+from t3a.progress import Progress, silent
+from t3a_training import run_folder
+from t3a_training.algorithms import ALGORITHMS
+from t3a_training.backbones import Network, blank_network, create_featurizer, has_batch_norm
+from t3a_training.compute import Compute
+from t3a_training.config import Options, resolve
+from t3a_training.fine_tuning import fine_tune
+from t3a_training.frozen_head import fit_frozen
+from t3a_training.run_folder import BEST, FEATURES, LAST, METRICS, RESUME, SPLIT, Record
+from t3a_training.scores import Score
+from t3a_training.sources import Sources, find_unreadable, fingerprint, learnable, split_sources
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished run: the best weights' score, and the number of images of each class."""
+
+    record: Record
+    score: Score
+    training: Counter[str]
+    validation: Counter[str]
+
+
+def train(
+    samples: Sequence[Sample], folder: Path, options: Options, *, device: str = "auto", progress: Progress = silent
+) -> Outcome:
+    """Train on `samples` into `folder`. Called again with the same arguments, it goes on where it stopped."""
+    if options.algorithm not in ALGORITHMS:
+        raise InputError(f"algorithm is {options.algorithm!r}; expected one of: {', '.join(ALGORITHMS)}")
+    compute = Compute.choose(device)
+    listed = split_sources(samples, options)
+    record = run_folder.read_record(folder)
+    network = None
+    if record is None:
+        record, sources, network = _start(listed, options, folder, progress)
+    else:
+        _check_same(record, listed, options, folder)
+        for position in record.unreadable:
+            log.warning("skipped %s: it was unreadable when the run began", listed.samples[position].path)
+        sources = learnable(listed.without(record.unreadable))
+    run_folder.write_split(folder, sources)  # on every call, so that the run follows images that have moved
+    if (folder / LAST).exists():
+        log.info("the run in %s is already finished", folder)
+    else:
+        _announce(record, sources, compute)
+        fit = fit_frozen if record.config.freeze_backbone else fine_tune
+        fit(network or _rebuild(record, folder), sources, record, folder, compute, progress)
+    for leftover in (folder / RESUME, *folder.glob(".*.partial.*")):
+        leftover.unlink(missing_ok=True)
+    if record.config.freeze_backbone:
+        shutil.rmtree(folder / FEATURES, ignore_errors=True)
+    counts = (Counter(sample.label for sample in part) for part in (sources.training, sources.validation))
+    return Outcome(record, run_folder.read_score(folder / BEST), *counts)
+
+
+def _start(listed: Sources, options: Options, folder: Path, progress: Progress) -> tuple[Record, Sources, Network]:
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; expected a folder for --out")
+    for name in (SPLIT, METRICS, BEST, LAST, RESUME, FEATURES):
+        if (folder / name).exists():
+            raise InputError(f"{folder} is not a run folder, and its {name} would be overwritten; choose another --out")
+    torch.manual_seed(options.seed)
+    featurizer, backbone = create_featurizer(options)
+    unreadable = find_unreadable(listed, progress)
+    sources = learnable(listed.without(unreadable))
+    config = resolve(
+        options,
+        domains=len({sample.domain for sample in sources.training}),
+        training=len(sources.training),
+        validation=len(sources.validation),
+        batch_norm=has_batch_norm(featurizer),
+    )
+    if config.batch_size * config.step_domains == 1 and has_batch_norm(featurizer) and not config.freeze_backbone:
+        raise InputError("a step would hold one image, and batch norm needs at least two; raise --batch-size")
+    record = Record(
+        options=options,
+        config=config,
+        backbone=backbone,
+        classes=sources.classes,
+        data=fingerprint(listed),
+        unreadable=tuple(unreadable),
+        packages={name: version(name) for name in ("t3a", "torch", "timm")},
+    )
+    folder.mkdir(parents=True, exist_ok=True)
+    run_folder.write_record(folder, record)
+    return record, sources, Network(featurizer, backbone, len(record.classes))
+
+
+def _rebuild(record: Record, folder: Path) -> Network:
+    if (folder / RESUME).exists():
+        return blank_network(record.backbone, len(record.classes))
+    torch.manual_seed(record.config.seed)
+    return Network(*create_featurizer(record.options), len(record.classes))
+
+
+def _check_same(record: Record, listed: Sources, options: Options, folder: Path) -> None:
+    before, now = record.options.model_dump(), options.model_dump()
+    changes = [
+        f"--{name.replace('_', '-')} was {_shown(before[name])} and is now {_shown(value)}"
+        for name, value in now.items()
+        if value != before[name]
+    ]
+    if changes:
+        raise InputError(
+            f"{folder} holds a run with other options: {'; '.join(changes)}. "
+            "Repeat its options to resume it, or choose another --out"
+        )
+    if fingerprint(listed) != record.data:
+        raise InputError(
+            f"{folder} holds a run on other data: source images or their labels have been added, removed or changed. "
+            "Give the same DATA to resume it, or choose another --out"
+        )
+
+
+def _shown(value: object) -> str:
+    return "unset" if value is None else ("on" if value else "off") if isinstance(value, bool) else str(value)
+
+
+def _announce(record: Record, sources: Sources, compute: Compute) -> None:
+    config = record.config
+    plan = (
+        "frozen" if config.freeze_backbone else f"{config.steps:,} steps of {config.batch_size * config.step_domains}"
+    )
+    log.info(
+        "%s (%s) on %s; classes: %d, source domains: %d, images: %d to train and %d to validate",
+        record.backbone.name,
+        plan,
+        compute,
+        len(record.classes),
+        len({sample.domain for sample in sources.samples}),
+        len(sources.training),
+        len(sources.validation),
+    )
+    if not sources.validation:
+        log.warning("too few images or bursts to hold any out: nothing is validated, and the last weights are kept")
