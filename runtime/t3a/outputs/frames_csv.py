@@ -1,0 +1,38 @@
+"""A CSV row for every frame, and for every file that failed. `predictions.csv` is this too."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from t3a.outputs.target import rounded, writing_table
+from t3a.store import Results
+from t3a.store.records import FileRecord
+
+HEADER = (
+    "camera", "file", "frame", "time", "status", "label", "confidence", "source_label", "source_confidence", "error",
+    "id", "time_source", "uncertain", "model_label", "model_confidence", "reviewed", "partial",
+)  # fmt: skip
+
+
+def stored_path(file: FileRecord) -> str:
+    return file.path
+
+
+def write_frames(
+    results: Results,
+    path: Path | None,
+    *,
+    camera: str | None = None,
+    name: Callable[[FileRecord], str] = stored_path,
+    bom: bool = False,
+) -> None:
+    """Nothing in a row depends on when or in how many goes the run was made."""
+    with writing_table(path, HEADER, bom=bom) as add:
+        for frame in results.frames(camera):
+            file = frame.file
+            row = (
+                frame.camera, file and name(file), frame.number, frame.time and frame.time.isoformat(), frame.status,
+                frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
+                file and file.error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
+                rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
+            )  # fmt: skip
+            add(row)
