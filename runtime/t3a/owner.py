@@ -38,7 +38,7 @@ class Owner:
         self._dirty: set[str] = set()
         self._waiting: deque[NewFrame] = deque()
         self._bytes = 0
-        self._closed = False
+        self.closed = False
 
     def open_camera(self, name: str, adjuster: str | None, **settings: Any) -> None:
         """Resume a camera, or create it. With `adjuster` None, it keeps the one it has."""
@@ -105,7 +105,7 @@ class Owner:
     def release(self, name: str) -> None:
         """Save a camera and free its memory. Without a store, it is forgotten."""
         with self.lock:
-            if not self._closed:
+            if not self.closed:
                 self.commit()
                 self._cameras.pop(name, None)
                 self._dirty.discard(name)
@@ -114,7 +114,7 @@ class Owner:
     def changing(self) -> Iterator[None]:
         """Hold the lock. Our own errors are raised before anything changes; any other may leave a step half done."""
         with self.lock:
-            if self._closed:
+            if self.closed:
                 raise InputError("the runtime is closed; open a new one")
             try:
                 yield
@@ -153,12 +153,12 @@ class Owner:
 
     def close(self) -> None:
         with self.lock:
-            if self._closed:
+            if self.closed:
                 return
             try:
                 self.commit()
             finally:
-                self._closed = True
+                self.closed = True
                 self._cameras.clear()
                 if self.writer:
                     self.writer.close()

@@ -1,5 +1,6 @@
 """One model, shared by any number of cameras that each adapt on their own."""
 
+import atexit
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -65,6 +66,8 @@ class Runtime:
             if writer:
                 self._housekeeper = Housekeeper(self._owner)
                 stack.callback(self._housekeeper.stop)
+                atexit.register(self.close)  # a program that forgets to close keeps its last frames
+                stack.callback(atexit.unregister, self.close)
             self._opened = stack.pop_all()
 
     @property

@@ -130,6 +130,8 @@ class Stream:
         carry_out(self._owner, Command(action, self.name))
 
     def _check_open(self) -> None:
+        if self._owner.closed:
+            raise InputError("the runtime is closed; open a new one")
         if self._closed:
             raise InputError(f"the stream {self.name!r} is closed; open it again with Runtime.stream")
 

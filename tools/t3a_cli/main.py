@@ -9,13 +9,14 @@ import typer
 
 from t3a.errors import T3AError
 
-# Each has a module in `commands`, which holds a function called `command` or a typer group called `app`.
+# Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
     "demo", "train", "export", "eval", "run", "watch", "report", "results", "streams", "correct", "bench", "doctor",
 )  # fmt: skip
 
 EXTRAS = {
-    **dict.fromkeys(("torch", "torchvision", "timm", "onnxscript", "sklearn", "scipy", "matplotlib"), "train"),
+    **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "onnxscript"), "train"),
+    **dict.fromkeys(("sklearn", "scipy", "matplotlib"), "train"),
     **dict.fromkeys(("paho", "prometheus_client"), "live"),
     **dict.fromkeys(("onnxruntime", "cv2"), "cpu"),
     "onnx": "export",
@@ -26,11 +27,7 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in names:
-        module = import_module(f"t3a_cli.commands.{name}")
-        if hasattr(module, "app"):
-            app.add_typer(module.app, name=name)
-        else:
-            app.command(name)(module.command)
+        app.command(name)(import_module(f"t3a_cli.commands.{name}").command)
     return app
 
 

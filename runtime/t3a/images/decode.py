@@ -34,9 +34,8 @@ TOO_LARGE = f"the picture is above the limit of {MAX_PIXELS // 10**6} megapixels
 
 @dataclass(frozen=True)
 class Decoded:
-    image: Image.Image  # upright RGB, perhaps decoded at a reduced scale
-    box: tuple[float, float, float, float]  # the part of `image` that the crop keeps
-    width: int  # of that part, at full size
+    image: Image.Image  # upright RGB, cropped, perhaps decoded at a reduced scale
+    width: int  # at full scale
     height: int
 
 
@@ -45,7 +44,7 @@ class _Whole(io.BytesIO):
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
-        if not data and size is not None and size > 16:  # smaller reads look for optional trailers
+        if size and not data:
             raise FrameError("the file is truncated")
         return data
 
@@ -103,13 +102,11 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         image = _as_rgb(image)
         if orientation in TURNS:
             image = image.transpose(TURNS[orientation])
-    box = (
-        left * image.width / width,
-        top * image.height / height,
-        right * image.width / width,
-        bottom * image.height / height,
-    )
-    return Decoded(image, box, right - left, bottom - top)
+    if crop:  # at a reduced scale, a pixel that is partly margin goes too
+        across, down = image.width / width, image.height / height
+        x, y = min(math.ceil(left * across), image.width - 1), min(math.ceil(top * down), image.height - 1)
+        image = image.crop((x, y, max(int(right * across), x + 1), max(int(bottom * down), y + 1)))
+    return Decoded(image, right - left, bottom - top)
 
 
 def _orientation(image: Image.Image) -> int:

@@ -34,11 +34,9 @@ class Picture:
         return file.getvalue()
 
 
-def resize_reference(
-    image: Image.Image, size: tuple[int, int], box: tuple[float, float, float, float] | None = None
-) -> np.ndarray:
+def resize_reference(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
     """Resize to (height, width) as training does: antialiased bilinear, without keeping proportions."""
-    return np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR, box))
+    return np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR))
 
 
 def prepare(frame: Frame, size: tuple[int, int], *, color: str = "rgb", crop: Crop | None = None) -> Picture:
@@ -60,7 +58,7 @@ def prepare(frame: Frame, size: tuple[int, int], *, color: str = "rgb", crop: Cr
             "expected a uint8 array, a Pillow image, encoded bytes or a path"
         )
     decoded = decode(frame, size, crop)
-    return Picture(resize_reference(decoded.image, size, decoded.box), decoded.width, decoded.height)
+    return Picture(resize_reference(decoded.image, size), decoded.width, decoded.height)
 
 
 def _from_array(frame: np.ndarray, size: tuple[int, int], color: str, crop: Crop | None) -> Picture:

@@ -1,0 +1,72 @@
+"""Files as cameras write them, for the tests' colour model."""
+
+import csv
+import threading
+from datetime import datetime, timedelta
+from fractions import Fraction
+
+import av
+import numpy as np
+from PIL import ExifTags, Image
+
+import t3a
+from t3a.cards.ingest import Ingest, Options
+from t3a.cards.scan import Source
+from t3a.progress import silent
+from t3a.store import Results
+from tests.models import picture_of
+
+NOON = datetime(2024, 5, 4, 12)
+
+
+def blend(seed):
+    """A picture between two classes, on which an adjuster's history shows."""
+    rng = np.random.default_rng(seed)
+    one, other = (picture_of(int(label), seed=seed).astype(float) for label in rng.permutation(3)[:2])
+    share = rng.uniform(0.5, 0.9)
+    return (share * one + (1 - share) * other).astype(np.uint8)
+
+
+def write_still(path, label="deer", time=None, seed=0):
+    exif = Image.Exif()
+    if time:
+        tags = exif.get_ifd(ExifTags.IFD.Exif)
+        tags[ExifTags.Base.DateTimeOriginal] = time.strftime("%Y:%m:%d %H:%M:%S")
+        tags[ExifTags.Base.SubsecTimeOriginal] = f"{time.microsecond // 1000:03}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(blend(seed) if label is None else picture_of(label, seed=seed)).save(path, exif=exif.tobytes())
+    return path
+
+
+def write_card(folder, count, first=0):
+    for number in range(count):
+        seed = first + number
+        write_still(folder / f"IMG_{number:04}.JPG", None, NOON + timedelta(seconds=20 * seed), seed)
+
+
+def write_clip(path, pictures, rate=10, codec="mpeg4", metadata=None, options=None):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", options=options) as container:
+        container.metadata.update(metadata or {})
+        stream = container.add_stream(codec, rate=Fraction(rate))
+        stream.height, stream.width = pictures[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        for picture in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def ingest(model, source, out, camera=None, progress=silent, **options):
+    with t3a.Runtime(model, state=out, threads=1) as runtime:
+        return Ingest(runtime, Source.find(source, camera), Options(**options), threading.Event()).run(progress)
+
+
+def frames_of(out):
+    with Results.open(out) as results:
+        return list(results.frames())
+
+
+def predictions(out):
+    with (out / "predictions.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

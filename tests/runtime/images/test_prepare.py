@@ -1,0 +1,131 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFile, ImageOps
+
+from t3a.errors import FrameError, InputError
+from t3a.images import Crop, open_rgb, prepare, resize_reference
+
+SIZE = (24, 32)
+Y, X = np.mgrid[:120, :160]
+SCENE = np.stack([X * 1.5, Y * 2, 255 - X - Y / 2], axis=2).astype(np.uint8)
+PLAIN = resize_reference(Image.fromarray(SCENE), SIZE)
+
+
+def encoded(image, kind, **options):
+    file = io.BytesIO()
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def distance(one, other):
+    return np.abs(one.astype(float) - other).mean()
+
+
+@pytest.mark.parametrize(
+    ("kind", "mode", "options", "tolerance"),
+    [
+        ("PNG", "RGB", {}, 0), ("PNG", "RGBA", {}, 0), ("BMP", "RGB", {}, 0), ("TIFF", "RGB", {}, 0),
+        ("TIFF", "CMYK", {"compression": "tiff_lzw"}, 0), ("WEBP", "RGBA", {"lossless": True}, 0), ("PNG", "P", {}, 3),
+        ("JPEG", "RGB", {}, 2), ("JPEG", "RGB", {"progressive": True}, 2), ("JPEG", "CMYK", {}, 2),
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("padding", [b"", bytes(5000)], ids=["bare", "padded"])
+def test_every_format_gives_its_plain_twin(kind, mode, options, tolerance, padding):
+    data = encoded(Image.fromarray(SCENE).convert(mode), kind, **options) + padding
+    assert distance(prepare(data, SIZE).pixels, PLAIN) <= tolerance
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("PNG", "<u2"), ("TIFF", "<u2"), ("TIFF", ">u2")])
+def test_sixteen_bit_grey_is_scaled(kind, dtype):
+    grey = SCENE[..., 0]
+    deep = Image.fromarray((grey.astype(int) * 257).astype(dtype))
+    assert np.array_equal(prepare(encoded(deep, kind), SIZE).pixels, prepare(Image.fromarray(grey), SIZE).pixels)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_orientation_and_crop_follow_the_upright_picture(kind, orientation):
+    exif = Image.Exif()
+    exif[274] = {6: 8, 8: 6}.get(orientation, orientation)  # the inverse turn, to store the scene as a camera would
+    turned = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(Image.fromarray(SCENE), "PNG", exif=exif))))
+    exif[274] = orientation
+    data = encoded(Image.fromarray(np.asarray(turned)), kind, exif=exif)
+    picture = prepare(data, SIZE, crop=Crop.parse("bottom=25%, LEFT=16px"))
+    assert (picture.width, picture.height) == (144, 90)
+    assert distance(picture.pixels, resize_reference(Image.fromarray(SCENE[:90, 16:]), SIZE)) < 2.5
+
+
+def test_no_trace_of_a_cropped_bar_reaches_the_model():
+    barred = SCENE.copy()
+    barred[96:] = 255
+    crop = Crop.parse("bottom=24")
+    for form in (np.asarray, Image.fromarray):
+        assert np.array_equal(prepare(form(barred), SIZE, crop=crop).pixels, prepare(form(SCENE[:96]), SIZE).pixels)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "TIFF", "WEBP"])
+@pytest.mark.parametrize("host_pads_them", [False, True])
+def test_half_a_file_is_refused(kind, host_pads_them, monkeypatch):
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", host_pads_them)
+    noise = np.random.default_rng(0).integers(0, 255, SCENE.shape, np.uint8)
+    data = encoded(Image.fromarray(noise), kind)
+    for share in (0.001, 0.3, 0.6, 0.9):
+        with pytest.raises(FrameError):
+            prepare(data[: int(len(data) * share)], SIZE)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "TIFF", "WEBP"])
+def test_damage_gives_a_picture_or_our_error(kind):
+    rng = np.random.default_rng(1)
+    whole, refused = encoded(Image.fromarray(SCENE[:40, :40]), kind), 0
+    for _ in range(60):
+        data = np.frombuffer(whole, np.uint8).copy()
+        data[rng.integers(0, 60, 2)] = rng.integers(0, 256, 2)
+        try:
+            assert prepare(data.tobytes(), SIZE).pixels.shape == (*SIZE, 3)
+        except FrameError:
+            refused += 1
+    assert refused
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("side", [13_200, 60_000])
+def test_a_huge_picture_is_refused_by_its_header(side):
+    data = bytearray(encoded(Image.new("L", (8, 8)), "PNG"))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(FrameError, match="170 megapixels"):
+        prepare(data, SIZE)
+
+
+def test_arrays_of_every_layout_agree():
+    small = SCENE[::3, ::3]
+    expected = resize_reference(Image.fromarray(small), SIZE)
+    assert np.array_equal(prepare(small, SIZE).pixels, expected)
+    assert np.array_equal(prepare(small[..., ::-1], SIZE, color="bgr").pixels, expected)
+    assert np.array_equal(prepare(small[..., 1], SIZE).pixels, expected[..., [1, 1, 1]])
+    assert np.array_equal(prepare(np.asfortranarray(SCENE), SIZE).pixels, prepare(SCENE, SIZE).pixels)
+    assert distance(prepare(SCENE, SIZE).pixels, PLAIN) < 1
+
+
+@pytest.mark.parametrize("text", ["", "8", "bottom=0.1", "bottom=-3", "middle=4", "top=1,top=2", "top=50%,bottom=50%"])
+def test_a_crop_that_is_unclear_is_refused(text):
+    with pytest.raises(InputError, match="crop"):
+        Crop.parse(text)
+
+
+def test_real_photos_stay_close_to_the_reference(test_data):
+    files = test_data / "field-files"
+    upright = prepare(files / "orientation/Landscape_1.jpg", (224, 224)).pixels
+    for number in (3, 6, 7):
+        assert distance(prepare(files / f"orientation/Landscape_{number}.jpg", (224, 224)).pixels, upright) < 2
+    for name in ("african_elephants_cmyk", "african_elephants_with_exif_orientation", "ocelot"):
+        path = files / f"stills/{name}.jpg"
+        assert distance(prepare(path, (224, 224)).pixels, resize_reference(open_rgb(path), (224, 224))) < 2
+    with pytest.raises(FrameError, match="truncated"):
+        prepare(files / "stills/african_elephants_truncated_file.jpg", (224, 224))
