@@ -69,8 +69,7 @@ class Camera:
         record.changed += order[0] != source
         seq = self.next_seq()
         frame = FrameRecord(
-            # A stream's seq comes round again if a crash loses its last frames, so the content is part of the id.
-            id=file.frame_id(seen.number) if file else stable_id(record.name, seq, seen.features[:16].tobytes().hex()),
+            id=file.frame_id(seen.number) if file else _stream_id(record.name, seq, seen.features),
             camera=record.name,
             seq=seq,
             model=model.id,
@@ -87,3 +86,11 @@ class Camera:
             file=file,
         )
         return frame, probabilities
+
+
+def _stream_id(camera: str, seq: int, features: np.ndarray) -> str:
+    """A stream's seq comes round again if a crash loses its last frames, so the content is part of the id.
+
+    Neighbours share its start, so that a commit writes one page of the index for them, and not one each.
+    """
+    return stable_id(camera, seq // 256)[:7] + stable_id(camera, seq, features[:16].tobytes().hex())[7:]

@@ -87,6 +87,11 @@ class EventTracker:
         """The event under way. Its id is final; its label and best frame may still change."""
         return self._run.event() if self._run else None
 
+    @property
+    def candidates(self) -> dict[str, FrameRecord]:
+        """The frames so far that may yet be an event's best, by id."""
+        return {frame.id: frame for frame in (*(self._run.best.values() if self._run else ()), *self._doubted)}
+
     def add(self, frame: FrameRecord) -> list[Event]:
         """Return the events that ended before this frame. Rows of failed files are passed over."""
         if frame.label is None or frame.time is None:
@@ -128,6 +133,26 @@ def stored_events(results: Results, camera: str, *, gap: float | None = None) ->
     """Yield a camera's events with corrections applied, by the rules that it ran under unless `gap` is given."""
     rules = EventRules(**results.camera(camera).settings.get("events", {}))
     tracker = EventTracker(rules if gap is None else replace(rules, gap=gap), results.model.roles)
-    for frame in results.frames(camera):
+    frames = results.frames(camera)
+    query = "SELECT last_seq, label, frames FROM thinned_events WHERE camera = ? ORDER BY first_seq"
+    for last_seq, label, count in results.rows(query, camera):
+        yield _thinned_event(frames, last_seq, label, count, results.model.roles)
+    for frame in frames:
         yield from tracker.add(frame)
     yield from tracker.close()
+
+
+def _thinned_event(
+    frames: Iterator[FrameRecord], last_seq: int, label: str, count: int, roles: Mapping[str, str]
+) -> Event:
+    """Take the rows that retention left of an event. They still give its id and its best frame, but not its votes."""
+    run = None
+    for frame in frames:
+        if frame.label is not None:
+            run = run or _Run(frame)
+            run.add(frame, roles.get(frame.label) == "empty")
+        if frame.seq == last_seq:
+            break
+    assert run
+    run.frames, run.reviewed = count, run.reviewed or (label if label in run.best else None)
+    return run.event()

@@ -1,6 +1,7 @@
 """The thread that commits on time and applies other processes' commands, whether or not frames are arriving."""
 
 import logging
+import math
 import threading
 import time
 
@@ -11,6 +12,7 @@ from t3a.owner import Owner
 log = logging.getLogger(__name__)
 
 COMMIT_SECONDS = 2.0
+URGENT_SECONDS = 1.0  # between commits, while event messages wait for one
 POLL_SECONDS = 0.25
 
 
@@ -31,7 +33,8 @@ class Housekeeper:
         committed, failing = time.monotonic(), False
         while not self._stop.wait(POLL_SECONDS):
             try:
-                if time.monotonic() - committed >= self.commit_seconds:
+                urgent = self._owner.outbox and self._owner.outbox.urgent
+                if time.monotonic() - committed >= min(self.commit_seconds, URGENT_SECONDS if urgent else math.inf):
                     committed = time.monotonic()
                     self._owner.commit()
                     if failing:
@@ -41,5 +44,6 @@ class Housekeeper:
                     apply_queued(self._owner)
             except StoreError as error:
                 if not failing and self._owner.outlast_faults:  # otherwise the next frame's caller gets the error
-                    log.warning("%s Until then, the newest frames wait in memory.", error)
+                    cause = str(error).partition(" Free some space")[0]
+                    log.warning("%s Classifying goes on, and the newest frames wait in memory for room.", cause)
                 failing = True

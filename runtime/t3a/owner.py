@@ -13,6 +13,7 @@ import numpy as np
 from t3a.adjusters import Adjuster, Head, make_adjuster
 from t3a.camera import Camera, Observation
 from t3a.errors import InputError, StoreError, T3AError
+from t3a.store.outbox import Outbox
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
 from t3a.store.writer import NewFrame, Writer
 
@@ -34,6 +35,7 @@ class Owner:
         self.lock = threading.RLock()
         self.fault: StoreError | None = None  # why the last commit failed
         self.outlast_faults = False  # whether to go on classifying then, dropping the oldest waiting rows
+        self.outbox: Outbox | None = None  # event messages, which are committed with their frames
         self._cameras: dict[str, Camera] = {}
         self._dirty: set[str] = set()
         self._waiting: deque[NewFrame] = deque()
@@ -140,14 +142,20 @@ class Owner:
     def commit(self) -> None:
         """Write the waiting rows and the state that goes with them. If that fails, they wait for the next try."""
         with self.changing():
-            if self.writer and (self._dirty or self._waiting):
+            if self.writer and (self._dirty or self._waiting or (self.outbox and self.outbox.dirty)):
                 try:
                     with self._saving(self.writer):
                         self.writer.add_frames(self._waiting)
+                        if self.outbox:
+                            self.outbox.save(self.writer.connection)
                 except StoreError as error:
                     self.fault = error
+                    if self.outbox:
+                        self.outbox.settle(saved=False)
                     raise
                 self._waiting.clear()
+                if self.outbox:
+                    self.outbox.settle(saved=True)
             self.fault = None
             self._unload()
 
@@ -220,3 +228,5 @@ class Owner:
             self._dirty.clear()
             self._waiting.clear()
             self._bytes = 0
+            if self.outbox:
+                self.outbox.forget()

@@ -93,11 +93,11 @@ class Results:
         """Count the rows that `frames` yields."""
         return self.row("SELECT count(*) FROM frames")[0]
 
-    def frames(self, camera: str | None = None) -> Iterator[FrameRecord]:
-        """Yield rows camera by camera, each camera's in the order in which they were classified."""
+    def frames(self, camera: str | None = None, start: int = 0) -> Iterator[FrameRecord]:
+        """Yield rows camera by camera, each camera's in the order in which they were classified, from `seq` `start`."""
         if camera is None:
-            return map(_frame, self.rows(f"{FRAMES} ORDER BY frames.camera, seq"))
-        return map(_frame, self.rows(f"{FRAMES} WHERE frames.camera = ? ORDER BY seq", camera))
+            return map(_frame, self.rows(f"{FRAMES} WHERE seq >= ? ORDER BY frames.camera, seq", start))
+        return map(_frame, self.rows(f"{FRAMES} WHERE frames.camera = ? AND seq >= ? ORDER BY seq", camera, start))
 
     def frame(self, id: str) -> FrameRecord | None:
         row = self.row(f"{FRAMES} WHERE frames.id = ?", id)

@@ -99,3 +99,31 @@ CREATE TABLE commands (             -- from other processes, for the one that ho
     command TEXT NOT NULL,          -- JSON
     error TEXT                      -- set if it was refused; one that was applied is deleted
 );
+
+CREATE TABLE outbox (               -- event messages, until they are delivered
+    sink TEXT NOT NULL,             -- stdout or mqtt
+    key INTEGER NOT NULL,           -- their order
+    event TEXT NOT NULL,            -- JSON
+    snapshot BLOB,                  -- JPEG
+    UNIQUE (sink, key)
+);
+
+CREATE TABLE announced (            -- where a live camera's events go on after a restart
+    camera TEXT PRIMARY KEY,
+    first_seq INTEGER NOT NULL,     -- of its latest event
+    started TEXT NOT NULL           -- JSON: the start message whose end is still owed, or null
+) WITHOUT ROWID;
+
+CREATE TABLE stripped (             -- how far retention has dropped ordinary frames' media
+    camera TEXT PRIMARY KEY,
+    until_seq INTEGER NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE thinned_events (       -- a camera's oldest events, of whose rows retention has left only a few
+    camera TEXT NOT NULL,
+    first_seq INTEGER NOT NULL,
+    last_seq INTEGER NOT NULL,
+    label TEXT NOT NULL,
+    frames INTEGER NOT NULL,
+    PRIMARY KEY (camera, first_seq)
+) WITHOUT ROWID;
