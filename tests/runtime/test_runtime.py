@@ -118,7 +118,8 @@ def test_many_threads(model, tmp_path):
         (np.zeros((8, 8, 4), np.uint8), {}, "shape"), (np.zeros((0, 8, 3), np.uint8), {}, "shape"),
         (np.zeros(8, np.uint8), {}, "shape"), (None, {}, "NoneType"), ([[1]], {}, "list"), (b"", {}, "empty"),
         (b"not a picture at all", {}, "not a JPEG"), ("missing.jpg", {}, r"missing\.jpg"),
-        (FRAMES[0], {"color": "hsv"}, "hsv"), (FRAMES[0], {"time": "noon"}, "noon"), (FRAMES[0], {"time": np.nan}, "nan"),
+        (FRAMES[0], {"color": "hsv"}, "hsv"), (FRAMES[0], {"time": "noon"}, "noon"),
+        (FRAMES[0], {"time": np.nan}, "nan"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )  # fmt: skip
@@ -199,7 +200,8 @@ def test_close_releases_everything(model, tmp_path):
 
 
 def test_a_program_that_forgets_to_close_loses_nothing(model, tmp_path):
-    code = "import sys, numpy, t3a; t3a.Runtime(sys.argv[1], state=sys.argv[2]).stream('a').classify(numpy.eye(9, dtype='u1'))"
+    code = "import sys, numpy, t3a; runtime = t3a.Runtime(sys.argv[1], state=sys.argv[2]);"
+    code += "runtime.stream('a').classify(numpy.eye(9, dtype='u1'))"
     subprocess.run([sys.executable, "-c", code, model, tmp_path], check=True)
     assert len(frames_of(tmp_path)) == 1
 
