@@ -1,0 +1,55 @@
+// The page's data, and the few ways in which everything on it is built. These files are joined into one module.
+
+const $ = (id) => document.getElementById(id);
+const report = JSON.parse($("data").textContent);
+
+// Children become text nodes, never markup, so no name needs escaping.
+function el(tag, properties, ...children) {
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.flat().filter((child) => child || child === 0));
+  return node;
+}
+
+const numbers = new Intl.NumberFormat("en");
+const number = (n) => numbers.format(n);
+const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
+const percent = (share) => `${Math.round(100 * share)}%`;
+const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
+const fold = (text) => text.normalize("NFKC").toLowerCase().replace(/[^\p{L}\p{N}\p{M}]/gu, "") || text.trim();
+const isEmpty = (label) => report.empty.includes(label);
+const hint = (...children) => el("p", { className: "hint" }, ...children);
+const note = (...children) => el("p", { className: "note" }, ...children);
+const pictureOf = (frame) => `data:image/jpeg;base64,${frame.jpeg}`;
+
+// A camera's pictures are parsed when they are wanted, so a thousand cameras open as quickly as one.
+const galleriesOf = (camera) => JSON.parse($(`galleries-${report.cameras.indexOf(camera)}`).textContent);
+
+// Renders the first items into `list`, and returns the button that renders more.
+function paged(list, items, render, first, step) {
+  const more = el("button", { className: "more", onclick: () => show(step) });
+  let shown = 0;
+  function show(wanted) {
+    list.append(...items.slice(shown, shown + wanted).map(render));
+    shown = Math.min(shown + wanted, items.length);
+    more.hidden = shown === items.length;
+    more.textContent = `Show more (${number(items.length - shown)} left)`;
+  }
+  show(first);
+  return more;
+}
+
+// One block for each class, a few at a time, with a search box where there are many.
+function byClass(entries, render, first) {
+  const holder = el("div");
+  function show(query) {
+    const found = entries.filter((entry) => fold(report.labels[entry.label]).includes(fold(query)));
+    const list = el("div", { className: "classes" });
+    holder.replaceChildren(list, paged(list, found, render, first, 2 * first));
+    if (!found.length) list.append(hint("No class here has that name."));
+  }
+  show("");
+  if (entries.length <= first) return holder;
+  const find = el("input", { type: "search", className: "find", oninput: () => show(find.value) });
+  find.placeholder = find.ariaLabel = `Find among ${count(entries.length, "class", "classes")}`;
+  return el("div", {}, find, holder);
+}

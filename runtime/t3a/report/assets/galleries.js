@@ -1,0 +1,76 @@
+// Grids of pictures, each of which says what it leaves out, and the list of errors.
+
+const FIRST_PICTURES = 12;
+const MORE_PICTURES = 48;
+const PROBLEMS = { error: "Damaged", unread: "Not read; the next run tries again", partial: "Partly read" };
+
+function card(frame, showPlain) {
+  const when = frame.time?.slice(0, 16) ?? (frame.file.split("/").at(-1) || `frame ${number(frame.seq + 1)}`);
+  const node = el(
+    "button",
+    { className: "card", onclick: () => select(node) },
+    el("img", { src: pictureOf(frame), alt: "" }),
+    el("span", { className: "label" }, el("b"), el("small")),
+    el("small", {}, showPlain ? `was ${report.labels[frame.plain[0]]}` : when),
+  );
+  node.dataset.id = frame.id;
+  cardFrames.set(node, frame);
+  paint(node);
+  return node;
+}
+
+function paint(node) {
+  const frame = cardFrames.get(node);
+  const [label, state] = node.querySelector(".label").children;
+  label.textContent = labelOf(frame);
+  state.textContent = reviewOf(frame) === null ? percent(frame.model[1]) : "✓";
+  node.dataset.state = stateOf(frame);
+  node.title = [labelOf(frame), stateOf(frame), frame.file].filter(Boolean).join(" · ");
+}
+
+// Says how the pictures on the page stand to the frames that belong in the gallery.
+function coverage([total, people, dropped, shown], selection) {
+  const parts = [];
+  if (shown.length === total) parts.push(`${count(total, "frame")}.`);
+  else if (shown.length === total - people - dropped) parts.push(`${number(shown.length)} of ${count(total, "frame")}.`);
+  else if (!shown.length) parts.push(`${count(total, "frame")}, with no room for their pictures in this report.`);
+  else parts.push(`${selection} ${number(shown.length)} of ${count(total, "frame")}.`);
+  if (people) parts.push(`${number(people)} left out because of people.`);
+  if (dropped) parts.push(`${number(dropped)} no longer ${dropped === 1 ? "has" : "have"} a picture.`);
+  return parts.join(" ");
+}
+
+function grid(frames, places, { ranked = false, showPlain = false } = {}) {
+  const shown = places.map((place) => frames[place]);
+  if (!ranked) shown.sort((a, b) => a.seq - b.seq);
+  const list = el("div", { className: "grid" });
+  return el("div", {}, list, paged(list, shown, (frame) => card(frame, showPlain), FIRST_PICTURES, MORE_PICTURES));
+}
+
+function gallery(frames, entry, selection, options) {
+  return [el("p", { className: "coverage" }, coverage(entry, selection)), grid(frames, entry[3], options)];
+}
+
+// `entries` are a label followed by its gallery, and `classes` give the order.
+function classGalleries(frames, entries, classes, selection, options) {
+  const order = new Map(classes.map(({ label }, place) => [label, place]));
+  const place = (label) => order.get(label) ?? order.size;
+  const sorted = entries.map(([label, ...entry]) => ({ label, entry })).sort((a, b) => place(a.label) - place(b.label));
+  const render = ({ label, entry }) =>
+    el("div", { className: "gallery" }, el("h3", {}, report.labels[label]), gallery(frames, entry, selection, options));
+  return byClass(sorted, render, 10);
+}
+
+function errorList(camera, errors) {
+  const body = el("tbody");
+  const row = ([file, status, reason]) =>
+    el("tr", {}, el("td", { className: "file" }, file), el("td", {}, el("b", {}, `${PROBLEMS[status]}. `), reason));
+  const more = paged(body, errors, row, 10, 100);
+  const partly = `The first ${number(errors.length)} of ${count(camera.errors, "file")}. predictions.csv lists them all.`;
+  return [
+    el("p", { className: "coverage" }, errors.length < camera.errors ? partly : `${count(camera.errors, "file")}.`),
+    errors.length > 0 && el("div", { className: "panel" }, el("table", {}, body), more),
+  ];
+}
+
+addEventListener("marks", () => document.querySelectorAll(".card").forEach(paint));

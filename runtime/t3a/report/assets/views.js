@@ -1,0 +1,143 @@
+// The two views, all cameras and one camera, and the address that chooses between them.
+
+const ADJUSTERS = { none: "no adaptation", t3a: "T3A adaptation", guarded: "guarded adaptation" };
+const section = (id, title, ...children) => el("section", { id }, el("h2", {}, title), ...children);
+
+function summary(title, cameras, classes, detail) {
+  const total = (name) => sum(cameras, (camera) => camera[name]);
+  const seen = classes.filter((entry) => !isEmpty(entry.label) && entry.sightings);
+  const days = cameras.flatMap((camera) => (camera.first ? [camera.first, camera.last] : [])).sort();
+  const dates = [...new Set([days[0], days.at(-1)])].filter(Boolean).map((day) => dayName(Date.parse(day) / DAY));
+  function figure(value, one, many, target) {
+    const text = [el("b", {}, number(value)), el("span", {}, value === 1 ? one : many)];
+    if (!target || cameras.length > 1) return el("div", {}, text);
+    return el("button", { onclick: () => $(target).scrollIntoView() }, text);
+  }
+  return [
+    el("h1", {}, title),
+    el("p", { className: "subtitle" }, [dates.join(" to "), detail].filter(Boolean).join(" · ")),
+    el(
+      "div",
+      { className: "figures" },
+      figure(sum(seen, (entry) => entry.sightings), "sighting", "sightings", "sightings"),
+      figure(seen.length, "class seen", "classes seen", "sightings"),
+      figure(total("frames"), "frame", "frames", "pictures"),
+      figure(total("changed"), "changed by adaptation", "changed by adaptation", "changed"),
+      figure(total("reviewed"), "reviewed", "reviewed", "reviewed"),
+      figure(total("errors"), "error", "errors", "errors"),
+    ),
+    total("removed") > 0 &&
+      note(`Retention has removed ${count(total("removed"), "older frame")}, which the frame counts leave out.`),
+  ];
+}
+
+// A reviewed picture of the class if the page has one, or else the surest.
+function coverIn({ classes, frames }, label) {
+  const sureness = (frame) => (frame.correction === null ? frame.model[1] : 2);
+  const places = classes.find((entry) => entry[0] === label)?.[4] ?? [];
+  return places.map((place) => frames[place]).sort((a, b) => sureness(b) - sureness(a))[0];
+}
+
+function sightingsSection(cameras, classes, coverOf) {
+  if (!classes.length) return section("sightings", "Sightings", hint("No frame has been classified yet."));
+  const about = hint("A sighting is a burst of frames, counted once. Each chart has its own scale.");
+  return section("sightings", "Sightings", about, sightingsChart(cameras, classes, coverOf));
+}
+
+function overview() {
+  const { cameras } = report;
+  if (!cameras.length) return [el("h1", {}, "No results yet"), hint("This results folder holds no cameras.")];
+  const classes = classesOf(cameras);
+  const parsed = new Map();
+  function coverOf(entry) {
+    for (const { camera } of entry.cameras.sort((a, b) => b.frames - a.frames).slice(0, 20)) {
+      if (!parsed.has(camera)) parsed.set(camera, galleriesOf(camera));
+      const cover = coverIn(parsed.get(camera), entry.label);
+      if (cover) return cover;
+    }
+  }
+  return [summary("All cameras", cameras, classes, count(cameras.length, "camera")), sightingsSection(cameras, classes, coverOf)];
+}
+
+function cameraView(camera) {
+  const classes = classesOf([camera]);
+  const galleries = galleriesOf(camera);
+  const { frames } = galleries;
+  const cramped = galleries.classes.some(([, total, people, dropped, shown]) => shown.length < total - people - dropped);
+  const some = (name, about, none, selection, options) =>
+    galleries[name][0] ? [hint(about), ...gallery(frames, galleries[name], selection, options)] : hint(none);
+  beginReview(camera, classes);
+  return [
+    summary(camera.name, [camera], classes, `${ADJUSTERS[camera.adjuster]}${camera.frozen ? ", frozen" : ""}`),
+    sightingsSection([camera], classes, (entry) => coverIn(galleries, entry.label)),
+    section(
+      "pictures",
+      "Pictures by class",
+      hint(
+        camera.frames ? "Select a picture to confirm or relabel it. " : "None yet.",
+        camera.frames > 0 &&
+          el("span", { className: "keys" }, "Arrow keys move, a digit relabels and Enter confirms. "),
+        cramped && "A selection takes each sighting's best frame first, at random over the whole period. ",
+        cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
+      ),
+      camera.frames > 0 && classGalleries(frames, galleries.classes, classes, "A selection of"),
+    ),
+    section(
+      "changed",
+      "Changed by adaptation",
+      some("changed", "Adapting to this camera gave these another label.", "Adaptation changed no answer.", "A selection of", {
+        showPlain: true,
+      }),
+    ),
+    section(
+      "unsure",
+      "Least certain",
+      some("unsure", "The unreviewed frames of which the model was least sure: a good place to start.",
+        "No frame is left to review.", "The least certain", { ranked: true }),
+    ),
+    section(
+      "reviewed",
+      "Reviewed",
+      some("reviewed", "Corrections that the results hold, latest first.", "The results hold no corrections yet.",
+        "The latest", { ranked: true }),
+    ),
+    section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
+    supportsSection(galleries, classes),
+  ];
+}
+
+function supportsSection({ frames, supports, supportsError }, classes) {
+  const about = "The frames that this camera keeps as its examples of each class. A wrong one can be relabelled here.";
+  const folded = el("details", { id: "supports" }, el("summary", {}, el("h2", {}, "Supports")));
+  const fill = () =>
+    supports.length
+      ? folded.append(hint(about), classGalleries(frames, supports, classes, "The first", { ranked: true }))
+      : folded.append(hint(supportsError ?? "This camera keeps no frames as supports."));
+  folded.addEventListener("toggle", fill, { once: true });
+  return folded;
+}
+
+function route() {
+  const name = new URLSearchParams(location.hash.slice(1)).get("camera");
+  const place = report.cameras.length === 1 ? 0 : report.cameras.findIndex((camera) => camera.name === name);
+  beginReview(null, []);
+  $("view").replaceChildren(el("div", {}, ...(place < 0 ? overview() : cameraView(report.cameras[place]))));
+  $("cameras").hidden = place >= 0 || !report.cameras.length;
+  if ($("camera")) $("camera").value = place < 0 ? "" : place;
+}
+
+$("camera")?.addEventListener("change", ({ target }) => {
+  location.hash = target.value ? `camera=${encodeURIComponent(report.cameras[target.value].name)}` : "";
+});
+$("find-camera")?.addEventListener("input", ({ target }) => {
+  for (const row of document.querySelectorAll("#cameras tbody tr")) {
+    row.hidden = !fold(row.cells[0].textContent).includes(fold(target.value));
+  }
+});
+addEventListener("hashchange", () => {
+  route();
+  scrollTo(0, 0);
+});
+loadMarks();
+route();
+marksChanged();

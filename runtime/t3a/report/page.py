@@ -1,0 +1,147 @@
+"""Writes the report: counts for every camera, and then as many pictures as the page has room for."""
+
+import base64
+import hashlib
+import logging
+import math
+import os
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from t3a.data.names import match
+from t3a.errors import InputError
+from t3a.outputs.target import writing
+from t3a.progress import Progress, silent
+from t3a.report.packing import as_json, pack_galleries, pack_tally
+from t3a.report.selection import select
+from t3a.report.tally import Tally, tally_camera
+from t3a.store import Results
+from t3a.store.records import stable_id
+
+log = logging.getLogger(__name__)
+
+PAGE_BYTES = 23_000_000
+SMALLEST_PICTURE = 1000  # bytes on the page, which bounds how many are worth ranking
+LATEST_CORRECTIONS = 20_000  # listed in the page, so that a browser can retire the marks that have been applied
+PEOPLE = ("person", "people", "human", "humans", "homo sapiens", "pedestrian")  # as a reviewer may name a new class
+
+ASSETS = Path(__file__).with_name("assets")
+SCRIPTS = ("basics.js", "marks.js", "charts.js", "review.js", "galleries.js", "views.js")
+ORIGIN = "SELECT min(id), (SELECT started FROM imports ORDER BY key LIMIT 1) FROM models"
+CORRECTIONS = """
+    SELECT id, corrections.label, revision FROM corrections CROSS JOIN frames ON frames.key = corrections.frame
+    ORDER BY revision DESC LIMIT ?
+"""
+
+
+def write_report(
+    folder: str | os.PathLike[str],
+    path: str | os.PathLike[str] | None = None,
+    *,
+    cameras: Sequence[str] = (),
+    people: bool = True,
+    progress: Progress = silent,
+) -> Path:
+    """Write the report of a results folder, by default to report.html in it, and return its path.
+
+    `cameras` limits it to those, which leaves each more room for pictures. Without `people`, it holds no picture of an
+    event in which the model, the plain head or a reviewer called any frame a person.
+    """
+    path = Path(folder, "report.html") if path is None else Path(path)
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"cannot write the report to {path}; expected a file name that ends in .html")
+    with Results.open(folder) as results:
+        records = [results.camera(name) for name in dict.fromkeys(cameras)] or results.cameras()
+        tallies = []
+        for record in records:
+            tallies.append(tally_camera(results, record))
+            progress("Counting sightings, camera by camera", len(tallies), len(records))
+
+        model = results.model
+        new_species = sorted({label for tally in tallies for label in tally.classes} - set(model.classes))
+        labels = {label: place for place, label in enumerate([*model.classes, *new_species])}
+        roles = {label: "person" for label in labels if match(label, PEOPLE)} | model.roles
+        private = set() if people else {label for label, role in roles.items() if role == "person"}
+        blind = not people and private.isdisjoint(model.classes)
+        if blind:
+            log.warning("the model has no class for people, so only those that a reviewer marked can be left out")
+
+        context = _context(results, tallies, labels, roles) | {"people": people, "blind": blind}
+        context["all_cameras"] = len(results.cameras())
+        environment = jinja2.Environment(
+            loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+        )
+        environment.filters["thousands"] = "{:,}".format
+        template = environment.get_template("report.html")
+        budget = PAGE_BYTES - len(template.render(context, galleries=[""] * len(tallies)).encode())
+        galleries = _galleries(results, tallies, labels, private, budget, progress)
+
+    with writing(path) as file:
+        file.writelines(template.generate(context, galleries=galleries))
+    return path
+
+
+def _galleries(
+    results: Results,
+    tallies: list[Tally],
+    labels: Mapping[str, int],
+    private: set[str],
+    budget: int,
+    progress: Progress,
+) -> list[Markup]:
+    """Share the bytes out by the root of each camera's size. Small ones go first, and pass on what they leave."""
+    weights = [math.isqrt(tally.frames + tally.errors) + 1 for tally in tallies]
+    waiting = sum(weights)
+    packed = [Markup()] * len(tallies)
+    for done, index in enumerate(sorted(range(len(tallies)), key=weights.__getitem__), 1):
+        share = max(budget, 0) * weights[index] // waiting
+        selection = select(results, tallies[index], share // SMALLEST_PICTURE + 1, private)
+        packed[index] = pack_galleries(results, tallies[index].camera.name, selection, labels, share)
+        budget -= len(packed[index])
+        waiting -= weights[index]
+        progress("Choosing pictures, camera by camera", done, len(tallies))
+    return packed
+
+
+def _context(
+    results: Results, tallies: list[Tally], labels: Mapping[str, int], roles: Mapping[str, str]
+) -> dict[str, object]:
+    folder = results.folder.resolve()
+    corrections = list(results.rows(CORRECTIONS, LATEST_CORRECTIONS))
+    data = {
+        # Browsers let all local files share one storage, and two folders made from the same cards share their ids.
+        "store": stable_id(str(folder), *results.row(ORIGIN)),
+        "folder": folder.name,
+        "revision": corrections[0][2] if corrections else 0,
+        "corrections": corrections,
+        "labels": list(labels),
+        "classes": len(results.model.classes),
+        "empty": [labels[label] for label, role in roles.items() if role == "empty"],
+        "cameras": [pack_tally(tally, labels) for tally in tallies],
+    }
+    style = (ASSETS / "report.css").read_text(encoding="utf-8")
+    script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
+    return {
+        "title": folder.name,
+        "model": results.model,
+        "written": datetime.now().strftime("%Y-%m-%d %H:%M"),
+        "rows": [(tally, _seen(tally, roles)) for tally in tallies],
+        "data": as_json(data),
+        "style": Markup(style),
+        "script": Markup(script),
+        "policy": f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
+    }
+
+
+def _seen(tally: Tally, roles: Mapping[str, str]) -> list[tuple[str, int]]:
+    """Return the sightings of each class but the empty one, the commonest first."""
+    seen = [(label, one.sightings) for label, one in tally.classes.items() if roles.get(label) != "empty"]
+    return sorted((pair for pair in seen if pair[1]), key=lambda pair: -pair[1])
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

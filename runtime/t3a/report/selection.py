@@ -1,0 +1,119 @@
+"""Which of a camera's frames each gallery would show first, found without holding them all."""
+
+import heapq
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from t3a.errors import StoreError
+from t3a.report.tally import Tally
+from t3a.store import Results
+
+log = logging.getLogger(__name__)
+
+LEAST_CERTAIN = 300  # frames to a camera: about one sitting
+
+FRAMES = """
+    SELECT seq, id, frames.label, confidence, source_label, corrections.label, revision, length(thumbnail) > 0
+    FROM frames
+    LEFT JOIN corrections ON corrections.frame = frames.key
+    LEFT JOIN media ON media.frame = frames.key
+    WHERE camera = ? AND frames.label IS NOT NULL
+"""
+ANSWERS = """
+    SELECT seq, frames.label, source_label, corrections.label
+    FROM frames LEFT JOIN corrections ON corrections.frame = frames.key WHERE camera = ?
+"""
+
+
+@dataclass(slots=True)
+class Gallery:
+    """Counts the frames that belong in it, and keeps the `room` highest-ranked of those that can be shown."""
+
+    room: int
+    total: int = 0
+    people: int = 0  # left out for privacy
+    dropped: int = 0  # whose thumbnails retention removed
+    shown: list[int] = field(default_factory=list)  # places in the camera's list of pictures, once they are packed
+    _heap: list[tuple[float, int]] = field(default_factory=list)
+
+    def offer(self, seq: int, rank: float, private: bool, pictured: bool) -> None:
+        self.total += 1
+        if private:
+            self.people += 1
+        elif not pictured:
+            self.dropped += 1
+        elif len(self._heap) < self.room:
+            heapq.heappush(self._heap, (rank, seq))
+        else:
+            heapq.heappushpop(self._heap, (rank, seq))
+
+    def ranked(self) -> list[int]:
+        return [seq for _, seq in sorted(self._heap, reverse=True)]
+
+
+@dataclass
+class Selection:
+    classes: dict[str, Gallery]
+    changed: Gallery
+    unsure: Gallery
+    reviewed: Gallery
+    supports: dict[str, Gallery]
+    supports_error: str | None = None
+
+
+def select(results: Results, tally: Tally, room: int, private_labels: Collection[str]) -> Selection:
+    """Rank a camera's frames for a page with room for about `room` of them.
+
+    No frame is selected from an event in which anyone gave any frame one of `private_labels`.
+    """
+    name, best_of = tally.camera.name, tally.sightings.best_of
+    private_events = set()
+    if private_labels:
+        for seq, *labels in results.rows(ANSWERS, name):
+            if any(label in private_labels for label in labels):
+                private_events.add(best_of(seq))
+
+    try:
+        supports, error = {label: seqs for label, seqs in results.supports(name).items() if seqs}, None
+    except StoreError as damage:  # the sightings are still worth having
+        supports, error = {}, "The adjuster's state could not be loaded."
+        log.warning("%s", damage)
+    selection = Selection(
+        _share(room, {label: counts.frames for label, counts in tally.classes.items()}),
+        Gallery(room),
+        Gallery(min(room, LEAST_CERTAIN)),
+        Gallery(room),
+        _share(room, {label: len(seqs) for label, seqs in supports.items()}),
+        error,
+    )
+    supported = {seq: (label, -place) for label, seqs in supports.items() for place, seq in enumerate(seqs)}
+
+    for seq, id, label, confidence, source_label, correction, revision, pictured in results.rows(FRAMES, name):
+        best = best_of(seq)
+        state = best in private_events, bool(pictured)
+        # Best frames first, so that one long burst does not fill a gallery. The rest of the rank is drawn from the id,
+        # which spreads a selection over the season and keeps it the same from one report to the next.
+        rank = (seq == best) + int(id[-8:], 16) / 16**8
+        selection.classes[correction or label].offer(seq, rank, *state)
+        if label != source_label:
+            selection.changed.offer(seq, rank, *state)
+        if correction:
+            selection.reviewed.offer(seq, revision, *state)
+        else:
+            selection.unsure.offer(seq, -confidence, *state)
+        if seq in supported:
+            supported_label, place = supported.pop(seq)
+            selection.supports[supported_label].offer(seq, place, *state)
+    for seq, (label, place) in supported.items():  # whose very rows are gone
+        selection.supports[label].offer(seq, place, False, False)
+    return selection
+
+
+def _share(room: int, sizes: dict[str, int]) -> dict[str, Gallery]:
+    """Split `room` evenly among classes, passing on what the small ones do not need. The commonest comes first."""
+    galleries = {}
+    for done, label in enumerate(sorted(sizes, key=sizes.__getitem__)):
+        galleries[label] = Gallery(max(room // (len(sizes) - done), 1))
+        room -= min(galleries[label].room, sizes[label])
+    return dict(reversed(galleries.items()))

@@ -1,0 +1,28 @@
+"""`t3a report`: a results folder as one HTML file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def command(
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A results folder.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The file to write.", show_default="RESULTS/report.html")
+    ] = None,
+    camera: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Report only this camera, with room for more pictures. May be repeated."),
+    ] = None,
+    no_people: Annotated[
+        bool, typer.Option("--no-people", help="Leave out the pictures of every sighting with a person in it.")
+    ] = False,
+) -> None:
+    """Write one HTML file, which works offline, in which to see and review the results."""
+    from t3a.report import write_report
+    from t3a_cli.progress import show_progress
+
+    with show_progress() as progress:
+        path = write_report(results, out, cameras=camera or (), people=not no_people, progress=progress)
+    print(path)
