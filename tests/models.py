@@ -105,7 +105,7 @@ def make_model(folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, r
             HEAD: head.to_arrays(),
             PROBES: {"pixels": pixels[:2], "features": source[:2]},
             SOURCE: {
-                "features": source.astype(np.float16),
+                "features": source,
                 "labels": labels,
                 "validation": np.arange(len(labels)) >= 16 * len(classes),
                 "domains": np.zeros(len(labels), int),

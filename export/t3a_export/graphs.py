@@ -1,0 +1,103 @@
+"""ONNX graphs in the form that a model folder holds: uint8 NHWC pixels in, float32 features out."""
+
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+from t3a.featurizer.session import INPUT, OUTPUT, open_session
+from t3a.model import Preprocessing
+
+OPSET, IR_VERSION = 18, 9  # onnxruntime 1.20 loads these
+NORMALISED = "normalised"  # a backbone's input: float32 (n, 3, height, width)
+LARGEST_FILE = 2_000_000_000  # protobuf's limit is 2 GiB
+
+
+def constants_of(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+
+def attributes_of(node: onnx.NodeProto) -> dict:
+    return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+
+
+def names_read_by(node: onnx.NodeProto) -> Iterator[str]:
+    """A node's inputs, with those of the graphs nested in it."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from names_read_by(inner)
+
+
+def assemble(
+    nodes: Sequence[onnx.NodeProto], constants: Mapping[str, np.ndarray], preprocessing: Preprocessing, width: int
+) -> onnx.ModelProto:
+    """Make a featurizer from nodes in running order, without whatever its output does not depend on."""
+    needed, kept = {OUTPUT}, []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            needed.update(names_read_by(node))
+            kept.append(node)
+    pixels = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["batch", *preprocessing.size, 3])
+    features = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["batch", width])
+    graph = helper.make_graph(kept[::-1], "featurizer", [pixels], [features])
+    model = helper.make_model(
+        graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION, producer_name="t3a"
+    )
+    for node in model.graph.node:  # torch records stack traces here, with the paths of the machine that exported
+        node.ClearField("metadata_props")
+        node.ClearField("doc_string")
+    for name, value in constants.items():
+        if name in needed:
+            model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
+    return model
+
+
+def normalisation(preprocessing: Preprocessing) -> tuple[list[onnx.NodeProto], dict[str, np.ndarray]]:
+    """The nodes from pixels to a backbone's input, and their constants."""
+    # Tiled along a row: broadcasting three values at a time costs a tenth of ResNet-18's run.
+    tiles = (1, 1, preprocessing.size[1], 1)
+    constants = {
+        "pixels.mean": np.tile(255 * np.array(preprocessing.mean), tiles).astype(np.float32),
+        "pixels.gain": np.tile(1 / (255 * np.array(preprocessing.std)), tiles).astype(np.float32),
+    }
+    nodes = [
+        helper.make_node("Cast", [INPUT], ["pixels.real"], "pixels.real", to=TensorProto.FLOAT),
+        helper.make_node("Sub", ["pixels.real", "pixels.mean"], ["pixels.centred"], "pixels.centred"),
+        helper.make_node("Mul", ["pixels.centred", "pixels.gain"], ["pixels.scaled"], "pixels.scaled"),
+        helper.make_node("Transpose", ["pixels.scaled"], [NORMALISED], "pixels.planes", perm=[0, 3, 1, 2]),
+    ]
+    return nodes, constants
+
+
+def to_fp32(backbone: onnx.ModelProto, preprocessing: Preprocessing, width: int) -> onnx.ModelProto:
+    nodes, constants = normalisation(preprocessing)
+    return assemble([*nodes, *backbone.graph.node], constants | constants_of(backbone.graph), preprocessing, width)
+
+
+def save(model: onnx.ModelProto, path: Path) -> tuple[str, ...]:
+    """Write a graph, with its weights in a side file if one file cannot hold them. Returns the files' names."""
+    if sum(len(tensor.raw_data) for tensor in model.graph.initializer) < LARGEST_FILE:
+        onnx.save(model, path)
+        return (path.name,)
+    side = f"{path.name}.data"
+    onnx.save(model, path, save_as_external_data=True, location=side)
+    onnx.load_external_data_for_model(model, str(path.parent))  # saving took the weights out of `model`
+    return path.name, side
+
+
+def watch(model: onnx.ModelProto, names: Sequence[str], pixels: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
+    """Run a featurizer on each picture, and yield the named tensors from inside it."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != OUTPUT)
+        try:
+            save(model, Path(folder, "watched.onnx"))
+        finally:
+            del model.graph.output[1:]
+        session = open_session(Path(folder, "watched.onnx"))
+        for picture in pixels:
+            yield dict(zip(names, session.run(list(names), {INPUT: picture[None]}), strict=True))
+        del session  # Windows cannot delete a side file that is still mapped

@@ -1,0 +1,148 @@
+"""Writes the int8 featurizer as a QDQ graph: uint8 activations, int8 weights with a step for each filter.
+
+onnxruntime fuses each DequantizeLinear, node and QuantizeLinear into one integer kernel, in NHWC.
+"""
+
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from t3a.featurizer.session import INPUT
+from t3a.model import Preprocessing
+from t3a.progress import Progress, silent
+from t3a_export.graphs import NORMALISED, assemble, attributes_of, constants_of, normalisation, to_fp32
+from t3a_export.int8.calibration import Grid, Moments, calibrate
+from t3a_export.int8.conditions import varied
+from t3a_export.int8.plan import Plan, Step, make_plan
+from t3a_export.int8.rounding import partners, round_plainly, round_weights, weight_steps
+
+
+def to_int8(
+    backbone: onnx.ModelProto, preprocessing: Preprocessing, width: int, pixels: np.ndarray, progress: Progress = silent
+) -> onnx.ModelProto:
+    """Quantise a backbone whose shapes are inferred, calibrating on uint8 `pixels` (n, height, width, 3)."""
+    nodes, constants = normalisation(preprocessing)
+    constants |= constants_of(backbone.graph)
+    plan = make_plan(backbone.graph, constants)
+    grids, moments = calibrate(to_fp32(backbone, preprocessing, width), plan, constants, varied(pixels), progress)
+    writer = _Writer(nodes, constants, plan, grids, preprocessing)
+    for done, node in enumerate(backbone.graph.node, 1):
+        if step := plan.steps.get(node.output[0]):
+            writer.add_step(step, moments.get(node.output[0]))
+        elif node.output[0] not in writer.stored:  # else it is a ReLU that the step before it took in
+            writer.nodes.append(node)
+        progress("rounding weights", done, len(backbone.graph.node))
+    return assemble(writer.nodes, constants, preprocessing, width)
+
+
+class _Writer:
+    """Offers each quantised tensor both as bytes and, under its old name, as floats. What nobody reads is dropped."""
+
+    def __init__(
+        self,
+        nodes: list[onnx.NodeProto],
+        constants: dict[str, np.ndarray],
+        plan: Plan,
+        grids: dict[str, Grid],
+        preprocessing: Preprocessing,
+    ) -> None:
+        self.nodes = nodes
+        self.stored: dict[str, str] = {}  # a tensor's name -> that of its bytes
+        self._constants, self._plan, self._grids, self._preprocessing = constants, plan, grids, preprocessing
+
+    def add_step(self, step: Step, moments: Moments | None) -> None:
+        node, options = step.node, attributes_of(step.node)
+        if moments is None:
+            inputs = [self._read(name) for name in step.inputs]
+        elif node.op_type == "MatMul":
+            inputs = self._matrix_inputs(step, moments)
+        else:
+            inputs = self._convolution_inputs(step, moments, options)
+        if step.output is None:
+            self._node(node.op_type, *inputs, output=node.output[0])
+            return
+        self._store(step.output, self._node(node.op_type, *inputs, **options))
+        gains = self._grids[step.output].gains.astype(np.float32)
+        self._node("Mul", self._read(step.output), gains[:, None, None], output=step.output)
+
+    def _node(self, kind: str, *inputs: Any, output: str | None = None, **options: Any) -> str:
+        """Append a node, and return its output's name. Inputs that are not names become constants."""
+        name = f"int8.{len(self.nodes)}.{kind}"
+        names = [value if isinstance(value, str) else f"{name}.{place}" for place, value in enumerate(inputs)]
+        self._constants.update({key: value for key, value in zip(names, inputs, strict=True) if key is not value})
+        self.nodes.append(helper.make_node(kind, names, [output or name], name, **options))
+        return output or name
+
+    def _store(self, name: str, scaled: str) -> None:
+        grid = self._grids[name]
+        self.stored[name] = self._node("QuantizeLinear", scaled, np.float32(grid.step), np.uint8(grid.zero))
+
+    def _read(self, name: str) -> str:
+        """The tensor as an integer kernel reads it, which is without its gains."""
+        grid = self._grids[name]
+        if name not in self.stored:
+            inverse = (1 / grid.gains).astype(np.float32)
+            self._store(
+                name, self._node("Mul", name, inverse[:, None, None] if self._plan.axes[name] == 1 else inverse)
+            )
+        return self._node("DequantizeLinear", self.stored[name], np.float32(grid.step), np.uint8(grid.zero))
+
+    def _read_pixels(self, pads: list[int]) -> str:
+        """The pixels as they come, which are bytes already. Padding has the mean colour, as zero has in training."""
+        pixels, (top, left, bottom, right) = INPUT, pads
+        if any(pads):
+            height, width = self._preprocessing.size
+            colour = np.rint(255 * np.array(self._preprocessing.mean)).astype(np.uint8)
+            border = np.tile(colour, (1, top + height + bottom, left + width + right, 1))
+            border[:, top : top + height, left : left + width] = 0
+            padded = self._node("Pad", pixels, np.array([0, top, left, 0, 0, bottom, right, 0], np.int64))
+            pixels = self._node("BitwiseOr", padded, border)
+        planes = self._node("Transpose", pixels, perm=[0, 3, 1, 2])
+        return self._node("DequantizeLinear", planes, np.float32(1), np.uint8(0))
+
+    def _matrix_inputs(self, step: Step, moments: Moments) -> list[str]:
+        gains = self._grids[step.inputs[0]].gains
+        weights = self._constants[step.node.input[1]].T * gains
+        partner = partners(len(gains), 1)
+        steps = np.maximum(weight_steps(weights, partner), 1e-20).astype(np.float32)
+        rounded = round_weights(weights / steps[:, None], partner, moments, gains)
+        matrix = self._node("DequantizeLinear", rounded.T, steps, np.zeros(len(steps), np.int8), axis=1)
+        return [self._read(step.inputs[0]), matrix]
+
+    def _convolution_inputs(self, step: Step, moments: Moments, options: dict[str, Any]) -> list[str]:
+        """The input, weights and bias of a convolution, with the gains on both its sides folded in."""
+        assert step.output is not None
+        original, *rest = (self._constants[name] for name in step.node.input[1:] if name)
+        filters, channels, taps = *original.shape[:2], original[0, 0].size
+        groups = options.get("group", 1)
+        if step.inputs[0] == NORMALISED:
+            source = self._read_pixels(options.pop("pads", [0, 0, 0, 0]))
+            grid = Grid(1 / (255 * np.array(self._preprocessing.std)), 1.0, 0)
+            offsets = 255 * np.array(self._preprocessing.mean)
+        else:
+            source, grid = self._read(step.inputs[0]), self._grids[step.inputs[0]]
+            offsets = np.zeros_like(grid.gains)
+
+        def by_filter(values: np.ndarray) -> np.ndarray:
+            return values.reshape(groups, -1).repeat(filters // groups, axis=0)
+
+        gains, out_gains = grid.gains.repeat(taps), self._grids[step.output].gains
+        weights = original.reshape(filters, -1) * by_filter(gains) / out_gains[:, None]
+        bias = (rest[0] if rest else np.zeros(filters)) / out_gains
+        partner = partners(channels, taps)
+        # The second bound keeps the bias of a filter that training silenced within int32.
+        steps = np.maximum(weight_steps(weights, partner), np.abs(bias) / grid.step / 2**29 + 1e-20).astype(np.float32)
+        scaled = weights / steps[:, None]
+        rounded = round_weights(scaled, partner, moments, gains) if groups == 1 else round_plainly(scaled)
+
+        # The bias takes up what rounding does to the mean output, and the mean that pixels still carry.
+        means = by_filter(moments.sums / moments.count / gains)
+        bias = bias / steps + ((scaled - rounded) * means - rounded * by_filter(offsets.repeat(taps))).sum(1)
+        counts = np.rint(bias / grid.step).astype(np.int32)
+        return [
+            source,
+            self._node("DequantizeLinear", rounded.reshape(original.shape), steps, np.zeros(filters, np.int8), axis=0),
+            self._node("DequantizeLinear", counts, steps * np.float32(grid.step), axis=0),
+        ]

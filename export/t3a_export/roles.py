@@ -1,0 +1,31 @@
+"""Which classes mean empty, person and vehicle."""
+
+from collections.abc import Mapping, Sequence
+
+from t3a.data.names import bare, match, unknown
+from t3a.errors import InputError
+
+USUAL_NAMES = {
+    "empty": ("empty", "blank", "nothing", "none", "background", "ghost", "misfire", "false trigger", "no animal"),
+    "person": ("person", "people", "human", "humans", "homo sapiens", "pedestrian"),
+    "vehicle": ("vehicle", "vehicles", "car", "truck", "motorcycle", "motorbike", "atv"),
+}
+
+
+def assign_roles(classes: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    """Return a role by class name. Naming classes for a role replaces its usual names, and naming "" gives it none."""
+    roles = {
+        name: role
+        for name in classes
+        for role, usual in USUAL_NAMES.items()
+        if not named.get(role) and bare(name) in map(bare, usual)
+    }
+    chosen: dict[str, str] = {}
+    for role, names in named.items():
+        for typed in filter(str.strip, names):
+            name = match(typed, classes)
+            if name is None:
+                raise InputError(f"--{role}: {unknown('class', typed, classes)}")
+            if chosen.setdefault(name, role) != role:
+                raise InputError(f"{name!r} is given as both --{chosen[name]} and --{role}; a class has one role.")
+    return roles | chosen
