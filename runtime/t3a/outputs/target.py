@@ -18,7 +18,7 @@ AddRow = Callable[[Iterable[Cell]], object]
 
 @contextmanager
 def writing(path: Path | None, *, bom: bool = False) -> Iterator[TextIO]:
-    """Yield UTF-8 text to write to. Excel needs the `bom` to show accents, and most programs would rather do without."""
+    """Yield UTF-8 text to write to. Excel needs the `bom` to show accents; most programs are better without."""
     if path is None:
         sys.stdout.flush()
         out = io.TextIOWrapper(sys.stdout.buffer, encoding="utf-8", newline="")

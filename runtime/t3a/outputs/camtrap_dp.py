@@ -1,0 +1,279 @@
+"""Camtrap DP 1.0.2, which GBIF and camtrapR take. What the store cannot know is asked for, and never made up."""
+
+import json
+import logging
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from t3a.errors import InputError
+from t3a.events import stored_events
+from t3a.outputs.deployments import Deployment, read_deployments, read_species
+from t3a.outputs.safe_paths import check_folder
+from t3a.outputs.sightings import EventFinder, by_file, role_of, telling_frame
+from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
+from t3a.store import FrameRecord, Results
+from t3a.store.records import FileRecord
+
+logger = logging.getLogger(__name__)
+
+STANDARD = "https://raw.githubusercontent.com/tdwg/camtrap-dp/1.0.2"
+PACKAGE = "datapackage.json"
+TABLES = {
+    "deployments": (
+        "deploymentID", "locationID", "locationName", "latitude", "longitude", "coordinateUncertainty",
+        "deploymentStart", "deploymentEnd", "setupBy", "cameraID", "cameraModel", "cameraDelay", "cameraHeight",
+        "cameraDepth", "cameraTilt", "cameraHeading", "detectionDistance", "timestampIssues", "baitUse", "featureType",
+        "habitat", "deploymentGroups", "deploymentTags", "deploymentComments",
+    ),
+    "media": (
+        "mediaID", "deploymentID", "captureMethod", "timestamp", "filePath", "filePublic", "fileName", "fileMediatype",
+        "exifData", "favorite", "mediaComments",
+    ),
+    "observations": (
+        "observationID", "deploymentID", "mediaID", "eventID", "eventStart", "eventEnd", "observationLevel",
+        "observationType", "cameraSetupType", "scientificName", "count", "lifeStage", "sex", "behavior", "individualID",
+        "individualPositionRadius", "individualPositionAngle", "individualSpeed", "bboxX", "bboxY", "bboxWidth",
+        "bboxHeight", "classificationMethod", "classifiedBy", "classificationTimestamp", "classificationProbability",
+        "observationTags", "observationComments",
+    ),
+}  # fmt: skip
+ROLE_TYPES = {"empty": "blank", "person": "human", "vehicle": "vehicle"}
+# Python's own table differs from one machine to the next.
+SUBTYPES = {
+    **dict.fromkeys(("jpg", "jpe", "jfif"), "jpeg"),
+    "tif": "tiff", "avi": "x-msvideo", "mov": "quicktime", "mkv": "x-matroska", "m4v": "mp4", "asf": "x-ms-asf",
+    "wmv": "x-ms-wmv",
+}  # fmt: skip
+# Times with an offset end in +HH:MM or -HH:MM.
+CAMERAS = """
+    SELECT camera, max(time NOT GLOB '*[+-][0-9][0-9]:[0-9][0-9]') FROM frames
+    WHERE camera = coalesce(?, camera) AND time IS NOT NULL GROUP BY camera
+"""
+LABELS = """
+    SELECT DISTINCT coalesce(corrections.label, frames.label) FROM frames LEFT JOIN corrections ON frame = key
+    WHERE camera = coalesce(?, camera) AND frames.label IS NOT NULL AND (NOT uncertain OR corrections.label IS NOT NULL)
+"""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the user tells of the survey. All but `species` and `capture_method` are required."""
+
+    deployments: Path | None = None
+    species: Path | None = None  # where the scientific names are not in the deployments file
+    title: str | None = None
+    contact: str | None = None
+    sampling_design: str | None = None
+    capture_method: str = "activityDetection"
+
+
+def write_camtrap_dp(
+    results: Results,
+    folder: Path,
+    survey: Survey,
+    *,
+    name: Callable[[FileRecord], str],
+    camera: str | None = None,
+    gap: float | None = None,
+) -> None:
+    check_folder(folder, results)
+    for own in (survey.deployments, survey.species):
+        if own and own.resolve() in [(folder / f"{table}.csv").resolve() for table in TABLES]:
+            raise InputError(f"the package would overwrite your {own}. Choose another folder.")
+    deployments, meanings = _ask(results, survey, camera)
+    with ExitStack() as stack:
+        package = stack.enter_context(writing(folder / PACKAGE))
+        tables = {
+            table: stack.enter_context(writing_table(folder / f"{table}.csv", header))
+            for table, header in TABLES.items()
+        }
+        rows = _Rows(results, survey, meanings, tables, name)
+        for one, places in deployments.items():
+            rows.add_camera(one, places, gap)
+        if not rows.spans:
+            raise InputError(f"no frame lies between a deploymentStart and its deploymentEnd in {survey.deployments}")
+        json.dump(rows.package(), package, indent=2)
+        package.write("\n")
+
+
+def _ask(
+    results: Results, survey: Survey, camera: str | None
+) -> tuple[dict[str, list[Deployment]], dict[str, tuple[str, str | None]]]:
+    """Read what the user gave, or name all that is missing in one message."""
+    cameras = {name: bool(zoneless) for name, zoneless in results.rows(CAMERAS, camera)}
+    roles = {label: role_of(label, results.model) for (label,) in results.rows(LABELS, camera)}
+    meanings: dict[str, tuple[str, str | None]] = {
+        label: (ROLE_TYPES[role], None) for label, role in roles.items() if role in ROLE_TYPES
+    }
+    missing: list[str] = []
+    deployments = {}
+    if survey.deployments:
+        deployments = read_deployments(survey.deployments, cameras, missing)
+    else:
+        missing.append(f"--deployments, a CSV of camera,latitude,longitude,utc_offset for {', '.join(cameras)}")
+    for path in filter(None, (survey.deployments, survey.species)):
+        meanings |= read_species(path, roles)
+    if unnamed := sorted(roles.keys() - meanings.keys()):
+        missing.append(
+            f"the scientific names of {', '.join(unnamed)}: as the columns label,scientificName, "
+            "in the deployments CSV or in one given with --species"
+        )
+    options = {"--title": survey.title, "--contact": survey.contact, "--sampling-design": survey.sampling_design}
+    missing += [option for option, value in options.items() if not (value or "").strip()]
+    if missing:
+        raise InputError("\n  - ".join(["Camtrap DP needs what photos cannot tell. Please give:", *missing]))
+    return deployments, meanings
+
+
+class _Rows:
+    """Writes the three tables, and gathers what the package says about them."""
+
+    def __init__(
+        self,
+        results: Results,
+        survey: Survey,
+        meanings: Mapping[str, tuple[str, str | None]],
+        tables: Mapping[str, AddRow],
+        name: Callable[[FileRecord], str],
+    ) -> None:
+        self._results, self._survey, self._meanings, self._tables, self._name = results, survey, meanings, tables, name
+        self._classifier = f"t3a {version('t3a')}, model {results.model.id}"
+        self._species: set[str] = set()
+        self._levels: set[str] = set()
+        self._points: list[tuple[float, float]] = []
+        self._doubtful: set[str] = set()  # deployments in which a file's last change stands in for its capture
+        self.spans: dict[str, tuple[datetime, datetime]] = {}
+
+    def add_camera(self, camera: str, deployments: Sequence[Deployment], gap: float | None) -> None:
+        left_out: Counter[str] = Counter()
+
+        def covering(time: datetime | None, what: str) -> Deployment | None:
+            found = next((one for one in deployments if time and one.covers(time)), None)
+            left_out[what] += found is None
+            return found
+
+        events = EventFinder(self._results, camera, gap)
+        for file, frames in by_file(self._results, camera):
+            # When a damaged file was last changed says nothing of when the camera stood there.
+            undated = frames[0].status == "error" and file.time_source == "file"
+            if deployment := covering(None if undated else file.time, "files"):
+                self._add_file(deployment, file, frames, events)
+        for event in stored_events(self._results, camera, gap=gap):
+            if deployment := covering(event.start, "events"):
+                ids = {"observationID": event.id, "eventID": event.id, "observationLevel": "event"}
+                self._observe(deployment, event.best, [event.first, event.last], ids)
+        if left_out.total():
+            logger.warning(
+                "%s: left out %d files and %d events whose times are unknown or outside its deployments",
+                *(camera, left_out["files"], left_out["events"]),
+            )
+        for deployment in reversed(deployments):
+            self._add_deployment(deployment)
+
+    def package(self) -> dict[str, Any]:
+        survey = self._survey
+        (west, east), (south, north) = ((min(values), max(values)) for values in zip(*self._points, strict=True))
+        corners = [[west, south], [east, south], [east, north], [west, north], [west, south]]
+        resource = {"profile": "tabular-data-resource", "format": "csv", "mediatype": "text/csv", "encoding": "utf-8"}
+        return {
+            "profile": f"{STANDARD}/camtrap-dp-profile.json",
+            "title": survey.title,
+            "created": datetime.now().astimezone().isoformat(timespec="seconds"),
+            "contributors": [{"title": survey.contact, "role": "contact"}],
+            "project": {
+                "title": survey.title,
+                "samplingDesign": survey.sampling_design,
+                "captureMethod": [survey.capture_method],
+                "individualAnimals": False,
+                "observationLevel": sorted(self._levels, reverse=True),
+            },
+            "spatial": {"type": "Polygon", "bbox": [west, south, east, north], "coordinates": [corners]},
+            "temporal": {
+                "start": min(start.date() for start, _ in self.spans.values()).isoformat(),
+                "end": max(end.date() for _, end in self.spans.values()).isoformat(),
+            },
+            "taxonomic": [{"scientificName": name} for name in sorted(self._species)],
+            "resources": [
+                {"name": table, "path": f"{table}.csv", **resource, "schema": f"{STANDARD}/{table}-table-schema.json"}
+                for table in TABLES
+            ],
+        }
+
+    def _add(self, table: str, cells: Mapping[str, Cell]) -> None:
+        self._tables[table](map(cells.get, TABLES[table]))
+
+    def _add_file(
+        self, deployment: Deployment, file: FileRecord, frames: Sequence[FrameRecord], events: EventFinder
+    ) -> None:
+        assert file.time
+        suffix = posixpath.splitext(file.path)[1][1:].lower()
+        id = file.id
+        media: dict[str, Cell] = {
+            "mediaID": id,
+            "deploymentID": deployment.id,
+            "captureMethod": self._survey.capture_method,
+            "timestamp": deployment.placed(file.time).isoformat(),
+            "filePath": f"media/{self._name(file)}".replace("..", "%2E%2E"),  # the standard forbids two dots anywhere
+            "filePublic": False,
+            "fileName": posixpath.basename(file.path),
+            "fileMediatype": f"{'video' if file.video else 'image'}/{SUBTYPES.get(suffix, suffix)}",
+            "mediaComments": file.error,
+        }
+        self._add("media", media)
+        if file.time_source == "file":
+            self._doubtful.add(deployment.id)
+        frame = telling_frame(frames, self._results.model)
+        ids = {"observationID": frame.id, "mediaID": id, "eventID": events.id_of(frame), "observationLevel": "media"}
+        self._observe(deployment, frame, [frames[0], frames[-1]], ids)
+
+    def _observe(
+        self, deployment: Deployment, frame: FrameRecord, ends: Sequence[FrameRecord], ids: Mapping[str, Cell]
+    ) -> None:
+        start, end = sorted(deployment.placed(one.time) for one in ends if one.time)  # a clock may step back
+        first, last = self.spans.get(deployment.id, (start, end))
+        self.spans[deployment.id] = min(first, start), max(last, end)
+        cells = {**ids, "deploymentID": deployment.id, "eventStart": start.isoformat(), "eventEnd": end.isoformat()}
+        cells["observationType"] = "unclassified"
+        if frame.label:
+            kind, species = ("unknown", None) if frame.uncertain else self._meanings[frame.label]
+            cells |= {"observationType": kind, "scientificName": species, "classificationMethod": "human"}
+            self._species.update([species] if species else [])
+        if frame.label and not frame.correction:
+            cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier}
+            cells["classificationProbability"] = None if frame.uncertain else rounded(frame.confidence)
+        self._levels.add(str(ids["observationLevel"]))
+        self._add("observations", cells)
+
+    def _add_deployment(self, deployment: Deployment) -> None:
+        """One without frames is kept if it has dates, since it is part of the effort."""
+        first, last = self.spans.get(deployment.id, (None, None))
+        start, end = deployment.start or first, deployment.end or last
+        if not start or not end:
+            return
+        if not (deployment.start and deployment.end):
+            logger.warning(
+                "%s: its first or last frame stands in for deploymentStart or deploymentEnd, which understates effort",
+                deployment.id,
+            )
+        if first:
+            self.spans[deployment.id] = start, end
+        self._points.append((deployment.longitude, deployment.latitude))
+        cells = {
+            **deployment.extras,
+            "deploymentID": deployment.id,
+            "latitude": deployment.latitude,
+            "longitude": deployment.longitude,
+            "deploymentStart": start.isoformat(),
+            "deploymentEnd": end.isoformat(),
+        }
+        if deployment.id in self._doubtful:
+            logger.warning("%s: marked timestampIssues, since some files hold no capture time", deployment.id)
+            cells["timestampIssues"] = True
+        self._add("deployments", cells)

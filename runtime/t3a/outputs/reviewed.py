@@ -1,0 +1,105 @@
+"""Reviewed frames as DATA, so that this season's review trains the next season's model."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from t3a.camera import CAPTURE_TIMES
+from t3a.cards.clips import MAX_RATE, Clip
+from t3a.errors import FrameError, InputError
+from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
+from t3a.outputs.sightings import EventFinder, camera_names
+from t3a.outputs.target import writing_table
+from t3a.progress import Progress, silent
+from t3a.store import FrameRecord, Results
+
+logger = logging.getLogger(__name__)
+
+LABELS = "labels.csv"
+HEADER = ("file", "label", "domain", "time", "sequence")
+COUNT = """
+    SELECT count(*) FROM corrections JOIN frames ON frames.key = frame
+    WHERE corrections.label IS NOT NULL AND camera = coalesce(?, camera)
+"""
+
+
+def write_reviewed(results: Results, folder: Path, *, camera: str | None = None, progress: Progress = silent) -> int:
+    """Write `camera/label/image` folders and their `labels.csv`, and count the images.
+
+    They are copies, because a path on a card would name another picture next month.
+    """
+    check_folder(folder, results)
+    if folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty, and its labels may be out of date. Choose a new folder.")
+    (total,) = results.row(COUNT, camera)
+    if not total:
+        raise InputError("no frame has been reviewed yet. Relabel or confirm some with `t3a report` and `t3a correct`.")
+    folder = folder.resolve()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    counts: Counter[str] = Counter()
+    with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        draft = Path(scratch, "data")
+        with writing_table(draft / LABELS, HEADER, bom=True) as add:
+            for name in camera_names(results, camera):
+                events = EventFinder(results, name, None)
+                reviewed = (frame for frame in results.frames(name) if frame.correction)
+                for _, frames in groupby(reviewed, key=lambda frame: frame.file or frame.id):
+                    for frame, path, kind in _pictures(results, list(frames), draft):
+                        counts[kind] += 1
+                        progress("copying", counts.total(), total)
+                        if kind != "lost":
+                            time = frame.time.isoformat() if frame.time and frame.time_source in CAPTURE_TIMES else None
+                            add((path.relative_to(draft).as_posix(), frame.label, name, time, events.id_of(frame)))
+        if folder.exists():
+            for made in sorted(draft.iterdir(), key=lambda path: path.name == LABELS):
+                made.rename(folder / made.name)
+        else:
+            draft.rename(folder)
+    if counts["thumbnail"]:
+        logger.warning(
+            "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream. "
+            "For full pictures, mount the cards or use `t3a run` on their new folder, and write the data again.",
+            f"{counts['thumbnail']:,}",
+        )
+    if counts["lost"]:
+        logger.warning("Left out %s frames of which no picture remains", f"{counts['lost']:,}")
+    return counts.total() - counts["lost"]
+
+
+def _pictures(results: Results, frames: Sequence[FrameRecord], folder: Path) -> Iterator[tuple[FrameRecord, Path, str]]:
+    """Write one file's frames. Yields each with its path, and whether it is "whole", a "thumbnail" or "lost"."""
+    original, file = original_of(frames[0]), frames[0].file
+    still = original if file and not file.video else None
+    paths = {}
+    for frame in frames:
+        name = frame.id + (still.suffix.lower() if still else ".jpg")
+        paths[frame.number] = folder / safe_name(frame.camera) / safe_name(frame.label or "") / name
+        paths[frame.number].parent.mkdir(parents=True, exist_ok=True)
+    if still:
+        copy(still, paths[None])
+    elif original:
+        _extract(original, paths)
+    for frame in frames:
+        path, kind = paths[frame.number], "whole"
+        if not path.exists():
+            thumbnail = results.thumbnail(frame.id)
+            kind = "thumbnail" if thumbnail else "lost"
+            if thumbnail:
+                path.write_bytes(thumbnail)
+        yield frame, path, kind
+
+
+def _extract(clip: Path, paths: dict[int | None, Path]) -> None:
+    waiting = dict(paths)
+    with suppress(FrameError):  # a partial clip breaks off again
+        for number, _, pixels in Clip(clip, 2 * MAX_RATE):  # every frame
+            if path := waiting.pop(number, None):
+                Image.fromarray(pixels).save(path, quality=95)
+            if not waiting:
+                return

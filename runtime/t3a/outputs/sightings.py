@@ -1,0 +1,51 @@
+"""Frames gathered by file and by event, and what their labels stand for."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from t3a.data.names import bare
+from t3a.events import stored_events
+from t3a.store import FrameRecord, ModelRecord, Results
+from t3a.store.records import FileRecord
+
+ROLE_WORDS = {"empty": "empty", "blank": "empty", "person": "person", "human": "person", "vehicle": "vehicle"}
+
+
+def role_of(label: str, model: ModelRecord) -> str:
+    """Return "empty", "person", "vehicle" or "animal". A reviewer may add one of the first three to a model."""
+    if label in model.classes:
+        return model.roles.get(label, "animal")
+    return ROLE_WORDS.get(bare(label), "animal")
+
+
+def camera_names(results: Results, camera: str | None) -> list[str]:
+    return [record.name for record in results.cameras()] if camera is None else [camera]
+
+
+def by_file(results: Results, camera: str | None) -> Iterator[tuple[FileRecord, list[FrameRecord]]]:
+    """Yield each file with its rows. Frames from streams have no file, and are passed over."""
+    for file, frames in groupby(results.frames(camera), key=lambda frame: frame.file):
+        if file:
+            yield file, list(frames)
+
+
+def telling_frame(frames: Sequence[FrameRecord], model: ModelRecord) -> FrameRecord:
+    """The frame whose label is its clip's: anything outranks empty, a reviewer the model, and then the votes count."""
+    seen = [frame for frame in frames if frame.label and role_of(frame.label, model) != "empty"] or frames
+    seen = [frame for frame in seen if frame.correction] or seen
+    votes: Counter[str | None] = Counter(frame.label for frame in seen)
+    return max(seen, key=lambda frame: (votes[frame.label], frame.confidence or 0.0))
+
+
+class EventFinder:
+    """Finds the events of one camera's frames, which must be asked for in order."""
+
+    def __init__(self, results: Results, camera: str, gap: float | None) -> None:
+        self._events = stored_events(results, camera, gap=gap)
+        self._event = next(self._events, None)
+
+    def id_of(self, frame: FrameRecord) -> str | None:
+        while self._event and self._event.last.seq < frame.seq:
+            self._event = next(self._events, None)
+        return self._event.id if self._event and frame.label and self._event.first.seq <= frame.seq else None

@@ -1,0 +1,100 @@
+import csv
+
+import pytest
+
+from t3a.errors import InputError
+from t3a.outputs.corrections_csv import read_corrections
+from t3a.outputs.frames_csv import write_frames
+from t3a.store import Results
+from tests.runtime.outputs.survey import add_still, rows_of
+
+FIRST, SECOND, THIRD = (f"north/DCIM/IMG_{number}.JPG" for number in (1, 2, 3))
+TIMELAPSE = "RootFolder,File,RelativePath,DateTime,Species\n"
+
+
+def read(survey, text=None, **options):
+    path = survey.folder / "review.csv"
+    if text is not None:
+        path.write_text(text, encoding="utf-8")
+    with Results.open(survey.out) as results:
+        return read_corrections(results, path, **options)
+
+
+def edit_frames(survey, changes, drop=()):
+    """Export the frames, and save them again as a spreadsheet in another country does."""
+    path = survey.folder / "review.csv"
+    with Results.open(survey.out) as results:
+        write_frames(results, path)
+    rows = [{**row, "reviewed": row["reviewed"].upper(), **changes.get(row["file"], {})} for row in rows_of(path)]
+    header = [key for key in dict.fromkeys(key for row in rows for key in row) if key not in drop]
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, header, delimiter=";", extrasaction="ignore")
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_the_reports_download(survey):
+    (first,), (second,), (third,) = map(survey.ids, (FIRST, SECOND, THIRD))
+    survey.correct(THIRD, "fox")
+    text = f"id,camera,file,label\n{first},north,x,deer\n{second},north,x,'=Hare\n{third},north,x,\n"
+    assert read(survey, text) == [(first, "deer"), (second, "=hare"), (third, None)]
+
+
+@pytest.mark.parametrize("drop", [(), ("id",), ("model_label", "source_label", "model_confidence")])
+def test_only_the_edits_to_our_own_table_count(survey, drop):
+    survey.correct("=süd/DCIM/IMG_1.JPG", "lynx")
+    edit_frames(survey, {}, drop)
+    assert read(survey) == []
+    edit_frames(survey, {FIRST: {"label": "Fox"}, SECOND: {"reviewed": "x"}}, drop)
+    survey.correct(THIRD, "deer")  # after the export, whose row must not undo it
+    assert read(survey) == [(*survey.ids(FIRST), "fox"), (*survey.ids(SECOND), "deer")]
+
+
+def test_a_column_of_the_reviewers_own(survey):
+    survey.correct(THIRD, "fox")
+    edit_frames(survey, {FIRST: {"checked": "deer"}})
+    assert read(survey, label_column="Checked") == [(*survey.ids(FIRST), "deer")]
+
+
+def test_timelapse(survey, caplog):
+    survey.correct(THIRD, "fox")
+    rows = [
+        "survey,img_1.jpg,may\\north\\DCIM, 2024-05-04 12:00:00,Fox",
+        "survey,IMG_3.JPG,may\\north\\DCIM,,",
+        "survey,ELSEWHERE.JPG,may\\west,,",
+        "survey,BAD.JPG,may\\north,,deer",
+        "survey,CLIP.MP4,may\\north,,deer",
+    ]
+    clip = survey.ids("north/CLIP.MP4")
+    assert read(survey, TIMELAPSE + "\n".join(rows)) == [(id, label) for id, label in
+        [(*survey.ids(FIRST), "fox"), (clip[1], "deer"), (clip[2], "deer")]]  # fmt: skip
+    assert "could not be classified, on lines 5" in caplog.text
+
+
+def test_a_path_that_two_cameras_share(survey):
+    with pytest.raises(InputError, match=r"line 2: 'DCIM/IMG_1.JPG' could be .*süd.*north.*--relative-to"):
+        read(survey, TIMELAPSE + ",IMG_1.JPG,DCIM,,fox")
+    expected = [(*survey.ids(FIRST), "fox")]
+    assert read(survey, relative_to=survey.cards / "north") == expected
+    assert read(survey, TIMELAPSE + "north,IMG_1.JPG,DCIM,,fox") == expected
+    assert read(survey, "id,camera,file,label\n17,North,IMG_1.JPG,fox") == expected
+
+
+def test_a_path_that_two_cards_share(survey):
+    add_still(survey.cards / FIRST, "deer", 86400)
+    survey.run(survey.cards)
+    with pytest.raises(InputError, match="2 cards had a file at"):
+        read(survey, TIMELAPSE + "may,IMG_1.JPG,north\\DCIM,,fox")
+    for id, day in zip(survey.ids(FIRST), (4, 5), strict=True):
+        assert read(survey, TIMELAPSE + f"may,IMG_1.JPG,north\\DCIM,2024-05-0{day} 12:00:00,fox") == [(id, "fox")]
+
+
+def test_every_faulty_row_is_named(survey):
+    rows = [f",{FIRST},,foxx", f"f{'0' * 19},,,fox", ",MG_2.JPG,,fox", ",north/CLIP.MP4,7,fox", ",,,fox"]
+    with pytest.raises(InputError) as caught:
+        read(survey, "\n".join(["id,file,frame,label", *rows, f",{SECOND},,fox", f",{SECOND},,deer"]))
+    expected = ["Did you mean 'fox'", "no frame has the id", "no file 'MG_2.JPG'", "no frame 7", "neither an id nor"]
+    faults = str(caught.value).splitlines()[1:]
+    assert [fault.split(":")[0].strip() for fault in faults] == [f"line {line}" for line in (2, 3, 4, 5, 6, 8)]
+    assert all(part in fault for part, fault in zip([*expected, "that line 7 gives 'fox'"], faults, strict=True))
+    assert read(survey, f"file,label\n{FIRST},lynx", new_species=True) == [(*survey.ids(FIRST), "lynx")]
