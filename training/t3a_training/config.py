@@ -11,6 +11,7 @@ STEP_IMAGES = 36  # in one step, over all its domains
 STEP_DOMAINS = 12  # with more source domains than this, each step draws from this many
 PASSES = 3  # over the training images, in a run of the default length
 MIN_STEPS = 150
+HEAD_ITERATIONS = 200
 
 Protocol = Literal["standard", "paper"]
 
@@ -59,7 +60,7 @@ def resolve(options: Options, *, domains: int, training: int, validation: int, b
     batch_size = options.batch_size or (32 if paper else math.ceil(STEP_IMAGES / step_domains))
     step_images = batch_size * step_domains
     if options.freeze_backbone:
-        steps = 200
+        steps = HEAD_ITERATIONS
     else:
         steps = PAPER_STEPS if paper else min(max(PASSES * training // step_images, MIN_STEPS), PAPER_STEPS)
     steps = options.steps or steps

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from t3a.cores import ordered_map, usable_cores
 from t3a.data.labelled import Sample
+from t3a.data.names import match, unknown
 from t3a.data.splits import split_domain
 from t3a.errors import FrameError, InputError
 from t3a.images import prepare
@@ -47,24 +48,35 @@ class Sources:
         return Sources(tuple(self.samples[i] for i in kept), tuple(self.held_out[i] for i in kept))
 
 
+def find_target(samples: Sequence[Sample], typed: str | None) -> str | None:
+    """The domain that `typed` names, whatever its case and spacing."""
+    if typed is None:
+        return None
+    domains = sorted({sample.domain for sample in samples})
+    target = match(typed, domains)
+    if target is None:
+        raise InputError(f"--target: {unknown('domain', typed, domains)}")
+    if domains == [target]:
+        raise InputError(f"{target!r} is DATA's only domain, so nothing is left to train on; drop --target")
+    return target
+
+
 def split_sources(samples: Sequence[Sample], options: Options) -> Sources:
     """Leave the target out, and hold out a fifth of each other domain."""
+    paper = options.protocol == "paper"
     members = defaultdict(list)
     for position, sample in enumerate(samples):
         members[sample.domain].append(position)
-    domains = sorted(members)
-    if options.target is not None and options.target not in members:
-        raise InputError(f"target is {options.target!r}; expected one of DATA's domains: {', '.join(domains)}")
-    if domains == [options.target]:
-        raise InputError(f"{options.target!r} is DATA's only domain, so nothing is left to train on; drop --target")
-    held_out = set()
+    held_out: set[int] = set()
     # The target keeps its place in the numbering, so a domain is cut the same way whichever one is left out.
-    for index, domain in enumerate(domains):
+    for index, (domain, own) in enumerate(sorted(members.items())):
         if domain != options.target:
-            own = members[domain]
-            _, out = split_domain([samples[i] for i in own], options.seed, index, bursts=options.protocol != "paper")
+            _, out = split_domain([samples[i] for i in own], options.seed, index, bursts=not paper)
             held_out.update(own[i] for i in out)
     kept = [i for i, sample in enumerate(samples) if sample.domain != options.target]
+    if not paper:  # a class of one or two images may fall wholly in validation, and is better learned than checked
+        trained = {samples[i].label for i in kept if i not in held_out}
+        held_out = {i for i in held_out if samples[i].label in trained}
     return Sources(tuple(samples[i] for i in kept), tuple(i in held_out for i in kept))
 
 
@@ -105,6 +117,4 @@ def learnable(sources: Sources) -> Sources:
         found = f"only the class {sources.classes[0]!r} has" if sources.classes else "no class has"
         raise InputError(f"{found} readable training images; a classifier needs at least two such classes")
     known = set(sources.classes)
-    for label in sorted({sample.label for sample in sources.samples} - known):
-        log.warning("the model will lack the class %r: all its images fell in the validation split", label)
     return sources.without([i for i, sample in enumerate(sources.samples) if sample.label not in known])

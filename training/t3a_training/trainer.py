@@ -22,7 +22,7 @@ from t3a_training.fine_tuning import fine_tune
 from t3a_training.frozen_head import fit_frozen
 from t3a_training.run_folder import BEST, FEATURES, LAST, METRICS, RESUME, SPLIT, Record
 from t3a_training.scores import Score
-from t3a_training.sources import Sources, find_unreadable, fingerprint, learnable, split_sources
+from t3a_training.sources import Sources, find_target, find_unreadable, fingerprint, learnable, split_sources
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +44,7 @@ def train(
     if options.algorithm not in ALGORITHMS:
         raise InputError(f"algorithm is {options.algorithm!r}; expected one of: {', '.join(ALGORITHMS)}")
     compute = Compute.choose(device)
+    options = _effective(options, samples)
     listed = split_sources(samples, options)
     record = run_folder.read_record(folder)
     network = None
@@ -54,6 +55,8 @@ def train(
         for position in record.unreadable:
             log.warning("skipped %s: it was unreadable when the run began", listed.samples[position].path)
         sources = learnable(listed.without(record.unreadable))
+    for label in sorted({sample.label for sample in samples} - set(record.classes)):
+        log.warning("the model lacks the class %r, which has no readable training image in a source domain", label)
     run_folder.write_split(folder, sources)  # on every call, so that the run follows images that have moved
     if (folder / LAST).exists():
         log.info("the run in %s is already finished", folder)
@@ -67,6 +70,18 @@ def train(
         shutil.rmtree(folder / FEATURES, ignore_errors=True)
     counts = (Counter(sample.label for sample in part) for part in (sources.training, sources.validation))
     return Outcome(record, run_folder.read_score(folder / BEST), *counts)
+
+
+def _effective(options: Options, samples: Sequence[Sample]) -> Options:
+    """Spell the target as DATA does, and drop what has no effect, so that neither can stand in the way of a resume."""
+    changes: dict[str, object] = {"target": find_target(samples, options.target)}
+    if options.freeze_backbone:
+        for name in ("steps", "batch_size", "learning_rate", "validate_every"):
+            if getattr(options, name) is not None:
+                log.info("%s has no effect with --freeze-backbone, which fits the head to convergence", _flag(name))
+            changes[name] = None
+        changes["augment"] = False
+    return options.model_copy(update=changes)
 
 
 def _start(listed: Sources, options: Options, folder: Path, progress: Progress) -> tuple[Record, Sources, Network]:
@@ -112,7 +127,7 @@ def _rebuild(record: Record, folder: Path) -> Network:
 def _check_same(record: Record, listed: Sources, options: Options, folder: Path) -> None:
     before, now = record.options.model_dump(), options.model_dump()
     changes = [
-        f"--{name.replace('_', '-')} was {_shown(before[name])} and is now {_shown(value)}"
+        f"{_flag(name)} was {_shown(before[name])} and is now {_shown(value)}"
         for name, value in now.items()
         if value != before[name]
     ]
@@ -126,6 +141,10 @@ def _check_same(record: Record, listed: Sources, options: Options, folder: Path)
             f"{folder} holds a run on other data: source images or their labels have been added, removed or changed. "
             "Give the same DATA to resume it, or choose another --out"
         )
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _shown(value: object) -> str:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a_cli import data_options as data
+from t3a_cli.device_options import Device
 from t3a_cli.progress import show_progress
+from t3a_cli.table import table
 
 if TYPE_CHECKING:
     from t3a_training.trainer import Outcome
@@ -16,12 +18,6 @@ if TYPE_CHECKING:
 class Protocol(str, Enum):
     standard = "standard"
     paper = "paper"
-
-
-class Device(str, Enum):
-    auto = "auto"
-    cuda = "cuda"
-    cpu = "cpu"
 
 
 def _recipe(text: str, *names: str) -> typer.models.OptionInfo:
@@ -104,15 +100,14 @@ def command(
 
 def _print(outcome: "Outcome", out: Path) -> None:
     record, score = outcome.record, outcome.score
-    width = max(map(len, ("class", *record.classes)))
-    print(f"{'class':<{width}}  training  validation  recall")
+    rows = [("class", "training", "validation", "recall")]
     for name in record.classes:
         recall = f"{score.recall[name]:.1%}" if name in score.recall else "-"
-        print(f"{name:<{width}}  {outcome.training[name]:>8,}  {outcome.validation[name]:>10,}  {recall:>6}")
-    print()
+        rows.append((name, f"{outcome.training[name]:,}", f"{outcome.validation[name]:,}", recall))
+    print(table(rows, right=(1, 2, 3)), end="\n\n")
     if score.accuracy is not None:
         step = "" if record.config.freeze_backbone else f", at step {score.step:,} of {record.config.steps:,}"
         print(f"Validation accuracy: {score.accuracy:.1%}, as a mean over the source domains{step}.")
     if record.unreadable:
         print(f"Unreadable images skipped: {len(record.unreadable):,}.")
-    print(f"The run is in {out}. Next: t3a export RUN --out MODEL")
+    print(f"The run is in {out}. `t3a export` turns it into a model for the device.")

@@ -1,0 +1,27 @@
+import pytest
+
+torch = pytest.importorskip("torch")
+
+from t3a.data.labelled import read_labelled  # noqa: E402
+from t3a_training.run_folder import load_run  # noqa: E402
+from t3a_training.trainer import train  # noqa: E402
+
+
+@pytest.mark.parametrize(
+    ("name", "features"),
+    [("test_efficientnet", 256), ("mobilenetv3_small_050", 1024), ("deit_tiny_distilled_patch16_224", 192)],
+)
+def test_other_families_train_and_load_at_a_chosen_size(folders, tiny, tmp_path, name, features):
+    train(read_labelled([folders / "east"]), tmp_path, tiny(backbone=name, steps=1))
+    run = load_run(tmp_path)
+    assert run.size == (32, 32)
+    assert run.weight.shape == (3, features)
+    assert run.featurizer(torch.zeros(2, 3, 32, 32)).shape == (2, features)
+
+
+def test_timms_default_weights_learn_real_images_with_the_default_rates(test_data, tiny, tmp_path):
+    samples = read_labelled([test_data / "pacs-sample" / "PACS" / "photo"])
+    options = tiny(backbone="resnet18", pretrained=True, image_size=64, steps=25, batch_size=16, validate_every=25)
+    outcome = train(samples, tmp_path, options)
+    assert outcome.record.backbone.name == "resnet18.a1_in1k"
+    assert outcome.score.accuracy > 0.5  # chance is 0.14
