@@ -12,8 +12,8 @@ from pathlib import Path
 import jinja2
 from markupsafe import Markup
 
-from t3a.data.names import match
 from t3a.errors import InputError
+from t3a.outputs.sightings import role_of
 from t3a.outputs.target import writing
 from t3a.progress import Progress, silent
 from t3a.report.packing import as_json, pack_galleries, pack_tally
@@ -27,7 +27,6 @@ log = logging.getLogger(__name__)
 PAGE_BYTES = 23_000_000
 SMALLEST_PICTURE = 1000  # bytes on the page, which bounds how many are worth ranking
 LATEST_CORRECTIONS = 20_000  # listed in the page, so that a browser can retire the marks that have been applied
-PEOPLE = ("person", "people", "human", "humans", "homo sapiens", "pedestrian")  # as a reviewer may name a new class
 
 ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = ("basics.js", "marks.js", "charts.js", "review.js", "galleries.js", "views.js")
@@ -48,8 +47,8 @@ def write_report(
 ) -> Path:
     """Write the report of a results folder, by default to report.html in it, and return its path.
 
-    `cameras` limits it to those, which leaves each more room for pictures. Without `people`, it holds no picture of an
-    event in which the model, the plain head or a reviewer called any frame a person.
+    `cameras` limits it to those, which leaves each more room for pictures. Without `people`, it holds no picture of a
+    burst in which the model, the plain head or a reviewer called any frame a person.
     """
     path = Path(folder, "report.html") if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
@@ -64,7 +63,7 @@ def write_report(
         model = results.model
         new_species = sorted({label for tally in tallies for label in tally.classes} - set(model.classes))
         labels = {label: place for place, label in enumerate([*model.classes, *new_species])}
-        roles = {label: "person" for label in labels if match(label, PEOPLE)} | model.roles
+        roles = {label: role_of(label, model) for label in labels}
         private = set() if people else {label for label, role in roles.items() if role == "person"}
         blind = not people and private.isdisjoint(model.classes)
         if blind:
@@ -139,7 +138,7 @@ def _context(
 
 def _seen(tally: Tally, roles: Mapping[str, str]) -> list[tuple[str, int]]:
     """Return the sightings of each class but the empty one, the commonest first."""
-    seen = [(label, one.sightings) for label, one in tally.classes.items() if roles.get(label) != "empty"]
+    seen = [(label, one.sightings) for label, one in tally.classes.items() if roles[label] != "empty"]
     return sorted((pair for pair in seen if pair[1]), key=lambda pair: -pair[1])
 
 

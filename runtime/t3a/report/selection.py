@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from t3a.errors import StoreError
+from t3a.report.privacy import events_with_people
 from t3a.report.tally import Tally
 from t3a.store import Results
 
@@ -19,10 +20,6 @@ FRAMES = """
     LEFT JOIN corrections ON corrections.frame = frames.key
     LEFT JOIN media ON media.frame = frames.key
     WHERE camera = ? AND frames.label IS NOT NULL
-"""
-ANSWERS = """
-    SELECT seq, frames.label, source_label, corrections.label
-    FROM frames LEFT JOIN corrections ON corrections.frame = frames.key WHERE camera = ?
 """
 
 
@@ -62,18 +59,10 @@ class Selection:
     supports_error: str | None = None
 
 
-def select(results: Results, tally: Tally, room: int, private_labels: Collection[str]) -> Selection:
-    """Rank a camera's frames for a page with room for about `room` of them.
-
-    No frame is selected from an event in which anyone gave any frame one of `private_labels`.
-    """
+def select(results: Results, tally: Tally, room: int, people: Collection[str]) -> Selection:
+    """Rank a camera's frames for a page with room for about `room` of them. `people` are the labels to leave out."""
     name, best_of = tally.camera.name, tally.sightings.best_of
-    private_events = set()
-    if private_labels:
-        for seq, *labels in results.rows(ANSWERS, name):
-            if any(label in private_labels for label in labels):
-                private_events.add(best_of(seq))
-
+    private_events = events_with_people(results, tally, people) if people else set()
     try:
         supports, error = {label: seqs for label, seqs in results.supports(name).items() if seqs}, None
     except StoreError as damage:  # the sightings are still worth having

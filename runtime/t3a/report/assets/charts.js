@@ -105,10 +105,9 @@ function timeNotes(cameras, axis) {
   const zones = [...new Set(cameras.flatMap((camera) => camera.zones))];
   const notes = [];
   if (copied + streamed) {
-    const which = axis
-      ? `${count(copied + streamed, "frame has", "frames have")} no capture time, only ${causes}, and the charts omit them.`
-      : `These frames have no capture times, only ${causes}, so there are no charts over time or by hour.`;
-    notes.push(note(`${which} Their sightings are rough, as bursts cannot be told apart by time. Frame counts are exact.`));
+    const which = `${count(copied + streamed, "frame has", "frames have")} no capture time, only ${causes}`;
+    const charts = axis ? "the charts omit them" : "there are no charts over time or by hour";
+    notes.push(note(`${which}, so ${charts}. Their sightings are a rough count, as bursts are hard to tell apart.`));
   }
   if (axis?.gaps.length) {
     const gaps = axis.gaps.slice(0, 3).map(([last, first]) => `${dayName(last)} and ${dayName(first)}`);

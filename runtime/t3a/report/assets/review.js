@@ -35,7 +35,7 @@ function select(card) {
 function showSelected() {
   const frame = cardFrames.get(selected);
   const guess = ([label, probability]) => `${report.labels[label]} ${percent(probability)}`;
-  const line = (term, text) => el("p", {}, el("span", {}, `${term} `), text);
+  const line = (term, text) => el("p", {}, el("span", {}, `${term}: `), text);
   $("large").src = pictureOf(frame);
   $("about").replaceChildren(
     el("h3", {}, labelOf(frame), " ", el("small", {}, stateOf(frame))),

@@ -8,23 +8,20 @@ function summary(title, cameras, classes, detail) {
   const seen = classes.filter((entry) => !isEmpty(entry.label) && entry.sightings);
   const days = cameras.flatMap((camera) => (camera.first ? [camera.first, camera.last] : [])).sort();
   const dates = [...new Set([days[0], days.at(-1)])].filter(Boolean).map((day) => dayName(Date.parse(day) / DAY));
-  function figure(value, one, many, target) {
-    const text = [el("b", {}, number(value)), el("span", {}, value === 1 ? one : many)];
-    if (!target || cameras.length > 1) return el("div", {}, text);
-    return el("button", { onclick: () => $(target).scrollIntoView() }, text);
-  }
+  const figure = (value, one, many = one) =>
+    el("div", {}, el("b", {}, number(value)), el("span", {}, value === 1 ? one : many));
   return [
     el("h1", {}, title),
     el("p", { className: "subtitle" }, [dates.join(" to "), detail].filter(Boolean).join(" · ")),
     el(
       "div",
       { className: "figures" },
-      figure(sum(seen, (entry) => entry.sightings), "sighting", "sightings", "sightings"),
-      figure(seen.length, "class seen", "classes seen", "sightings"),
-      figure(total("frames"), "frame", "frames", "pictures"),
-      figure(total("changed"), "changed by adaptation", "changed by adaptation", "changed"),
-      figure(total("reviewed"), "reviewed", "reviewed", "reviewed"),
-      figure(total("errors"), "error", "errors", "errors"),
+      figure(sum(seen, (entry) => entry.sightings), "sighting", "sightings"),
+      figure(seen.length, "class seen", "classes seen"),
+      figure(total("frames"), "frame", "frames"),
+      figure(total("changed"), "changed by adaptation"),
+      figure(total("reviewed"), "reviewed"),
+      figure(total("errors"), "error", "errors"),
     ),
     total("removed") > 0 &&
       note(`Retention has removed ${count(total("removed"), "older frame")}, which the frame counts leave out.`),
@@ -56,53 +53,68 @@ function overview() {
       if (cover) return cover;
     }
   }
-  return [summary("All cameras", cameras, classes, count(cameras.length, "camera")), sightingsSection(cameras, classes, coverOf)];
+  return [
+    summary("All cameras", cameras, classes, count(cameras.length, "camera")),
+    sightingsSection(cameras, classes, coverOf),
+  ];
+}
+
+const LISTS = {
+  changed: {
+    title: "Changed by adaptation",
+    about: "Adapting to this camera gave these frames another label.",
+    none: "Adaptation changed no answer.",
+    selection: "A selection of",
+    showPlain: true,
+  },
+  unsure: {
+    title: "Least certain",
+    about: "The unreviewed frames of which the model was least sure: a good place to start.",
+    none: "No frame is left to review.",
+    selection: "The least certain",
+    ranked: true,
+  },
+  reviewed: {
+    title: "Reviewed",
+    about: "The corrections that the results hold, latest first.",
+    none: "The results hold no corrections yet.",
+    selection: "The latest",
+    ranked: true,
+  },
+};
+
+function picturesSection({ frames, classes: entries }, classes) {
+  if (!entries.length) return section("pictures", "Pictures by class", hint("None yet."));
+  const cramped = entries.some(([, total, people, dropped, shown]) => shown.length < total - people - dropped);
+  const about = hint(
+    "Select a picture to confirm or relabel it. ",
+    el("span", { className: "keys" }, "Arrow keys move, Enter confirms, and a digit or / relabels. "),
+    cramped && "A selection is drawn at random from the whole period, with each sighting's best frame first. ",
+    cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
+  );
+  return section("pictures", "Pictures by class", about, classGalleries(frames, entries, classes, "A selection of"));
 }
 
 function cameraView(camera) {
   const classes = classesOf([camera]);
   const galleries = galleriesOf(camera);
-  const { frames } = galleries;
-  const cramped = galleries.classes.some(([, total, people, dropped, shown]) => shown.length < total - people - dropped);
-  const some = (name, about, none, selection, options) =>
-    galleries[name][0] ? [hint(about), ...gallery(frames, galleries[name], selection, options)] : hint(none);
+  function list([name, { title, about, none, selection, ...options }]) {
+    if (!galleries[name][0]) return section(name, title, hint(none));
+    return section(name, title, hint(about), gallery(galleries.frames, galleries[name], selection, options));
+  }
+  const below = [
+    picturesSection(galleries, classes),
+    ...Object.entries(LISTS).map(list),
+    section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
+    supportsSection(galleries, classes),
+  ];
+  const link = (part) => el("button", { onclick: () => part.scrollIntoView() }, part.querySelector("h2").textContent);
   beginReview(camera, classes);
   return [
     summary(camera.name, [camera], classes, `${ADJUSTERS[camera.adjuster]}${camera.frozen ? ", frozen" : ""}`),
+    el("nav", { ariaLabel: "Further down this page" }, below.map(link)),
     sightingsSection([camera], classes, (entry) => coverIn(galleries, entry.label)),
-    section(
-      "pictures",
-      "Pictures by class",
-      hint(
-        camera.frames ? "Select a picture to confirm or relabel it. " : "None yet.",
-        camera.frames > 0 &&
-          el("span", { className: "keys" }, "Arrow keys move, a digit relabels and Enter confirms. "),
-        cramped && "A selection takes each sighting's best frame first, at random over the whole period. ",
-        cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
-      ),
-      camera.frames > 0 && classGalleries(frames, galleries.classes, classes, "A selection of"),
-    ),
-    section(
-      "changed",
-      "Changed by adaptation",
-      some("changed", "Adapting to this camera gave these another label.", "Adaptation changed no answer.", "A selection of", {
-        showPlain: true,
-      }),
-    ),
-    section(
-      "unsure",
-      "Least certain",
-      some("unsure", "The unreviewed frames of which the model was least sure: a good place to start.",
-        "No frame is left to review.", "The least certain", { ranked: true }),
-    ),
-    section(
-      "reviewed",
-      "Reviewed",
-      some("reviewed", "Corrections that the results hold, latest first.", "The results hold no corrections yet.",
-        "The latest", { ranked: true }),
-    ),
-    section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
-    supportsSection(galleries, classes),
+    below,
   ];
 }
 

@@ -1,0 +1,20 @@
+from tests.runtime.report.stores import data_of, hourly, make_store
+
+
+def test_report_writes_the_page_and_names_it(tmp_path, cli):
+    deer, person = shots = hourly("deer", "person")
+    make_store(tmp_path, {"gate": shots, "pond": hourly("fox")})
+    page = tmp_path / "report.html"
+    assert cli("report", tmp_path).stdout == f"{page}\n"
+    assert person.is_in(page)
+
+    page = tmp_path / "shared.html"
+    cli("report", tmp_path, "--out", page, "--no-people", "--camera", "gate")
+    assert deer.is_in(page)
+    assert not person.is_in(page)
+    assert [camera["name"] for camera in data_of(page)["cameras"]] == ["gate"]
+
+
+def test_a_wrong_folder_is_named(tmp_path, cli):
+    assert "is not a results folder" in cli("report", tmp_path / "missing", status=1).stderr
+    assert not any(tmp_path.iterdir())
