@@ -2,7 +2,10 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
+
+from t3a.store.records import FileRecord
 
 START = 64 << 10
 
@@ -20,3 +23,10 @@ def read_start(path: Path) -> tuple[os.stat_result, bytes]:
 def fingerprint_of(path: Path) -> str:
     status, start = read_start(path)
     return fingerprint(status.st_size, start)
+
+
+def holds(path: Path, file: FileRecord) -> bool:
+    """Whether that very file is at `path`. The next card has others of the same names."""
+    with suppress(OSError):
+        return path.is_file() and fingerprint_of(path) == file.fingerprint
+    return False

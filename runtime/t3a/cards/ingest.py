@@ -9,6 +9,7 @@ from pathlib import Path
 
 from t3a.camera import Observation
 from t3a.cards.files import CardFile, FileReader, storable
+from t3a.cards.fingerprint import holds
 from t3a.cards.scan import Source
 from t3a.cores import ordered_map
 from t3a.errors import T3AError
@@ -100,7 +101,7 @@ class Ingest:
     ) -> None:
         """Follow files that have moved, and drop the rows of failed files that are now there in another form."""
         root = storable(str(self._source.root))
-        moved = [f for f in finished if roots[f.import_key] != root and not Path(roots[f.import_key], f.path).exists()]
+        moved = [f for f in finished if roots[f.import_key] != root and not holds(Path(roots[f.import_key], f.path), f)]
         # A good file under a failed one's name is its repair only on the same card: the next card reuses the name.
         same_card = {file.import_key for file in finished}
         failures = [f for f in absent if f.status == "unread" or (f.status == "error" and f.import_key in same_card)]

@@ -130,3 +130,11 @@ def test_frames_keep_what_is_needed_when_the_card_is_gone(model, cards, tmp_path
                 assert row.source_label == label
                 assert results.thumbnail(row.id).startswith(b"\xff\xd8")
                 assert results.model.classes[results.head.logits(results.features(row.id)[None]).argmax()] == label
+
+
+def test_files_are_followed_when_the_next_card_takes_their_place(model, cards, tmp_path):
+    ingest(model, cards, tmp_path / "out")
+    archive = cards.rename(tmp_path / "archive")
+    write_card(cards / "gate", 30, first=30)
+    ingest(model, archive, tmp_path / "out")
+    assert {row.root for row in frames_of(tmp_path / "out")} == {str(archive.resolve())}
