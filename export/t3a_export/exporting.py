@@ -13,8 +13,8 @@ import onnx
 from t3a.adjusters import Head, SourceStats, Tuning, tune
 from t3a.cores import ordered_map, usable_cores
 from t3a.errors import InputError
-from t3a.featurizer.featurizer import relative_error
 from t3a.featurizer.installation import import_onnxruntime
+from t3a.featurizer.likeness import relative_error
 from t3a.featurizer.session import FrameByFrame, open_session
 from t3a.model import Manifest, Model, Variant
 from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from t3a.adjusters import Head
+from t3a.featurizer.likeness import cosines
 
 ACCURACY_LOSS = 0.01
 DISAGREEMENT = 0.03  # changed labels are mostly near ties, so it takes about this many to lose a point
@@ -24,12 +25,6 @@ class Parity:
     validation_images: int  # those of `images` that are labelled and were not trained on
     accuracy: float | None
     reference_accuracy: float | None
-
-
-def cosines(features: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    one, other = features.astype(np.float64), reference.astype(np.float64)
-    lengths = np.linalg.norm(one, axis=1) * np.linalg.norm(other, axis=1)
-    return np.divide((one * other).sum(1), lengths, out=(one == other).all(1).astype(float), where=lengths > 0)
 
 
 def compare(head: Head, features: np.ndarray, reference: np.ndarray, labels: np.ndarray) -> tuple[Parity, str | None]:

@@ -9,6 +9,7 @@ from t3a.cores import usable_cores
 from t3a.errors import DeviceError, FrameError, InputError, T3AError
 from t3a.featurizer.batching import BATCH_SIZES, Batcher
 from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
+from t3a.featurizer.likeness import relative_error
 from t3a.featurizer.session import FrameByFrame, Provider, ProviderError, cuda_providers, device_of, open_session
 from t3a.model import PRECISIONS, Model
 from t3a.model.manifest import PROBES
@@ -17,10 +18,6 @@ log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cuda", "cpu")
 _FASTEST_FIRST = {"cuda": ("fp16", "fp32"), "cpu": ("int8", "fp32")}
-
-
-def relative_error(features: np.ndarray, reference: np.ndarray) -> float:
-    return float(np.linalg.norm(features.astype(np.float64) - reference) / max(np.linalg.norm(reference), 1e-12))
 
 
 class Featurizer:

@@ -86,3 +86,8 @@ class Model:
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         """The checked content of one of the folder's `.npz` files."""
         return _arrays(self.folder, self.manifest, name)
+
+    def verify(self) -> None:
+        """Check every file, also those that this device never loads."""
+        for name in self.manifest.checksums:
+            _verified(self.folder, self.manifest, name)

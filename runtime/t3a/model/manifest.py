@@ -121,6 +121,7 @@ def _check(manifest: Manifest) -> None:
         raise ValueError(f"its temperatures are {tuning.temperatures}; expected positive numbers")
     if not manifest.variants or not all(variant.files for variant in manifest.variants.values()):
         raise ValueError("it names no featurizer")
-    for name in (HEAD, PROBES, *(file for variant in manifest.variants.values() for file in variant.files)):
+    graphs = (file for variant in manifest.variants.values() for file in variant.files)
+    for name in (HEAD, PROBES, *graphs, *manifest.checksums):
         if name not in manifest.checksums or Path(name).name != name:
             raise ValueError(f"{name!r} is not a file in the folder with a checksum")

@@ -62,4 +62,5 @@ def _print(model: "Model") -> None:
         print(f"T3A's supports for each class (M), chosen on source validation images: {supports}.")
     else:
         print(f"There are no source validation images, so the model is uncalibrated and M is {supports}.")
-    print("Roles:", ", ".join(f"{name} means {role}" for name, role in model.roles.items()) or "none", end=".\n")
+    for role in dict.fromkeys(model.roles.values()):
+        print(f"Classes that mean {role}: {', '.join(name for name in model.roles if model.roles[name] == role)}.")

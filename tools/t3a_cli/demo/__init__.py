@@ -1,0 +1,1 @@
+"""The dataset and the steps of `t3a demo`."""
