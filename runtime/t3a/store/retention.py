@@ -193,12 +193,20 @@ class Retention:
         if not events:
             return None
         kept = [frame.seq for event in events for frame in (event.first, event.last, event.best)]
+        kept += [seq for event in events if (seq := self._first_person(event)) is not None]
         self._drop_rows(camera, start, events[-1].last.seq, self._supports(camera) + kept)
         self._writer.connection.executemany(
             "INSERT INTO thinned_events VALUES (?, ?, ?, ?, ?)",
             [(camera, event.first.seq, event.last.seq, event.label, event.frames) for event in events],
         )
         return events[-1].last.seq + 1
+
+    def _first_person(self, event: Event) -> int | None:
+        """The report hides an event's pictures if any frame may show a person, so one such row must stay."""
+        people = json.dumps([name for name, role in self._results.model.roles.items() if role == "person"])
+        query = """SELECT min(seq) FROM frames, json_each(?) AS person
+            WHERE camera = ? AND seq BETWEEN ? AND ? AND person.value IN (label, source_label)"""
+        return self._results.row(query, people, event.camera, event.first.seq, event.last.seq)[0]
 
     def _forget(self, camera: str, start: int) -> int | None:
         """Drop thinned events whole, except those that hold a support or a correction."""

@@ -1,0 +1,1 @@
+"""Live cameras on an unattended device: what `t3a watch` runs."""

@@ -1,0 +1,136 @@
+"""Turns one camera's frames into the messages that say when its events start and end."""
+
+import copy
+import io
+import json
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from t3a.events import Event, EventRules, EventTracker
+from t3a.images.decode import decode
+from t3a.store import FrameRecord, Results
+from t3a.store.outbox import Outbox
+from t3a.store.retention import thinned_until
+
+MESSAGE_VERSION = 1
+SNAPSHOT_SIDE = 640
+SNAPSHOT_QUALITY = 75
+
+
+def snapshot_of(frame: np.ndarray | bytes) -> bytes:
+    """Return a JPEG of the whole frame, uncropped."""
+    image = (
+        decode(frame, (SNAPSHOT_SIDE // 2, SNAPSHOT_SIDE)).image if isinstance(frame, bytes) else Image.fromarray(frame)
+    )
+    image.thumbnail((SNAPSHOT_SIDE, SNAPSHOT_SIDE), Image.Resampling.BILINEAR, reducing_gap=1.0)
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=SNAPSHOT_QUALITY)
+    return file.getvalue()
+
+
+class Announcer:
+    """Call it under the owner's lock, so that a frame and its messages fall into one commit.
+
+    Silence and stopping end an event for the listeners, but not for the tracker. So the events stay those that the
+    stored frames give, and one that goes on after all (a late upload, a quick restart) starts again under its id.
+    """
+
+    def __init__(
+        self,
+        camera: str,
+        rules: EventRules,
+        wanted: frozenset[str],
+        results: Results,
+        outbox: Outbox,
+        *,
+        snapshots: bool,
+    ) -> None:
+        self._camera, self._gap, self._wanted, self._outbox = camera, rules.gap, wanted, outbox
+        self._results, self._with_snapshots = results, snapshots
+        self._tracker = EventTracker(rules, results.model.roles)
+        self._snapshots: dict[str, bytes] = {}  # by frame id, of those that may yet be a best frame
+        self._last_frame: float | None = time.monotonic()  # None once the listeners know that the event is over
+        self._over: tuple[str, int] | None = None  # the id and length with which it was ended
+        self._first_seq, self._started = outbox.progress(camera)
+        self._resume()
+
+    def add(self, frame: FrameRecord, snapshot: Callable[[], bytes]) -> None:
+        ended = self._tracker.add(frame)
+        candidates = self._tracker.candidates
+        if self._with_snapshots and frame.id in candidates:
+            self._snapshots[frame.id] = snapshot()
+        for event in ended:
+            self._end(event)
+        if current := self._tracker.current:
+            self._first_seq = current.first.seq
+            self._start(current)
+        self._snapshots = {id: jpeg for id, jpeg in self._snapshots.items() if id in candidates}
+        self._last_frame, self._over = time.monotonic(), None
+        self._outbox.set_progress(self._camera, self._first_seq, self._started)
+
+    def end_if_quiet(self) -> None:
+        if self._last_frame is not None and time.monotonic() - self._last_frame > self._gap:
+            self.end()
+
+    def end(self) -> None:
+        for event in copy.deepcopy(self._tracker).close():
+            self._end(event)
+            self._over = event.id, event.frames
+        self._last_frame = None
+        self._outbox.set_progress(self._camera, self._first_seq, self._started)
+
+    def _resume(self) -> None:
+        """Go through the frames of the event that was under way, and any that another command has added since."""
+        for frame in self._results.frames(
+            self._camera, max(self._first_seq, thinned_until(self._results, self._camera))
+        ):
+            for event in self._tracker.add(frame):
+                if self._started and self._started["id"] == event.id:
+                    self._end(event)
+        current = self._tracker.current
+        if self._started and not (current and current.id == self._started["id"]):  # its frames are gone
+            self._outbox.add(json.dumps(self._started | {"type": "end", "end": self._started["start"]}), None)
+            self._started = None
+        if not self._started:
+            self._over = next(((event.id, event.frames) for event in copy.deepcopy(self._tracker).close()), None)
+        self._first_seq = current.first.seq if current else self._first_seq
+        self._outbox.set_progress(self._camera, self._first_seq, self._started)
+
+    def _start(self, event: Event) -> None:
+        if not self._started and event.label in self._wanted and not event.best.uncertain:
+            self._started = self._send("start", event)
+
+    def _end(self, event: Event) -> None:
+        if self._over != (event.id, event.frames):
+            self._start(event)
+            if self._started:
+                self._send("end", event)
+        self._started = None
+
+    def _send(self, kind: str, event: Event) -> dict[str, Any]:
+        best = event.best
+        message = {
+            "version": MESSAGE_VERSION,
+            "type": kind,
+            "id": event.id,
+            "camera": event.camera,
+            "label": event.label,
+            "confidence": round(best.confidence or 0.0, 4),
+            "start": _stamp(event.start),
+            "end": _stamp(event.end) if kind == "end" else None,
+            "frames": event.frames,
+            "best_frame": best.id,
+            "file": best.file.path if best.file else None,
+        }
+        snapshot = self._snapshots.get(best.id) or self._results.thumbnail(best.id) if self._with_snapshots else None
+        self._outbox.add(json.dumps(message), snapshot)
+        return message
+
+
+def _stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds")

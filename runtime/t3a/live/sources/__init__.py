@@ -1,0 +1,1 @@
+"""Where live frames come from. A source knows nothing of models."""

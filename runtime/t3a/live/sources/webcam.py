@@ -1,0 +1,40 @@
+"""A camera that is plugged into this machine, through OpenCV."""
+
+import threading
+import time
+from collections.abc import Generator
+from contextlib import closing
+from functools import partial
+
+import cv2
+import numpy as np
+
+from t3a.live.config import CameraConfig
+from t3a.live.sources.source import Dropout, Pace, Relay, Shot
+
+
+class WebcamSource:
+    def __init__(self, camera: CameraConfig, phase: float) -> None:
+        self._camera, self._phase = camera, phase
+        self._relay = Relay(self._frames, camera.timeout)
+
+    def shots(self, stop: threading.Event) -> Generator[Shot, None, None]:
+        with closing(self._relay.batches(stop)) as batches:
+            for batch in batches:
+                for _, pixels in batch:
+                    if pixels is not None:
+                        yield Shot(partial(cv2.cvtColor, pixels, cv2.COLOR_BGR2RGB))
+
+    def _frames(self) -> Generator[np.ndarray | None, None, None]:
+        """Grab every frame, so that the driver's queue never holds old ones, and decode those that are due."""
+        assert self._camera.webcam is not None
+        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it would warn at every attempt, for months
+        capture, pace = cv2.VideoCapture(self._camera.webcam), Pace(self._camera.fps, self._phase)
+        try:
+            if not capture.isOpened():
+                raise Dropout("it cannot be opened; is it plugged in, unused, and open to this user?")
+            while capture.grab():
+                yield capture.retrieve()[1] if pace.takes(time.monotonic()) else None
+            raise Dropout("it stopped sending frames")
+        finally:
+            capture.release()

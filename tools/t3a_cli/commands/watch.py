@@ -1,0 +1,90 @@
+"""`t3a watch`: live cameras, until it is told to stop."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Annotated, NoReturn
+
+import typer
+
+from t3a.errors import T3AError
+
+log = logging.getLogger(__name__)
+
+STOP_SECONDS = 4.5  # after a signal, beyond which saving is given up; what was committed is intact
+
+
+def command(
+    config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The model, results folder and cameras.")],
+    check: Annotated[bool, typer.Option("--check", help="Try the model, each camera and the broker; exit.")] = False,
+) -> None:
+    """Classify live cameras, adapting to each. Events go to stdout as JSON lines, and to MQTT if it is set up."""
+    if check:
+        _check(config)
+    signals = _Signals()
+
+    from t3a.live.config import read_config
+    from t3a.live.watch import Watch
+    from t3a_cli.watch_display import Display
+
+    display = Display()
+    watch = Watch(read_config(config), display.write_event)
+    signals.running = True
+    try:
+        with closing(watch), display.showing(watch):
+            watch.run(signals.stopped)
+    except T3AError as error:
+        log.error("%s", error)
+        _leave(1)
+    log.info("stopped; everything is saved")
+    _leave(0)
+
+
+def _check(config: Path) -> NoReturn:
+    from t3a.live.check import check
+    from t3a.live.config import read_config
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a silent camera is not waited for
+    failed = False
+    for finding in check(read_config(config)):
+        print(f"{'ok    ' if finding.ok else 'FAILED'}  {finding.subject}: {finding.detail}", flush=True)
+        failed = failed or not finding.ok
+    _leave(int(failed))
+
+
+def _leave(status: int) -> NoReturn:
+    """Skip the interpreter's clean-up, in which a thread that hangs inside a decoder could crash it."""
+    os._exit(status)
+
+
+class _Signals:
+    """The handler only sets a flag, because it may interrupt the holder of any lock."""
+
+    def __init__(self) -> None:
+        self.running = False
+        self._received = False
+        for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), self._handle)
+
+    def stopped(self) -> bool:
+        if self._received:
+            threading.Thread(target=self._give_up, name="t3a-deadline", daemon=True).start()
+        return self._received
+
+    def _handle(self, number: int, frame: object) -> None:
+        if not self.running:  # no frame has been classified yet
+            _leave(0)
+        self._received = True
+
+    def _give_up(self) -> None:
+        time.sleep(STOP_SECONDS)
+        threading.Timer(0.2, _leave, (1,)).start()  # in case it is stderr that hangs
+        with suppress(OSError):
+            print("error: could not finish saving in time. What was committed is intact.", file=sys.stderr, flush=True)
+        _leave(1)
