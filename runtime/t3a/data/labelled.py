@@ -98,7 +98,7 @@ def _one_spelling(samples: list[Sample], field: str) -> list[Sample]:
             *(field, rare, counts[rare], common, counts[common]),
         )
     return [
-        sample if name == spelling[name] else replace(sample, **{field: spelling[name]})
+        sample if name == spelling[name] else replace(sample, **{field: spelling[name]})  # type: ignore[arg-type]
         for sample, name in zip(samples, names, strict=True)
     ]
 

@@ -1,7 +1,6 @@
 """What photos cannot tell and Camtrap DP requires: the user's coordinates, clock offsets and scientific names."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
-from t3a.data.names import match, tidy
+from t3a.data.names import fold, listing, match, tidy
 from t3a.data.tables import MISSING, Column, Row, Table, read_table
 from t3a.data.times import has_clock, parse_offset, parse_times
 from t3a.errors import InputError
@@ -24,6 +23,8 @@ FEATURES = (
     "burrow", "nestSite", "carcass", "waterSource", "fruitingTree",
 )  # fmt: skip
 TYPES = ("animal", "human", "vehicle", "blank", "unknown", "unclassified")
+DECIMAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:E[+-]?\d{1,2})?"
+UNBOUNDED = 1e9
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -54,24 +55,28 @@ def _choice(text: str, *, among: Collection[str]) -> str:
     return found
 
 
-def _number(text: str, *, low: float = 0, high: float = 1e9, whole: bool = False) -> float:
-    plain = unicodedata.normalize("NFKC", text).replace("\u2212", "-")
-    if high > 1000 and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}" if whole else r"[1-9]\d{0,2},\d{3}", plain):
+def _plain(text: str) -> str:
+    return fold(text).upper().replace("\u2212", "-")
+
+
+def _number(text: str, *, low: float = 0, high: float = UNBOUNDED, whole: bool = False) -> float:
+    plain = re.sub(r"(?<=\d) (?=\d{3}\b)", "", _plain(text))  # a space that groups thousands
+    if high == UNBOUNDED and re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}" if whole else r"[1-9]\d{0,2},\d{3}", plain):
         raise InputError(f"{text!r} could hold a decimal mark or a thousands mark. Write it as in 1234 or 1.2.")
-    number = float(plain.replace(",", ".")) if re.fullmatch(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)", plain) else None
+    number = float(plain.replace(",", ".")) if re.fullmatch(rf"[+-]?{DECIMAL}", plain) else None
     if number is None or not low <= number <= high or (whole and not number.is_integer()):
-        limits = f"from {low} to {high}" if high < 1e9 else f"of {low} or more"
+        limits = f"of {low} or more" if high == UNBOUNDED else f"from {low} to {high}"
         raise InputError(f"{text!r} is not a {'whole ' * whole}number {limits}. Write digits alone, without a unit.")
     return int(number) if whole else number
 
 
 def _degrees(text: str, *, limit: int, sides: str) -> float:
     """Decimal degrees, with a sign or with a letter for the side, the positive one first in `sides`."""
-    found = re.fullmatch(rf"([{sides}]?) ?([+\-\u2212]?)([\d.,]+) ?°? ?([{sides}]?)", tidy(text).upper())
-    if found and sum(map(bool, found.group(1, 2, 4))) <= 1 and re.fullmatch(r"\d+([.,]\d+)?", found[3]):
+    found = re.fullmatch(rf"([{sides}]?) ?([+-]?)({DECIMAL}) ?°? ?([{sides}]?)", _plain(text))
+    if found and len(side := found[1] + found[2] + found[4]) <= 1:
         degrees = float(found[3].replace(",", "."))
         if degrees <= limit:
-            return -degrees if found[1] + found[2] + found[4] in (sides[1], "-", "\u2212") else degrees
+            return -degrees if side in (sides[1], "-") else degrees
     raise InputError(f"{text!r} is not in decimal degrees from -{limit} to {limit}. Write it as in -43.2051 (WGS84).")
 
 
@@ -139,7 +144,9 @@ def read_deployments(path: Path, cameras: Mapping[str, bool], missing: list[str]
             extras = {name: _cell(table, row, name, parse) for name, parse in EXTRAS.items()}
             found[camera].append(Deployment(row.value("id"), latitude, longitude, zone, start, end, extras))
     if absent := sorted(cameras.keys() - {camera for camera, _ in rows}):
-        missing.append(f"a row in {path} for the cameras {', '.join(absent)}")
+        strangers = [repr(row["camera"]) for camera, row in listed if not camera]
+        hint = f" (its rows for {listing(strangers, len(strangers))} match none)" if strangers else ""
+        missing.append(f"a row in {path} for the cameras {', '.join(absent)}{hint}")
     missing += [f"{key} in {path}, for the cameras {', '.join(names)}" for key, names in lacking.items()]
     return _with_ids(path, found)
 

@@ -28,9 +28,10 @@ def write_events(
         for one in camera_names(results, camera):
             for event in stored_events(results, one, gap=gap):
                 best = event.best
+                where = name(best.file) if best.file else None
                 row = (
                     one, event.start.isoformat(), event.end.isoformat(), event.label, rounded(best.confidence),
-                    event.frames, best.file and name(best.file), best.number, best.id, event.first.time_source,
+                    event.frames, where, best.number, best.id, event.first.time_source,
                     best.uncertain, bool(best.correction), event.id,
                 )  # fmt: skip
                 add(row)

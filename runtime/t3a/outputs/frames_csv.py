@@ -29,10 +29,12 @@ def write_frames(
     with writing_table(path, HEADER, bom=bom) as add:
         for frame in results.frames(camera):
             file = frame.file
+            where, error = (name(file), file.error) if file else (None, None)
+            time = frame.time.isoformat() if frame.time else None
             row = (
-                frame.camera, file and name(file), frame.number, frame.time and frame.time.isoformat(), frame.status,
+                frame.camera, where, frame.number, time, frame.status,
                 frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
-                file and file.error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
+                error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
                 rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
             )  # fmt: skip
             add(row)

@@ -3,11 +3,10 @@
 import os
 import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from t3a.atomic import replacing
-from t3a.cards.fingerprint import fingerprint_of
+from t3a.cards.fingerprint import holds
 from t3a.errors import InputError
 from t3a.store import FrameRecord, Results
 from t3a.store.records import FileRecord, stable_id
@@ -39,13 +38,6 @@ def check_folder(folder: Path, results: Results) -> None:
     for root in results.roots().values():
         if folder.resolve().is_relative_to(root):
             raise InputError(f"{folder} is inside the source {root}, which is never written to. Choose another folder.")
-
-
-def holds(path: Path, file: FileRecord) -> bool:
-    """Whether that very file is at `path`. The next card has others of the same names."""
-    with suppress(OSError):
-        return path.is_file() and fingerprint_of(path) == file.fingerprint
-    return False
 
 
 def original_of(frame: FrameRecord) -> Path | None:

@@ -5,9 +5,10 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from t3a.cards.fingerprint import holds
 from t3a.errors import InputError, StoreError
 from t3a.outputs.places import marked
-from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, holds, original_of, safe_name
+from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import by_file, telling_frame
 from t3a.progress import Progress, silent
 from t3a.store import Results
@@ -16,10 +17,10 @@ from t3a.store.records import FileRecord
 logger = logging.getLogger(__name__)
 
 REMARKS = {
-    "gone": "Left out %s files that are no longer where they were classified, such as %s. "
+    "gone": "Left out files that are no longer where they were classified (%s, such as %s). "
     "Mount the card, or use `t3a run` on their new folder, and run this again.",
-    "failed": "Left out %s files that could not be classified, such as %s.",
-    "stale": "%s corrected files also lie under their earlier label, such as %s. "
+    "failed": "Left out files that could not be classified (%s, such as %s).",
+    "stale": "Corrected files also lie under their earlier label (%s, such as %s). "
     "Nothing is ever removed; a new folder gives a clean sorting.",
 }
 

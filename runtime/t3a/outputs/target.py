@@ -52,7 +52,7 @@ def writing_table(path: Path | None, header: Sequence[str], *, bom: bool = False
     with writing(path, bom=bom) as file:
         writer = csv.writer(file)
         writer.writerow(header)
-        yield lambda cells: writer.writerow(map(_cell, cells))
+        yield lambda cells: writer.writerow([cell if cell is None else _cell(cell) for cell in cells])
 
 
 def rounded(probability: float | None) -> float | None:

@@ -49,7 +49,7 @@ def test_frictionless_passes_it(survey, test_data):
     survey.run(survey.cards)
     between = picture_of("fox", CLASSES) // 2 + picture_of("deer", CLASSES) // 2
     with t3a.Runtime(survey.model, state=survey.out) as runtime:
-        runtime.stream("live", min_confidence=1.0).classify(between, time=NOON.astimezone())
+        runtime.stream("live", adjuster="none", min_confidence=1.0).classify(between, time=NOON.astimezone())
     places = (
         PLACES.replace("offset\n", "offset,habitat,cameraHeight,baitUse,featureType\n") + "live,0,0,,=bog,1.2,No,Burrow"
     )
@@ -97,7 +97,7 @@ def test_its_values(survey):
 def test_one_untidy_spreadsheet_gives_the_same_package(survey):
     untidy = (
         "Deployments 2024\n\nCamera;Lat;Long;UTC offset;Label;Scientific name\n"
-        "NORTH;51,5°;4,25 E;2;Deer;Cervus elaphus\n'=süd;33,75 S;\u221270,5;UTC-3:30;fox;Vulpes vulpes\n"
+        "NORTH;5,15E+01°;4,25 E;2;Deer;Cervus elaphus\n'=süd;33,75 S;\u221270,5;UTC-3:30;fox;Vulpes vulpes\n"
         "west;?;;;'=hare;Lepus europaeus\n;;;;;\n"
     )
     assert export(survey, untidy, None) == export(survey)

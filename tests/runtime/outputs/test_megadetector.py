@@ -97,6 +97,5 @@ def test_two_cards_at_one_mount_point_stay_distinct(survey):
     found = {name: label for name, label in labels(export(survey)).items() if name.startswith("north/DCIM/IMG_1")}
     assert found.pop("north/DCIM/IMG_1.JPG") == ["fox"]
     assert list(found.values()) == [["deer"]]
-    shutil.rmtree(survey.cards)
     survey.run(survey.folder / "archive")
     assert labels(export(survey))["archive/north/DCIM/IMG_1.JPG"] == ["deer"]

@@ -64,8 +64,8 @@ def command(
     gap: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="The pause that ends an event.", show_default="60")
     ] = None,
-    deployments: Annotated[Path | None, _camtrap("A CSV of camera,latitude,longitude,utc_offset.", "CSV")] = None,
-    species: Annotated[Path | None, _camtrap("A CSV of label,scientificName, if that one lacks them.", "CSV")] = None,
+    deployments: Annotated[Path | None, _camtrap("Columns: camera, latitude, longitude, utc_offset.", "CSV")] = None,
+    species: Annotated[Path | None, _camtrap("Columns: label, scientificName; if not in the above.", "CSV")] = None,
     title: Annotated[str | None, _camtrap("The project's title.")] = None,
     contact: Annotated[str | None, _camtrap("The person or organisation to ask about the data.", "NAME")] = None,
     sampling_design: Annotated[SamplingDesign | None, _camtrap("How the places were chosen.")] = None,
