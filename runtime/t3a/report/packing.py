@@ -4,7 +4,7 @@ import base64
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
@@ -70,12 +70,12 @@ def pack_galleries(results: Results, camera: str, selection: Selection, labels: 
 
     budget -= len(packed())
     by_class = _in_turn(map(_wishes, selection.classes.values()))
-    turns = [
+    turns: list[Iterator[tuple[Gallery | None, Any]]] = [  # a gallery and a seq, or None and a row of errors
         by_class,
         ((None, row) for row in list(results.rows(ERRORS, camera, MAX_ERRORS))),
         _wishes(selection.unsure),
-        by_class,
         _wishes(selection.changed),
+        by_class,
         _wishes(selection.reviewed),
         by_class,
         _in_turn(map(_wishes, selection.supports.values())),

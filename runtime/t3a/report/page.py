@@ -138,8 +138,7 @@ def _context(
 
 def _seen(tally: Tally, roles: Mapping[str, str]) -> list[tuple[str, int]]:
     """Return the sightings of each class but the empty one, the commonest first."""
-    seen = [(label, one.sightings) for label, one in tally.classes.items() if roles[label] != "empty"]
-    return sorted((pair for pair in seen if pair[1]), key=lambda pair: -pair[1])
+    return [(label, one.sightings) for label, one in tally.classes.items() if one.sightings and roles[label] != "empty"]
 
 
 def _digest(text: str) -> str:

@@ -100,9 +100,9 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
 
 
 def _share(room: int, sizes: dict[str, int]) -> dict[str, Gallery]:
-    """Split `room` evenly among classes, passing on what the small ones do not need. The commonest comes first."""
+    """Split `room` evenly among classes, passing on what the small ones do not need."""
     galleries = {}
     for done, label in enumerate(sorted(sizes, key=sizes.__getitem__)):
         galleries[label] = Gallery(max(room // (len(sizes) - done), 1))
         room -= min(galleries[label].room, sizes[label])
-    return dict(reversed(galleries.items()))
+    return {label: galleries[label] for label in sizes}

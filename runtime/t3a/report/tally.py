@@ -8,6 +8,7 @@ from datetime import date
 
 from t3a.camera import CAPTURE_TIMES
 from t3a.events import Event, stored_events
+from t3a.outputs.sightings import role_of
 from t3a.store import CameraRecord, Results
 
 GROUPS = """
@@ -47,7 +48,7 @@ class Sightings:
 @dataclass
 class Tally:
     camera: CameraRecord
-    classes: dict[str, ClassTally] = field(default_factory=dict)
+    classes: dict[str, ClassTally] = field(default_factory=dict)  # the most seen first, and the empty class last
     sightings: Sightings = field(default_factory=Sightings)
     frames: int = 0
     changed: int = 0
@@ -84,5 +85,10 @@ def tally_camera(results: Results, camera: CameraRecord) -> Tally:
             tally.undated[time_source] += frames
     for event in stored_events(results, camera.name):
         tally.add(event)
+
+    def place(entry: tuple[str, ClassTally]) -> tuple[bool, int, int]:
+        return role_of(entry[0], results.model) == "empty", -entry[1].sightings, -entry[1].frames
+
+    tally.classes = dict(sorted(tally.classes.items(), key=place))
     (tally.errors,) = results.row("SELECT count(*) FROM files WHERE camera = ? AND status != 'ok'", camera.name)
     return tally

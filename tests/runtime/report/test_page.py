@@ -114,6 +114,14 @@ def test_a_selection_takes_each_sighting_before_a_second_frame_of_any(tmp_path, 
     assert {shot.id for shot in singles} < set(some[:9])
 
 
+def test_with_room_for_few_pictures_the_animals_come_before_the_empty_frames(tmp_path, monkeypatch):
+    make_store(tmp_path, {"gate": hourly(*["empty"] * 9, "fox", "deer", "deer")})
+    monkeypatch.setattr(page_module, "PAGE_BYTES", 0)
+    monkeypatch.setattr(page_module, "PAGE_BYTES", write_report(tmp_path).stat().st_size + 3000)
+    page = write_report(tmp_path)
+    assert [len(shown(page, "classes", label)[1]) for label in ("deer", "fox", "empty")] == [1, 0, 0]
+
+
 def test_a_damaged_state_costs_only_the_supports(tmp_path, caplog):
     (shot,) = shots = hourly("deer")
     make_store(tmp_path, {"gate": shots})

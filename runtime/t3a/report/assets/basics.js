@@ -39,7 +39,8 @@ function paged(list, items, render, first, step) {
 }
 
 // One block for each class, a few at a time, with a search box where there are many.
-function byClass(entries, render, first) {
+function byClass(entries, render) {
+  const first = entries.length <= 20 ? 20 : 10;
   const holder = el("div");
   function show(query) {
     const found = entries.filter((entry) => fold(report.labels[entry.label]).includes(fold(query)));

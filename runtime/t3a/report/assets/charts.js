@@ -87,10 +87,10 @@ function timeChart(entry, { unit, bins }) {
   const totals = new Map();
   for (const [day, n] of entry.days) addPairs(totals, [unit.bin(day), n]);
   const prefix = unit.name === "week" ? "Week of " : "";
-  const bars = bins.map((bin) => (bin === null ? null : { title: prefix + unit.title(bin), value: totals.get(bin) ?? 0 }));
+  const bar = (bin) => (bin === null ? null : { title: prefix + unit.title(bin), value: totals.get(bin) ?? 0 });
   const middle = bins.length > 6 ? bins[bins.length >> 1] : null;
   const ticks = [...new Set([bins[0], middle, bins.at(-1)])].filter((bin) => bin !== null);
-  return chart("time", `By ${unit.name}`, bars, ticks.map((bin) => unit.title(bin)));
+  return chart("time", `By ${unit.name}`, bins.map(bar), ticks.map((bin) => unit.title(bin)));
 }
 
 function hourChart(entry) {
@@ -141,5 +141,5 @@ function sightingsChart(cameras, classes, coverOf) {
       axis && [timeChart(entry, axis), hourChart(entry)],
     );
   }
-  return [...timeNotes(cameras, axis), el("div", { className: "panel" }, byClass(classes, row, 10))];
+  return [...timeNotes(cameras, axis), el("div", { className: "panel" }, byClass(classes, row))];
 }

@@ -51,14 +51,10 @@ function gallery(frames, entry, selection, options) {
   return [el("p", { className: "coverage" }, coverage(entry, selection)), grid(frames, entry[3], options)];
 }
 
-// `entries` are a label followed by its gallery, and `classes` give the order.
-function classGalleries(frames, entries, classes, selection, options) {
-  const order = new Map(classes.map(({ label }, place) => [label, place]));
-  const place = (label) => order.get(label) ?? order.size;
-  const sorted = entries.map(([label, ...entry]) => ({ label, entry })).sort((a, b) => place(a.label) - place(b.label));
+function classGalleries(frames, entries, selection, options) {
   const render = ({ label, entry }) =>
     el("div", { className: "gallery" }, el("h3", {}, report.labels[label]), gallery(frames, entry, selection, options));
-  return byClass(sorted, render, 10);
+  return byClass(entries.map(([label, ...entry]) => ({ label, entry })), render);
 }
 
 function errorList(camera, errors) {

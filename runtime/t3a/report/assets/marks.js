@@ -1,8 +1,7 @@
 // A reviewer's marks: kept in the browser until a report shows them as applied, and downloaded as a CSV.
-// A mark is {camera, file, label, revision, sent}. A null label withdraws a correction.
+// A mark is {camera, file, label, revision, sent}. A null label, which is blank in the CSV, withdraws a correction.
 
 const PREFIX = `t3a.marks.1.${report.store}.`; // one key to a frame, so that two tabs do not overwrite each other
-const WITHDRAWN = "";
 const marks = new Map();
 const undoable = [];
 
@@ -17,7 +16,8 @@ function storing(action) {
 function putMark(id, mark) {
   if (mark) marks.set(id, mark);
   else marks.delete(id);
-  storing(() => (mark ? localStorage.setItem(PREFIX + id, JSON.stringify(mark)) : localStorage.removeItem(PREFIX + id)));
+  const key = PREFIX + id;
+  storing(() => (mark ? localStorage.setItem(key, JSON.stringify(mark)) : localStorage.removeItem(key)));
 }
 
 function loadMarks() {
@@ -63,7 +63,7 @@ function csvCell(text) {
 }
 
 function downloadMarks() {
-  const rows = [...marks].map(([id, mark]) => [id, mark.camera, mark.file, mark.label ?? WITHDRAWN]);
+  const rows = [...marks].map(([id, mark]) => [id, mark.camera, mark.file, mark.label ?? ""]);
   const lines = [["id", "camera", "file", "label"], ...rows].map((row) => `${row.map(csvCell).join(",")}\r\n`);
   const href = URL.createObjectURL(new Blob(["\ufeff", ...lines], { type: "text/csv" }));
   el("a", { href, download: "corrections.csv" }).click();

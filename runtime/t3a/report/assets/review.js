@@ -71,8 +71,8 @@ function showChoices() {
   }
   const current = labelOf(cardFrames.get(selected));
   const buttons = choices.map((label, at) => {
-    const properties = { className: (typed ? at === 0 : label === current) ? "current" : "", onclick: () => markAs(label) };
-    return el("button", properties, !typed && el("kbd", {}, at + 1), label);
+    const className = (typed ? at === 0 : label === current) ? "current" : "";
+    return el("button", { className, onclick: () => markAs(label) }, !typed && el("kbd", {}, at + 1), label);
   });
   $("choices").replaceChildren(...buttons, ...novel);
 }
@@ -96,7 +96,8 @@ function undo() {
   $("status").textContent = "Undone.";
 }
 
-const visibleCards = () => [...document.querySelectorAll(".card")].filter((card) => !card.closest("details:not([open])"));
+const visibleCards = () =>
+  [...document.querySelectorAll(".card")].filter((card) => !card.closest("details:not([open])"));
 
 // Moving on from a gallery's last picture shows more of it, and at its real end goes to the next gallery.
 function neighbour(step) {

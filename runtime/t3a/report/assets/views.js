@@ -83,7 +83,7 @@ const LISTS = {
   },
 };
 
-function picturesSection({ frames, classes: entries }, classes) {
+function picturesSection({ frames, classes: entries }) {
   if (!entries.length) return section("pictures", "Pictures by class", hint("None yet."));
   const cramped = entries.some(([, total, people, dropped, shown]) => shown.length < total - people - dropped);
   const about = hint(
@@ -92,7 +92,7 @@ function picturesSection({ frames, classes: entries }, classes) {
     cramped && "A selection is drawn at random from the whole period, with each sighting's best frame first. ",
     cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
   );
-  return section("pictures", "Pictures by class", about, classGalleries(frames, entries, classes, "A selection of"));
+  return section("pictures", "Pictures by class", about, classGalleries(frames, entries, "A selection of"));
 }
 
 function cameraView(camera) {
@@ -103,10 +103,10 @@ function cameraView(camera) {
     return section(name, title, hint(about), gallery(galleries.frames, galleries[name], selection, options));
   }
   const below = [
-    picturesSection(galleries, classes),
+    picturesSection(galleries),
     ...Object.entries(LISTS).map(list),
     section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
-    supportsSection(galleries, classes),
+    supportsSection(galleries),
   ];
   const link = (part) => el("button", { onclick: () => part.scrollIntoView() }, part.querySelector("h2").textContent);
   beginReview(camera, classes);
@@ -118,12 +118,12 @@ function cameraView(camera) {
   ];
 }
 
-function supportsSection({ frames, supports, supportsError }, classes) {
+function supportsSection({ frames, supports, supportsError }) {
   const about = "The frames that this camera keeps as its examples of each class. A wrong one can be relabelled here.";
   const folded = el("details", { id: "supports" }, el("summary", {}, el("h2", {}, "Supports")));
   const fill = () =>
     supports.length
-      ? folded.append(hint(about), classGalleries(frames, supports, classes, "The first", { ranked: true }))
+      ? folded.append(hint(about), classGalleries(frames, supports, "The first", { ranked: true }))
       : folded.append(hint(supportsError ?? "This camera keeps no frames as supports."));
   folded.addEventListener("toggle", fill, { once: true });
   return folded;
