@@ -20,7 +20,6 @@ from t3a.report.packing import as_json, pack_galleries, pack_tally
 from t3a.report.selection import select
 from t3a.report.tally import Tally, tally_camera
 from t3a.store import Results
-from t3a.store.records import stable_id
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,6 @@ LATEST_CORRECTIONS = 20_000  # listed in the page, so that a browser can retire 
 
 ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = ("basics.js", "marks.js", "charts.js", "review.js", "galleries.js", "views.js")
-ORIGIN = "SELECT min(id), (SELECT started FROM imports ORDER BY key LIMIT 1) FROM models"
 CORRECTIONS = """
     SELECT id, corrections.label, revision FROM corrections CROSS JOIN frames ON frames.key = corrections.frame
     ORDER BY revision DESC LIMIT ?
@@ -112,8 +110,7 @@ def _context(
     folder = results.folder.resolve()
     corrections = list(results.rows(CORRECTIONS, LATEST_CORRECTIONS))
     data = {
-        # Browsers let all local files share one storage, and two folders made from the same cards share their ids.
-        "store": stable_id(str(folder), *results.row(ORIGIN)),
+        "store": results.row("SELECT id FROM folder")[0],  # browsers let all local files share one storage
         "folder": folder.name,
         "revision": corrections[0][2] if corrections else 0,
         "corrections": corrections,

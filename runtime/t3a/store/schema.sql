@@ -1,5 +1,10 @@
 -- Format 1 of a results folder. A change here needs a new format number and a migration.
 
+CREATE TABLE folder (
+    id TEXT NOT NULL                -- random: two folders made from the same cards share all other ids
+);
+INSERT INTO folder VALUES (lower(hex(randomblob(10))));
+
 CREATE TABLE models (
     id TEXT PRIMARY KEY,
     precision TEXT NOT NULL,
