@@ -2,6 +2,8 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+import timm  # noqa: E402
+
 from t3a.data.labelled import read_labelled  # noqa: E402
 from t3a_training.run_folder import load_run  # noqa: E402
 from t3a_training.trainer import train  # noqa: E402
@@ -17,6 +19,16 @@ def test_other_families_train_and_load_at_a_chosen_size(folders, tiny, tmp_path,
     assert run.size == (32, 32)
     assert run.weight.shape == (3, features)
     assert run.featurizer(torch.zeros(2, 3, 32, 32)).shape == (2, features)
+
+
+def test_weights_come_from_a_local_folder(folders, tiny, tmp_path, monkeypatch):
+    original = timm.create_model("test_resnet")
+    timm.models.save_for_hf(original, tmp_path / "weights", safe_serialization=True)
+    monkeypatch.chdir(tmp_path)
+    options = tiny(backbone="local-dir:weights", pretrained=True, freeze_backbone=True)
+    train(read_labelled([folders / "east"]), tmp_path / "run", options)
+    monkeypatch.undo()
+    assert torch.equal(load_run(tmp_path / "run").featurizer.conv1[0].weight, original.conv1[0].weight)
 
 
 def test_timms_default_weights_learn_real_images_with_the_default_rates(test_data, tiny, tmp_path):

@@ -1,6 +1,7 @@
 """A timm backbone under a linear head."""
 
 import difflib
+from pathlib import Path
 
 import timm
 import torch
@@ -10,6 +11,8 @@ from torch import nn
 
 from t3a.errors import InputError
 from t3a_training.config import PAPER_SIZE, Options
+
+LOCAL = "local-dir:"
 
 
 class Backbone(BaseModel):
@@ -40,6 +43,8 @@ def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
     """Build the backbone that `options` names, without its own head, and fetch its weights."""
     name, paper = options.backbone, options.protocol == "paper"
     elsewhere = ":" in name  # hf-hub:OWNER/NAME or local-dir:FOLDER
+    if name.startswith(LOCAL):  # export reads the folder's config again, perhaps from another directory
+        name = LOCAL + str(Path(name.removeprefix(LOCAL)).expanduser().absolute())
     if not elsewhere and not timm.is_model(name):
         close = difflib.get_close_matches(name.lower(), timm.list_models(), n=3)
         hint = f"did you mean {' or '.join(close)}?" if close else "timm.list_models() lists them"

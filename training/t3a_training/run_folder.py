@@ -80,7 +80,7 @@ class Run:
 
 
 def load_run(folder: Path | str) -> Run:
-    """Read a run folder. Nothing is downloaded, and the images need not be there."""
+    """Read a run folder. No weights are downloaded, and the images need not be there."""
     folder = Path(folder)
     record = read_record(folder)
     if record is None:
