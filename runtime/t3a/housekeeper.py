@@ -1,7 +1,6 @@
 """The thread that commits on time and applies other processes' commands, whether or not frames are arriving."""
 
 import logging
-import math
 import threading
 import time
 
@@ -12,7 +11,6 @@ from t3a.owner import Owner
 log = logging.getLogger(__name__)
 
 COMMIT_SECONDS = 2.0
-URGENT_SECONDS = 1.0  # between commits, while event messages wait for one
 POLL_SECONDS = 0.25
 
 
@@ -33,13 +31,14 @@ class Housekeeper:
         committed, failing = time.monotonic(), False
         while not self._stop.wait(POLL_SECONDS):
             try:
-                urgent = self._owner.outbox and self._owner.outbox.urgent
-                if time.monotonic() - committed >= min(self.commit_seconds, URGENT_SECONDS if urgent else math.inf):
+                if time.monotonic() - committed >= self.commit_seconds:
                     committed = time.monotonic()
                     self._owner.commit()
                     if failing:
                         log.info("the results folder can be written again")
                     failing = False
+                elif self._owner.outbox and self._owner.outbox.urgent:
+                    self._owner.commit(early=True)
                 if not failing:
                     apply_queued(self._owner)
             except StoreError as error:

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from typing import Any
 
@@ -139,13 +139,17 @@ class Owner:
                 self._back_to_last_commit()
                 raise
 
-    def commit(self) -> None:
-        """Write the waiting rows and the state that goes with them. If that fails, they wait for the next try."""
+    def commit(self, *, early: bool = False) -> None:
+        """Write the waiting rows and the state that goes with them. If that fails, they wait for the next try.
+
+        An `early` commit takes only the cameras that have news for the outbox, which spares the disk the others' state.
+        """
         with self.changing():
+            later = self._dirty - self.outbox.cameras if early and self.outbox else set()
             if self.writer and (self._dirty or self._waiting or (self.outbox and self.outbox.dirty)):
                 try:
-                    with self._saving(self.writer):
-                        self.writer.add_frames(self._waiting)
+                    with self._saving(self.writer, later):
+                        self.writer.add_frames(new for new in self._waiting if new.record.camera not in later)
                         if self.outbox:
                             self.outbox.save(self.writer.connection)
                 except StoreError as error:
@@ -153,11 +157,12 @@ class Owner:
                     if self.outbox:
                         self.outbox.settle(saved=False)
                     raise
-                self._waiting.clear()
+                self._waiting = deque(new for new in self._waiting if new.record.camera in later)
                 if self.outbox:
                     self.outbox.settle(saved=True)
             self.fault = None
-            self._unload()
+            if not later:
+                self._unload()
 
     def close(self) -> None:
         with self.lock:
@@ -172,18 +177,18 @@ class Owner:
                     self.writer.close()
 
     @contextmanager
-    def _saving(self, writer: Writer) -> Iterator[None]:
+    def _saving(self, writer: Writer, later: Set[str] = frozenset()) -> Iterator[None]:
         states = []
         with writer.transaction():
             yield
-            for name in sorted(self._dirty):
+            for name in sorted(self._dirty - later):
                 camera = self._cameras[name]
                 camera.record.drift, camera.record.supports = camera.adjuster.drift(), camera.adjuster.support_counts()
                 states.append((camera, camera.adjuster.state()))
                 writer.save_camera(camera.record, states[-1][1], camera.saved)
         for camera, state in states:
             camera.saved = state
-        self._dirty.clear()
+        self._dirty &= later
 
     def _commit_if_large(self) -> None:
         if self.fault and self.outlast_faults:

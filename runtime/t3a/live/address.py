@@ -52,6 +52,8 @@ class Address:
                 "file, a drop folder or a local camera, use the key file, folder or webcam instead"
             )
         scheme, credentials = found["scheme"].lower(), ""
+        if re.match(r"\d{1,5}/", found["password"] or "") and "." in found["user"]:  # a host and port, more likely
+            raise ValueError("it is not clear where its password ends. If the @ is part of the path, write it as %40")
         if found["user"] is not None:
             user, password = (fill(part or "", typed=unquote) for part in found.group("user", "password"))
             credentials = quote(user if found["password"] is None else f"{user}:{password}", safe=":") + "@"

@@ -94,7 +94,8 @@ class Announcer:
                     self._end(event)
         current = self._tracker.current
         if self._started and not (current and current.id == self._started["id"]):  # its frames are gone
-            self._outbox.add(json.dumps(self._started | {"type": "end", "end": self._started["start"]}), None)
+            end = self._started | {"type": "end", "end": self._started["start"]}
+            self._outbox.add(self._camera, json.dumps(end), None)
             self._started = None
         if not self._started:
             self._over = next(((event.id, event.frames) for event in copy.deepcopy(self._tracker).close()), None)
@@ -128,7 +129,7 @@ class Announcer:
             "file": best.file.path if best.file else None,
         }
         snapshot = self._snapshots.get(best.id) or self._results.thumbnail(best.id) if self._with_snapshots else None
-        self._outbox.add(json.dumps(message), snapshot)
+        self._outbox.add(self._camera, json.dumps(message), snapshot)
         return message
 
 

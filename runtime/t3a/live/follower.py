@@ -40,7 +40,8 @@ def follow(
     source: Source, shown: str, status: CameraStatus, take: Callable[[Shot], None], stop: threading.Event
 ) -> None:
     """Pass the source's frames to `take` until `stop` is set, or a file has been played."""
-    wait, said = FIRST_WAIT, set()
+    wait, live = FIRST_WAIT, f"camera {status.name} ({shown}) is live"
+    said: set[str] = set()  # so that neither a long outage nor a stream that keeps breaking off fills the log
     while True:
         began, live_since = time.monotonic(), None
         try:
@@ -49,7 +50,7 @@ def follow(
                     if live_since is None:
                         live_since = time.monotonic()
                         status.state, status.problem = "live", None
-                        _say_once(said, logging.INFO, f"camera {status.name} ({shown}) is live")
+                        _say_once(said, logging.INFO, live)
                     if said and time.monotonic() - live_since > STEADY:
                         wait, said = FIRST_WAIT, set()
                     if shot:
@@ -59,14 +60,15 @@ def follow(
                 log.info("camera %s (%s) has been played to its end", status.name, shown)
             return
         except Exception as error:
-            dropout = as_dropout(error)
+            # Only its words are kept: the error itself would keep the dead connection's decoder alive.
+            problem, refused_login = str(as_dropout(error)), as_dropout(error).refused_login
         if stop.is_set():
             return
-        if live_since is None:  # so that its return is told. One that drops at once, over and over, fills no log
-            said.discard(f"camera {status.name} ({shown}) is live")
-        status.state, status.problem = "down", str(dropout)
-        _say_once(said, logging.WARNING, f"camera {status.name} ({shown}) is down: {dropout}. Trying again.")
-        wait = min(wait, LONGEST_LOGIN_WAIT if dropout.refused_login else LONGEST_WAIT)
+        if live_since is None and live in said:
+            said = set()
+        status.state, status.problem = "down", problem
+        _say_once(said, logging.WARNING, f"camera {status.name} ({shown}) is down: {problem}. Trying again.")
+        wait = min(wait, LONGEST_LOGIN_WAIT if refused_login else LONGEST_WAIT)
         if stop.wait(max(began + wait - time.monotonic(), FIRST_WAIT / 2)):
             return
         wait *= 2

@@ -22,7 +22,7 @@ from t3a.store.outbox import MQTT, Message, Outbox
 log = logging.getLogger(__name__)
 
 KEEPALIVE = 15  # seconds; a silent broker is given up after twice this
-LONGEST_WAIT = 8  # seconds between attempts
+LONGEST_WAIT = 4  # seconds between attempts
 GOODBYE_SECONDS = 0.5
 
 Publication = tuple[str, str | bytes, bool]  # a topic, a payload, and whether the broker retains it

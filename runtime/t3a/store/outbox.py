@@ -39,7 +39,7 @@ class Outbox:
         self._unsaved: deque[Message] = deque()
         self._delivered = dict.fromkeys(sinks, 0)  # each sink's last key
         self._progress: dict[str, Progress] = {}
-        self._moved: set[str] = set()  # the cameras whose progress is unsaved
+        self.cameras: set[str] = set()  # those whose messages or progress are unsaved
         self._to_remove = self._failing = self._closed = False
         counts = dict(results.rows("SELECT sink, count(*) FROM outbox GROUP BY sink"))
         self._stored = {sink: counts.get(sink, 0) > 0 for sink in sinks}  # whether the store may hold more for it
@@ -52,10 +52,11 @@ class Outbox:
 
     @property
     def dirty(self) -> bool:
-        return bool(self._unsaved or self._moved or self._to_remove)
+        return bool(self.cameras or self._to_remove)
 
-    def add(self, event: str, snapshot: bytes | None) -> None:
+    def add(self, camera: str, event: str, snapshot: bytes | None) -> None:
         with self._changed:
+            self.cameras.add(camera)
             self._last_key += 1
             self._unsaved.append(Message(self._last_key, event, snapshot))
             if self._failing:
@@ -71,7 +72,7 @@ class Outbox:
     def set_progress(self, camera: str, first_seq: int, started: dict[str, Any] | None) -> None:
         if self._progress.get(camera) != (first_seq, started):
             self._progress[camera] = first_seq, started
-            self._moved.add(camera)
+            self.cameras.add(camera)
 
     def next(self, sink: str, timeout: float) -> Message | None:
         """Wait for the sink's oldest message. It is given again until it is marked as delivered."""
@@ -105,7 +106,7 @@ class Outbox:
                 "INSERT INTO outbox VALUES (?, ?, ?, ?)",
                 [(sink, m.key, m.event, m.snapshot if sink == MQTT else None) for m in self._unsaved if m.key > key],
             )
-        for camera in self._moved:
+        for camera in self.cameras:
             first_seq, started = self._progress[camera]
             connection.execute(
                 "INSERT OR REPLACE INTO announced VALUES (?, ?, ?)", (camera, first_seq, json.dumps(started))
@@ -124,7 +125,7 @@ class Outbox:
     def forget(self) -> None:
         """Drop what is unsaved, because its frames were dropped."""
         self._unsaved.clear()
-        self._moved.clear()
+        self.cameras.clear()
 
     def close(self) -> None:
         with self._changed:

@@ -89,7 +89,7 @@ class Relay(Generic[Item]):
                 elif time.monotonic() - heard > self._timeout:
                     raise Dropout(f"{silence} (nothing for {self._timeout:g} s)")
         finally:
-            reading.abandoned = True
+            reading.abandoned, reading.error = True, None  # or it would form a cycle with this frame
 
 
 class _Reading(Generic[Item]):

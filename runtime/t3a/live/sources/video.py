@@ -13,6 +13,7 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from t3a.cards.clips import CONTAINERS, MAX_RATE, USUAL_RATE
+from t3a.errors import FrameError
 from t3a.images.decode import MAX_PIXELS
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Pace, Relay, Shot
@@ -150,4 +151,8 @@ class Decoding:
                     self._begun, self._owed, self._overtaken = True, False, 0
 
     def _pixels(self, frame: Any) -> np.ndarray:
-        return np.rot90(self._reformatter.reformat(frame, format="rgb24").to_ndarray(), round(frame.rotation / 90))
+        try:
+            pixels = self._reformatter.reformat(frame, format="rgb24").to_ndarray()
+        except av.FFmpegError as error:
+            raise FrameError(f"a frame in {frame.format.name} cannot be turned into RGB: {error.strerror}") from None
+        return np.rot90(pixels, round(frame.rotation / 90))
