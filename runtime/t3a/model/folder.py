@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from t3a.adjusters import Head, Tuning
-from t3a.errors import ModelError
+from t3a.errors import InputError, ModelError
 from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest
 
 
@@ -46,7 +46,11 @@ class Model:
     def open(cls, folder: str | os.PathLike[str]) -> "Model":
         """Raises ModelError if the folder is missing, damaged, or newer than this release."""
         manifest = read_manifest(Path(folder))
-        head = Head.from_arrays(_arrays(Path(folder), manifest, HEAD))
+        try:
+            head = Head.from_arrays(_arrays(Path(folder), manifest, HEAD))
+        except (KeyError, InputError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise ModelError(f"{Path(folder) / HEAD} cannot be used: {cause}. {REPAIR}") from None
         if len(head.weight) != len(manifest.classes):
             raise ModelError(
                 f"{Path(folder) / MANIFEST} is damaged: it names {len(manifest.classes)} classes, and the head has "

@@ -5,7 +5,7 @@ import pytest
 
 from t3a.errors import InputError, ModelError
 from t3a.model import Model
-from t3a.model.writing import drafting
+from t3a.model.writing import drafting, seal
 from tests.models import make_model
 
 
@@ -70,6 +70,14 @@ def test_half_a_file(folder, name):
     content = (folder / name).read_bytes()
     (folder / name).write_bytes(content[: len(content) // 2])
     with pytest.raises(ModelError, match=f"{name} is damaged"):
+        Model.open(folder)
+
+
+def test_a_head_that_another_program_wrote(folder):
+    model = Model.open(folder)
+    (folder / "manifest.json").unlink()
+    seal(folder, model.manifest, {"head.npz": {"weight": model.head.weight}})
+    with pytest.raises(ModelError, match="lacks 'bias'"):
         Model.open(folder)
 
 
