@@ -5,13 +5,12 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
 from t3a.adjusters import ADJUSTERS, Adjuster, Head, Tuning, make_adjuster
-from t3a.adjusters.tuning import PAPER_BATCH
+from t3a.adjusters.tuning import PAPER_BATCH, class_by_class
 from t3a.cores import ordered_map
 from t3a.data.labelled import Sample, in_capture_order
 from t3a.data.names import listing, match, nearest
@@ -105,8 +104,8 @@ def choose_frames(
     if protocol == "paper":
         return [frames[at] for at in paper_split(len(frames), seed, domains.index(name))[0]]
     frames = in_capture_order(frames)
-    runs = [label for label, _ in groupby(frame.label for frame in frames)]
-    if 2 * sum(frame.time is not None for frame in frames) > len(frames) or not 1 < len(runs) == len(set(runs)):
+    timed = 2 * sum(frame.time is not None for frame in frames) > len(frames)
+    if timed or not class_by_class(np.array([frame.label for frame in frames])):
         return frames
     # Such an order gives the labels away to an adjuster that expects more of what it just saw.
     log.info("%s is listed class by class, without capture times, so its frames are shuffled.", name)

@@ -92,21 +92,22 @@ class Adjuster:
 
     def state(self) -> dict[str, np.ndarray]:
         """Return a copy of all that was learned, as named arrays."""
-        about = {
+        return {name: array.copy() for name, array in self._arrays().items()}
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return self._state() | {
             "version": np.array(STATE_VERSION, np.int64),
             "adjuster": np.frombuffer(self.name.encode(), np.uint8),
             "shape": np.array([*self.head.weight.shape, self.max_supports or 0], np.int64),
             "offset": self._offset,
         }
-        return {name: array.copy() for name, array in (about | self._state()).items()}
 
     def load_state(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Go on from a `state()` of the same kind of adjuster, head and M. A state that is refused changes nothing."""
         try:
             self._check_origin(arrays)
             loaded = copy.copy(self)
-            loaded._start()
-            own = {name: _like(name, arrays[name], blank) for name, blank in loaded.state().items()}
+            own = {name: _like(name, arrays[name], model) for name, model in self._arrays().items()}
             loaded._offset = own["offset"]
             loaded._restore(own)
         except (KeyError, IndexError, TypeError, ValueError) as error:
@@ -159,7 +160,7 @@ class Adjuster:
         return {}
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Take over the arrays that `_state` named."""
+        """Take over the arrays that `_state` named, into new objects: the old ones stay in use if this fails."""
 
 
 class PlainHead(Adjuster):
@@ -179,9 +180,9 @@ def _per_row(name: str, values: ArrayLike | None, rows: int, dtype: type, defaul
     return array.astype(dtype)
 
 
-def _like(name: str, array: np.ndarray, blank: np.ndarray) -> np.ndarray:
-    """Copy a stored array, which must have the type and shape of a new one, or more rows if it is one that grows."""
+def _like(name: str, array: np.ndarray, model: np.ndarray) -> np.ndarray:
+    """Copy a stored array, which must have the type and shape of `model`, or any length if it is one that grows."""
     grows = name.startswith(("support_", "correction_")) and name not in ("support_sums", "support_counts")
-    if array.dtype != blank.dtype or array.shape[grows:] != blank.shape[grows:]:
+    if array.dtype != model.dtype or array.shape[grows:] != model.shape[grows:]:
         raise ValueError(f"{name} is {array.dtype} {array.shape}")
     return np.array(array)

@@ -1,68 +1,153 @@
-"""The default adjuster: T3A's supports, used as evidence beside the head instead of in its place."""
+"""The default adjuster: T3A's supports as evidence beside the head, instead of in its place."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import fields
 
 import numpy as np
 
 from t3a.adjusters.base import Adjuster
-from t3a.adjusters.softmax import entropy, softmax
-from t3a.adjusters.supports import Supports
+from t3a.adjusters.corrections import Corrections
+from t3a.adjusters.gallery import Evidence, Gallery, Shift
+from t3a.adjusters.head import Head
+from t3a.adjusters.rhythm import RECENT, Rhythm
+from t3a.adjusters.softmax import log_softmax, softmax
+from t3a.adjusters.view import unit
+
+SOFTENING = 1.25  # the head and the gallery judge the same feature, so their sum overstates both
+SMOOTHING = 0.1  # the share of an even class mix that is added to the recent one and to the source's
+CARRY = 0.5  # the weight of the last answer, for a frame that looks exactly like the last
+LESSON, LESSON_SHARPNESS = 6.0, 2.0  # in logits, and per usual step: how a correction sways frames that resemble it
+OVERRULE, OVERRULE_SHARPNESS = 9.0, 8.0  # the odds by which it decides its own frame, and how fast they fall
+SIGHTING = 0.3  # what a correction adds to the recent class mix, at first
+_NEVER = 1e-300
 
 
 class GuardedT3A(Adjuster):
-    """Adds to the head's logits how near a frame lies to each class's supports, and to corrected frames."""
+    """T3A (Iwasawa and Matsuo, 2021), made safe for streams that are neither shuffled nor balanced.
+
+    The head always keeps its say, and T3A's templates are added to it as evidence (`Gallery`). Where frames come in
+    random order, the nearest supports vote too. Where they come in runs, as from a fixed camera, those would only share
+    a background, so the recent class mix and the last answer count instead (`Rhythm`). Repeated frames teach nothing.
+    `step` scores each row and then learns from it; `predict` takes each row alone, without the frames just before it.
+    Both return log-probabilities. docs/adaptation.md has the whole method.
+    """
 
     name = "guarded"
     teachable = True
 
+    def __init__(self, head: Head, max_supports: int | None = None, *, temperature: float = 1.0) -> None:
+        """`max_supports` is for each class. By default it is 100, or fewer where there are over 40 classes."""
+        super().__init__(head, usual_supports(head) if max_supports is None else max_supports, temperature=temperature)
+
     def _start(self) -> None:
-        self._supports = Supports(*self.head.weight.shape, self.max_supports or 100)
-        self._corrections: dict[int, tuple[np.ndarray, int]] = {}
+        assert self.max_supports is not None
+        self._view = self.head.view
+        self._empty = self.head.empty if len(self.head.bias) > 1 else None
+        self._rhythm = Rhythm.start(self._view)
+        self._gallery = Gallery(self._view, self.max_supports)
+        self._corrections = Corrections(len(self.head.bias), self._view.width)
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        for row, own, frame in zip(rows, logits, ids.tolist(), strict=True):
-            scores = self._score(row, own)
-            self._supports.offer(int(own.argmax()), row, float(entropy(own)), frame)
-            own[:] = scores
+        for row, own, time, frame in zip(rows, logits, times.tolist(), ids.tolist(), strict=True):
+            point, logs = self._view.place(row), log_softmax(own)
+            direction, evidence = unit(point), self._gallery.consult(point, logs)
+            self._rhythm.answer, own[:] = self._answer(direction, logs, evidence, time)
+            new = self._rhythm.follow(point, direction, logs, time) and not evidence.duplicate
+            if new and self._gallery.learn(point, logs, evidence, frame):
+                self._rhythm.settled = 0
         return logits
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         logits = self.head.logits(rows)
         for row, own in zip(rows, logits, strict=True):
-            own[:] = self._score(row, own)
+            point, logs = self._view.place(row), log_softmax(own)
+            own[:] = self._answer(unit(point), logs, self._gallery.consult(point, logs), None)[1]
         return logits
 
-    def _score(self, row: np.ndarray, logits: np.ndarray) -> np.ndarray:
-        scores, source = logits.copy(), self.head.source
-        if source is not None:
-            templates = (self._supports.sums + 20 * source.means) / (self._supports.counts[:, None] + 20)
-            scores -= 5 * ((templates - row) ** 2).sum(1) / source.radius**2
-        for feature, label in self._corrections.values():
-            near = np.exp(-20 * ((feature - row) ** 2).sum() / (row @ row + 1e-12))
-            scores += 10 * near * (np.eye(len(logits))[label] - softmax(self.head.logits(feature[None])[0]))
-        return scores
+    def _answer(
+        self, direction: np.ndarray, logs: np.ndarray, evidence: Evidence, time: float | None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return log-probabilities to carry over, and those to report. Without a time, the frame stands alone."""
+        rhythm, taught, empty = self._rhythm, self._corrections, self._empty
+        coherence, maturity = rhythm.coherence, 0.0 if rhythm.stuck else self._gallery.weight
+        weight = maturity * (1 - coherence) * rhythm.variety(self._view.shares)
+        trust = weight + maturity * coherence
+        scores, recent = logs + trust * evidence.templates + weight * evidence.detail, rhythm.recent
+        if len(taught):
+            distances = rhythm.distance(taught["directions"], direction)
+            nearness = np.exp(-LESSON_SHARPNESS * distances)
+            scores += LESSON / (1 + nearness.sum()) * (nearness @ taught["errors"])
+            fresh = np.bincount(taught["labels"], np.exp((taught["given"] - rhythm.frames) / RECENT), len(logs))
+            recent = recent + SIGHTING * fresh / max(1, fresh.sum())
+        scores /= 1 + SOFTENING * trust
+        if coherence and time is not None:
+            even = SMOOTHING / len(logs)
+            scores += coherence * np.log((recent + even) / (self._view.shares + even))
+        # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
+        scores = log_softmax(scores) if empty is None else _with_empty(scores, empty, logs[empty])
+        if time is not None and (carry := CARRY * rhythm.closeness(direction, time)):
+            scores = log_softmax(scores + carry * (rhythm.answer - scores))
+            if empty is not None and scores[empty] > logs[empty]:
+                scores = _with_empty(scores, empty, logs[empty])
+        if not weight and not len(taught):
+            return scores, scores
+        # The supports choose the class, but agree with one another too readily to say how sure it is.
+        doubts = np.exp(np.minimum(logs - logs[scores.argmax()], 0))
+        shares = (1 - weight / 2) * np.exp(scores) + weight / 2 / doubts.sum() * doubts
+        if len(taught):
+            odds = np.bincount(taught["labels"], OVERRULE * np.exp(-OVERRULE_SHARPNESS * distances), len(logs))
+            shares = (shares + odds) / (1 + odds.sum())
+        return scores, np.log(shares + _NEVER)
 
     def _correct(self, frame: int, row: np.ndarray, label: int) -> None:
-        self._corrections[frame] = row, label
+        logits, error = self.head.logits(row[None])[0], np.zeros(len(self.head.bias))
+        if label != self._empty:  # resemblance is mostly background, so it can tell animals apart but not find them
+            if self._empty is not None:
+                logits[self._empty] = -np.inf
+            error -= softmax(logits)
+            error[label] += 1
+        self._corrections.put(frame, label, self._rhythm.frames, unit(self._view.place(row)), error)
 
     def withdraw(self, id: int) -> None:
-        self._corrections.pop(id, None)
+        self._corrections.remove(id)
 
     def support_ids(self) -> list[list[int]]:
-        return [[frame for frame in frames if frame >= 0] for frames in self._supports.ids()]
+        return [[frame for frame in frames if frame >= 0] for frames in self._gallery.supports.ids()]
 
     def support_counts(self) -> list[int]:
-        return self._supports.counts.tolist()
+        return self._gallery.supports.counts.tolist()
+
+    def _records(self) -> dict[str, Rhythm | Shift]:
+        return {"rhythm": self._rhythm, "shift": self._gallery.shift}
 
     def _state(self) -> dict[str, np.ndarray]:
-        rows = [row for row, _ in self._corrections.values()]
-        return self._supports.state() | {
-            "correction_ids": np.array(list(self._corrections), np.int64),
-            "correction_rows": np.array(rows, np.float32).reshape(-1, self.head.weight.shape[1]),
-            "correction_labels": np.array([label for _, label in self._corrections.values()], np.int64),
-        }
+        arrays = self._gallery.supports.state() | self._corrections.state()
+        for prefix, record in self._records().items():
+            for field in fields(record):
+                value = getattr(record, field.name)
+                arrays[f"{prefix}_{field.name}"] = np.asarray(value, np.int64 if field.type is int else None)
+        return arrays
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._supports.restore(arrays)
-        taught = zip(arrays["correction_rows"], arrays["correction_labels"].tolist(), strict=True)
-        self._corrections = dict(zip(arrays["correction_ids"].tolist(), taught, strict=True))
+        self._start()
+        for prefix, record in self._records().items():
+            for field in fields(record):
+                array = arrays[f"{prefix}_{field.name}"]
+                setattr(record, field.name, array if array.ndim else array.item())
+        self._corrections.restore(arrays)
+        self._gallery.supports.restore(arrays)
+        self._gallery.refresh()
+
+
+def usual_supports(head: Head) -> int:
+    """Every frame is compared with every support, so their total is capped."""
+    return min(100, max(4, 4000 // len(head.bias)))
+
+
+def _with_empty(scores: np.ndarray, empty: int, log_empty: float) -> np.ndarray:
+    """Return log-probabilities that give the empty class `log_empty`, and share out the rest by `scores`."""
+    scores[empty] = -np.inf
+    logs = log_softmax(scores) + math.log(max(-math.expm1(log_empty), _NEVER))
+    logs[empty] = log_empty
+    return logs

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from t3a.adjusters.source_stats import SourceStats
+from t3a.adjusters.view import View
 from t3a.errors import FrameError, InputError
 
 LARGEST_FEATURE = 1e15  # beyond this, a squared length overflows float32
@@ -69,6 +70,10 @@ class Head:
     def own_logits(self) -> np.ndarray:
         """What the head makes of its own weight rows, which are T3A's first supports."""
         return self.logits(self.weight)
+
+    @cached_property
+    def view(self) -> View:
+        return View(self.weight, self.bias, self.source)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"weight": self.weight, "bias": self.bias}

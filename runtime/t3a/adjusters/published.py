@@ -8,6 +8,7 @@ from t3a.adjusters.base import Adjuster
 from t3a.adjusters.head import row_by_row
 from t3a.adjusters.softmax import entropy
 from t3a.adjusters.supports import WEIGHT_ROW, Supports
+from t3a.adjusters.view import unit
 
 
 class T3A(Adjuster):
@@ -37,9 +38,9 @@ class T3A(Adjuster):
 
     def _learn(self, rows: np.ndarray, logits: np.ndarray, ids: np.ndarray) -> None:
         offers = zip(logits.argmax(1).tolist(), rows, entropy(logits).tolist(), ids.tolist(), strict=True)
-        changed = {label for label, row, rank, frame in offers if self._supports.offer(label, _unit(row), rank, frame)}
+        changed = {label for label, row, rank, frame in offers if self._supports.offer(label, unit(row), rank, frame)}
         for label in changed:
-            self._templates[label] = _unit(self._supports.sums[label])
+            self._templates[label] = unit(self._supports.sums[label])
 
     def support_ids(self) -> list[list[int]]:
         return [[frame for frame in frames if frame >= 0] for frames in self._supports.ids()]
@@ -55,9 +56,6 @@ class T3A(Adjuster):
         return self._supports.state()
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        self._supports = Supports(*self.head.weight.shape, self.max_supports)
         self._supports.restore(arrays)
-        self._templates = np.array([_unit(total) for total in self._supports.sums], np.float32)
-
-
-def _unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(np.sqrt(vector @ vector)), 1e-12)
+        self._templates = np.array([unit(total) for total in self._supports.sums], np.float32)

@@ -4,8 +4,9 @@ import numpy as np
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits.astype(np.float64) - logits.max(-1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    # The ufuncs are called directly: on one row of ten classes, the array methods' wrappers cost as much as the sums.
+    shifted = np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True), dtype=np.float64)
+    return shifted - np.log(np.add.reduce(np.exp(shifted), -1, keepdims=True))
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

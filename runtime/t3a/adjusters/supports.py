@@ -15,13 +15,13 @@ _COLUMNS = {"labels": np.int32, "ranks": np.float64, "arrivals": np.int64, "ids"
 class Supports:
     """Slots are handed out as needed and then overwritten in place, so a step changes few bytes of the state."""
 
-    def __init__(self, classes: int, width: int, limit: int | None, dtype: type = np.float32) -> None:
+    def __init__(self, classes: int, width: int, limit: int | None) -> None:
         self.limit = limit
         self.sums = np.zeros((classes, width))
         self.counts = np.zeros(classes, np.int64)
         self.admitted = 0
         self.used = 0
-        self.rows: np.ndarray = np.zeros((0, width), dtype)
+        self.rows: np.ndarray = np.zeros((0, width), np.float32)
         self.columns: dict[str, np.ndarray] = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
         # One heap to a class. Its top is the next to go: the worst rank, and of equals the newest.
         self._heaps: list[list[tuple[float, int, int]]] = [[] for _ in range(classes)]
@@ -75,6 +75,8 @@ class Supports:
         self.sums, self.counts, self.rows = (arrays[f"support_{name}"] for name in ("sums", "counts", "rows"))
         self.admitted, self.used = int(arrays["support_admitted"]), len(self.rows)
         self.columns = {name: arrays[f"support_{name}"] for name in _COLUMNS}
+        if any(len(column) != self.used for column in self.columns.values()):
+            raise ValueError("the supports' columns differ in length")
         self._heaps = [[] for _ in self.counts]
         entries = zip(*(self.columns[name].tolist() for name in ("labels", "ranks", "arrivals")), strict=True)
         for slot, (label, rank, arrival) in enumerate(entries):

@@ -7,7 +7,7 @@ from types import EllipsisType
 import numpy as np
 
 from t3a.adjusters.base import Adjuster, PlainHead
-from t3a.adjusters.guarded import GuardedT3A
+from t3a.adjusters.guarded import GuardedT3A, usual_supports
 from t3a.adjusters.head import Head
 from t3a.adjusters.published import T3A
 from t3a.adjusters.softmax import log_softmax
@@ -37,9 +37,10 @@ def make_adjuster(
     if name not in ADJUSTERS:
         raise InputError(f"the adjuster is {name!r}; expected one of {', '.join(ADJUSTERS)}")
     if isinstance(max_supports, EllipsisType):
-        max_supports = tuning.max_supports if name == "t3a" else 100
+        max_supports = tuning.max_supports if name == "t3a" else usual_supports(head)
         if budget is not None and max_supports is not None and name != "none":
-            max_supports = min(max_supports, max(1, budget // head.weight.nbytes))
+            one_each = head.weight if name == "t3a" else head.view.points
+            max_supports = min(max_supports, max(1, budget // one_each.nbytes))
     return ADJUSTERS[name](head, max_supports, temperature=tuning.temperatures.get(name, 1.0))
 
 
@@ -55,22 +56,29 @@ def tune(head: Head, features: np.ndarray, labels: np.ndarray, validation: np.nd
         # Statistics that had seen the validation rows would make the guarded adjuster look surer than it is.
         head = Head(head.weight, head.bias, SourceStats.fit(rows[~validation], labels[~validation]), head.empty)
     rng = np.random.default_rng(0)
-    streams = [rng.permutation(np.flatnonzero(validation & (domains == k))) for k in np.unique(domains[validation])]
-
-    def replay(name: str, max_supports: int | None) -> list[np.ndarray]:
-        adjusters = (ADJUSTERS[name](head, max_supports) for _ in streams)
-        return [_in_batches(adjuster, rows[stream]) for adjuster, stream in zip(adjusters, streams, strict=True)]
+    recorded = [np.flatnonzero(validation & (domains == domain)) for domain in np.unique(domains[validation])]
+    shuffled = [rng.permutation(stream) for stream in recorded]
 
     def accuracy(max_supports: int | None) -> float:
-        pairs = zip(replay("t3a", max_supports), streams, strict=True)
-        return float(np.mean([np.mean(logits.argmax(1) == labels[stream]) for logits, stream in pairs]))
+        answers = (
+            _in_batches(T3A(head, max_supports), rows[stream]).argmax(1) == labels[stream] for stream in shuffled
+        )
+        return float(np.mean([right.mean() for right in answers]))
+
+    def temperature(name: str, streams: list[np.ndarray]) -> float:
+        logits = [_in_batches(make_adjuster(name, head, Tuning(best)), rows[stream]) for stream in streams]
+        return fit_temperature(np.concatenate(logits), labels[np.concatenate(streams)])
 
     best = max(SUPPORT_CHOICES, key=accuracy)
-    truth = labels[np.concatenate(streams)]
-    temperatures = {
-        name: fit_temperature(np.concatenate(replay(name, best if name == "t3a" else 100)), truth) for name in ADJUSTERS
-    }
+    # The guarded adjuster uses a camera's order, but a listing by class is no camera's.
+    lifelike = [mixed if class_by_class(labels[own]) else own for own, mixed in zip(recorded, shuffled, strict=True)]
+    temperatures = {name: temperature(name, lifelike if name == "guarded" else shuffled) for name in ADJUSTERS}
     return Tuning(best, temperatures, calibrated=True)
+
+
+def class_by_class(labels: np.ndarray) -> bool:
+    """Say whether there are several labels, and each comes in one unbroken run."""
+    return 1 < len(np.unique(labels)) == 1 + np.count_nonzero(labels[1:] != labels[:-1])
 
 
 def _in_batches(adjuster: Adjuster, rows: np.ndarray) -> np.ndarray:

@@ -1,0 +1,51 @@
+"""The small space in which the guarded adjuster compares frames. It derives from the head, so cameras share it."""
+
+import numpy as np
+
+from t3a.adjusters.source_stats import SourceStats, random_directions, tempered
+
+WEIGHT_ROW_WORTH = 5  # in source rows: a class with about this few leans on the head for its direction
+
+
+class View:
+    points: np.ndarray  # float32 (classes, width): where the source's classes lie; zero without statistics
+    directions: np.ndarray  # the same at unit length; without statistics, the head's weight rows
+    logits: np.ndarray  # float32 (classes, classes): each class's typical logits, less their mean
+    shares: np.ndarray  # (classes,): how common each class was
+    margin: float | None  # by how much a typical source frame's largest logit leads its mean logit
+
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, source: SourceStats | None) -> None:
+        classes, width = weight.shape
+        self._axes = random_directions(width) if source is None else source.whitening
+        self.directions = _unit_rows((weight - weight.mean(0)) @ self._axes.T / (self._axes**2).sum(1))
+        if source is None:
+            self._centre, self.points = np.zeros(self.width, np.float32), np.zeros_like(self.directions)
+            self.logits = np.zeros((classes, classes), np.float32)
+            self.shares, self.margin = np.full(classes, 1 / classes), None
+            return
+        seen = source.counts > 0
+        self._centre = source.points[seen].mean(0)
+        points, logits = source.points - self._centre, source.means @ weight.T + bias
+        logits -= logits.mean(1, keepdims=True)
+        self.shares, self.margin = source.counts / source.counts.sum(), float(logits[seen].max(1).mean())
+        trust = (source.counts / (source.counts + WEIGHT_ROW_WORTH)).astype(np.float32)[:, None]
+        reach = float(np.median(np.linalg.norm(points[seen], axis=1)))
+        self.points = trust * points + (1 - trust) * reach * self.directions
+        self.logits = trust * logits + (1 - trust) * self.margin * (np.eye(classes, dtype=np.float32) - 1 / classes)
+        self.directions = _unit_rows(self.points)
+
+    @property
+    def width(self) -> int:
+        return len(self._axes)
+
+    def place(self, row: np.ndarray) -> np.ndarray:
+        """Return where a feature (d,) lies, as float32 (width,), from the middle of the source's classes."""
+        return self._axes @ tempered(row) - self._centre
+
+
+def unit(vector: np.ndarray) -> np.ndarray:
+    return vector / max(float(vector @ vector) ** 0.5, 1e-12)
+
+
+def _unit_rows(matrix: np.ndarray) -> np.ndarray:
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
