@@ -119,8 +119,8 @@ class Soak:
 
 
 def soak(site: Site, model: Path, minutes: float) -> dict[str, Any]:
-    max_size = round(max(minutes, 2) * 3e6)  # so that retention is at work for the latter part
-    with closing(Watched(site, model, CAMERAS, max_size)) as watched:
+    max_size = round(max(minutes, 10) * 3e6)  # so that retention is at work for the latter part
+    with closing(Watched("soak", site, model, CAMERAS, max_size)) as watched:
         first = watched.metrics()
         running = Soak(site, watched)
         running.run(60 * minutes)
@@ -130,7 +130,6 @@ def soak(site: Site, model: Path, minutes: float) -> dict[str, Any]:
         time.sleep(1)
         stop_seconds = watched.stop()
         site.server.process.send_signal(signal.SIGCONT)
-    (site.folder / "watch.log").write_text("".join(watched.output))
     frames = total(last, "t3a_frames_total")
     return {
         "minutes": minutes,
@@ -155,7 +154,7 @@ def soak(site: Site, model: Path, minutes: float) -> dict[str, Any]:
 def trial(site: Site, model: Path, cameras: int) -> float:
     """Return the share of the frames that were due which were classified within 250 ms."""
     deadline = time.monotonic() + TRIAL_START
-    with closing(Watched(site, model, cameras, 10**9)) as watched:
+    with closing(Watched("trial", site, model, cameras, 10**9)) as watched:
         while time.monotonic() < deadline and min(watched.metrics()["t3a_frames_total"].values()) < 4:
             site.revive()
             time.sleep(1)
@@ -170,12 +169,15 @@ def search(site: Site, model: Path, cores: float, seconds: float) -> dict[int, f
     site.feeders[0].kill()
     site.feeders[0] = site.feed(0, site.clips[0])
     deadline, trials = time.monotonic() + seconds, {}
-    carried, too_many, cameras = 0, 0, min(max(round(0.8 * CAMERAS * usable_cores() / cores), 1), 200)
+    carried, too_many, cameras = 0, 0, min(max(round(0.7 * CAMERAS * usable_cores() / cores), 1), 200)
     while time.monotonic() + TRIAL_START + TRIAL_SECONDS + 3 < deadline and cameras not in (carried, too_many):
         trials[cameras] = trial(site, model, cameras)
         print(f"{cameras} cameras: {trials[cameras]:.1%} in time", file=sys.stderr, flush=True)
         carried, too_many = (cameras, too_many) if trials[cameras] >= 0.95 else (carried, cameras)
-        cameras = (carried + too_many) // 2 if too_many else math.ceil(1.25 * carried)
+        if carried and too_many:
+            cameras = (carried + too_many) // 2
+        else:
+            cameras = math.ceil(1.25 * carried) or int(0.7 * too_many)
     return trials
 
 

@@ -79,9 +79,9 @@ class Site:
 class Watched:
     """`t3a watch` on a fresh results folder. Beyond the site's cameras, several read one stream."""
 
-    def __init__(self, site: Site, model: Path, cameras: int, max_size: int) -> None:
+    def __init__(self, name: str, site: Site, model: Path, cameras: int, max_size: int) -> None:
         shutil.rmtree(site.folder / "results", ignore_errors=True)
-        self._port = free_port()
+        self._port, self._log = free_port(), site.folder / f"{name}.log"
         lines = [f"model = '{model}'", "out = 'results'", f"max_size = {max_size}", f"metrics.port = {self._port}"]
         lines += ["mqtt.host = '127.0.0.1'", f"mqtt.port = {site.broker.port}"]
         for index in range(cameras):
@@ -133,6 +133,7 @@ class Watched:
         self.process.kill()
         self.process.wait()
         self._reader.join()
+        self._log.write_text("".join(self.output))
 
     def _read(self) -> None:
         for line in self.process.stdout or ():

@@ -21,6 +21,7 @@ class Display(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
         self._console: Any = None
+        self._unwritten = b""
         for package in ("t3a", "t3a_cli"):
             logging.getLogger(package).handlers = [self]
 
@@ -38,9 +39,9 @@ class Display(logging.Handler):
         if self._console and sys.stdout.isatty():
             self._console.out(line, highlight=False)
             return
-        data = f"{line}\n".encode()
-        while data:
-            data = data[os.write(sys.stdout.fileno(), data) :]
+        self._unwritten = self._unwritten or f"{line}\n".encode()  # after an error, the same line is given again
+        while self._unwritten:
+            self._unwritten = self._unwritten[os.write(sys.stdout.fileno(), self._unwritten) :]
 
     @contextmanager
     def showing(self, watch: "Watch") -> Iterator[None]:

@@ -43,7 +43,7 @@ class Watcher:
             stdout=stdout,
             stderr=subprocess.PIPE,
             encoding="utf-8",
-            env=os.environ | {"SECRET": PASSWORD},
+            env=os.environ | {"SECRET": PASSWORD, "no_proxy": "127.0.0.1"},
         )
         pipes = ((self.process.stdout or (), self.lines), (self.process.stderr, self.log))
         self._readers = [threading.Thread(target=self._read, args=pair) for pair in pipes]

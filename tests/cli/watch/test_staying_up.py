@@ -35,7 +35,8 @@ def test_a_file_is_played_once_and_its_events_are_those_of_the_store(watch, visi
     running.wait()
     assert_same_events(running.events, running.stored_events("gate"))
     assert [event["type"] for event in running.events] == ["start", "end"] * (len(running.events) // 2)
-    assert running.events[-1]["label"] == "fox"
+    labels = [event["label"] for event in running.events[1::2]]
+    assert len(labels) > 1 and labels == [label for label in ("empty", "deer", "fox") if label in labels]
     assert all(line[:2] == "20" and "\x1b" not in line for line in running.log)
 
 

@@ -116,6 +116,6 @@ class _Reading(Generic[Item]):
             self._arrived.set()
 
     def take(self) -> list[tuple[float, Item]]:
-        self._arrived.wait(0.2)
+        self._arrived.wait(0 if self.ended else 0.2)
         self._arrived.clear()
         return [self._items.popleft() for _ in range(len(self._items))]

@@ -1,0 +1,161 @@
+"""Messages, the outbox and the store agree, through silences, crashes and full disks."""
+
+import json
+import random
+from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from t3a import Runtime, StoreFullError
+from t3a.events import stored_events
+from t3a.live.config import Config
+from t3a.live.lane import Lane
+from t3a.live.sources.source import Shot
+from t3a.store import Results, outbox
+from t3a.store.outbox import MQTT, STDOUT, Outbox
+from tests.models import CLASSES, picture_of
+
+START = datetime(2026, 5, 1, tzinfo=timezone.utc)
+
+
+class Box:
+    """One camera's lane on a real store, committed only when a test says so."""
+
+    def __init__(self, model, folder, events=None, **camera):
+        config = Config(
+            model=model,
+            out=folder,
+            cameras={"gate": {"webcam": 0, "adjuster": "none", **camera}},
+            events={"gap": 10, "max_length": 40, **(events or {})},
+            mqtt={"host": "127.0.0.1"},
+        )
+        self.runtime = Runtime(model, state=folder, threads=1)
+        self.runtime._housekeeper.stop()
+        self.owner = owner = self.runtime._owner
+        self.outbox = owner.outbox = Outbox(owner.writer.results, owner.lock, [STDOUT, MQTT])
+        owner.outlast_faults = True
+        self.lane = Lane("gate", config, self.runtime, self.outbox)
+
+    def show(self, label, second):
+        self.lane.classify(Shot(lambda: picture_of(label, seed=second), time=START + timedelta(seconds=second)))
+
+    def take(self, sink=STDOUT):
+        taken = []
+        while message := self.outbox.next(sink, 0):
+            taken.append(json.loads(message.event))
+            self.outbox.delivered(sink, message)
+        return taken
+
+    def crash(self):
+        self.owner._back_to_last_commit()
+        self.runtime.close()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_messages_name_the_stored_events_whatever_interrupts(model, tmp_path, seed):
+    rng, box, heard, label, second = random.Random(seed), Box(model, tmp_path), [], "deer", 0
+    for _ in range(250):
+        label = rng.choice(CLASSES) if rng.random() < 0.25 else label
+        second += 30 if rng.random() < 0.03 else 1
+        box.show(label, second)
+        if rng.random() < 0.1:
+            box.lane.announcer.end()
+        if rng.random() < 0.3:
+            box.owner.commit()
+            heard += box.take()
+        if rng.random() < 0.03:
+            box.crash()
+            box = Box(model, tmp_path)
+    box.lane.announcer.end()
+    box.owner.commit()
+    heard += box.take()
+    broker = box.take(MQTT)
+    box.runtime.close()
+    with Results.open(tmp_path) as results:
+        stored = {event.id: (event.label, event.frames, event.best.id) for event in stored_events(results, "gate")}
+        assert results.row("SELECT count(*) FROM outbox") == (0,)
+    assert len(stored) > 10
+    assert {m["id"]: (m["label"], m["frames"], m["best_frame"]) for m in broker if m["type"] == "end"} == stored
+    assert [m["type"] for m in broker] == ["start", "end"] * (len(broker) // 2)
+    assert [m["id"] for m in broker[::2]] == [m["id"] for m in broker[1::2]]
+    assert set(map(json.dumps, heard)) == set(map(json.dumps, broker))
+
+
+def test_nothing_is_published_before_it_is_committed(model, tmp_path):
+    box = Box(model, tmp_path)
+    box.show("deer", 0)
+    assert box.take() == [] and box.outbox.urgent
+    box.owner.commit()
+    assert [(m["type"], m["label"], m["start"], m["end"]) for m in box.take()] == [
+        ("start", "deer", "2026-05-01T00:00:00.000+00:00", None)
+    ]
+    assert box.outbox.waiting() == {STDOUT: 0, MQTT: 1}
+    box.runtime.close()
+
+
+@pytest.mark.parametrize(
+    ("options", "labels"),
+    [
+        ({"events": {"labels": ["fox"]}}, ["fox"]),
+        ({"events": {"ignore": "fox"}}, ["empty", "deer"]),
+        ({"min_confidence": 1}, []),
+    ],
+)
+def test_events_are_filtered_by_label_and_confidence(model, tmp_path, options, labels):
+    box = Box(model, tmp_path, **options)
+    for second in range(12):
+        box.show(CLASSES[second // 4], second)
+    box.lane.announcer.end()
+    box.owner.commit()
+    assert [m["label"] for m in box.take()] == [label for label in labels for _ in ("start", "end")]
+    box.runtime.close()
+
+
+def test_on_a_full_disk_messages_come_from_a_bounded_queue_and_the_rest_are_saved_later(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_UNSAVED", 10)
+    box, printed = Box(model, tmp_path), []
+    box.owner.commit()
+    box.owner.writer.connection.execute("PRAGMA max_page_count = 1")  # which is to say, no more than it has
+    for number in range(5):
+        box.show("deer", 100 * number)
+    with pytest.raises(StoreFullError):
+        box.owner.commit()
+    for number in range(5, 20):
+        printed += box.take()
+        box.show("deer", 100 * number)
+    printed += box.take()
+    assert (len(printed), box.outbox.lost, box.outbox.waiting()) == (39, 29, {STDOUT: 0, MQTT: 10})
+    box.owner.writer.connection.execute("PRAGMA max_page_count = 100000")
+    box.runtime.close()
+    box = Box(model, tmp_path)
+    assert (box.take(), box.take(MQTT)) == ([], printed[-10:])
+    box.runtime.close()
+
+
+def test_a_message_commits_its_own_camera_and_leaves_the_others_for_later(model, tmp_path):
+    box = Box(model, tmp_path)
+    barn, results = box.runtime.stream("barn"), box.owner.writer.results
+    box.owner.commit()
+    barn.classify(picture_of("fox"))
+    box.show("deer", 0)
+    box.owner.commit(early=True)
+    assert len(box.take()) == 1
+    assert [(c.name, c.seen, len(list(results.frames(c.name)))) for c in results.cameras()] == [
+        ("barn", 0, 0),
+        ("gate", 1, 1),
+    ]
+    box.owner.commit()
+    assert [(c.seen, len(list(results.frames(c.name)))) for c in results.cameras()] == [(1, 1), (1, 1)]
+    box.runtime.close()
+
+
+def test_a_start_whose_frames_were_lost_still_gets_its_end(model, tmp_path):
+    box = Box(model, tmp_path)
+    box.show("deer", 0)
+    box.owner._waiting.clear()  # as when a disk stays full for long
+    box.runtime.close()
+    box = Box(model, tmp_path)
+    box.owner.commit()
+    start, end = box.take()
+    assert (start["type"], end["type"], end["id"]) == ("start", "end", start["id"])
+    box.runtime.close()
