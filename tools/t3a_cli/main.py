@@ -1,6 +1,7 @@
 """The entry point: lists the commands, and turns errors into messages and exit statuses."""
 
 import logging
+import os
 import sys
 import warnings
 from importlib import import_module
@@ -62,6 +63,9 @@ def main() -> None:
     # Pillow warns of odd EXIF and of large pictures. We have our own limit, and report files that cannot be used.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     called = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
+    if called and called[0] not in ("demo", "train", "export"):
+        # An adjuster's sums are too small to share out, and idle BLAS threads would spin on the featurizer's cores.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build(called or COMMANDS)(prog_name="t3a")
     except (T3AError, OSError) as error:
