@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from t3a.cores import usable_cores
+from t3a.cores import ordered_map, usable_cores
 from t3a.errors import DeviceError, FrameError, InputError, T3AError
 from t3a.featurizer.batching import BATCH_SIZES, Batcher
 from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
@@ -18,6 +18,10 @@ log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cuda", "cpu")
 _FASTEST_FIRST = {"cuda": ("fp16", "fp32"), "cpu": ("int8", "fp32")}
+
+
+class ProbeError(DeviceError):
+    """The device runs the graph, but computes something else."""
 
 
 class Featurizer:
@@ -101,7 +105,7 @@ class Featurizer:
                 raise InputError("The int8 featurizer runs on the CPU only. On CUDA, use the precision fp16 or fp32.")
             self._start(cuda_providers(), precision)
         except DeviceError as error:
-            failure = f"CUDA does not work: {error} {why_no_cuda()}"
+            failure = str(error) if isinstance(error, ProbeError) else f"CUDA does not work: {error} {why_no_cuda()}"
             if required:
                 raise DeviceError(f"{failure} To run without it, use --device cpu.") from None
             log.warning("%s Using the CPU.", failure)
@@ -142,7 +146,8 @@ class Featurizer:
         self.precision = precision
         try:
             self._engine = FrameByFrame(session, width) if self.device == "cpu" else Batcher(session, model.size, width)
-            error = relative_error(self(probes["pixels"]), probes["features"])
+            features = np.concatenate(list(ordered_map(self, probes["pixels"][:, None], self.workers)))
+            error = relative_error(features, probes["features"])
         except Exception as failure:
             self.close()
             raise DeviceError(f"{precision} does not run on this {self.device}: {failure}") from None
@@ -150,8 +155,8 @@ class Featurizer:
         expected = model.manifest.variants[precision].probe_error
         if not error <= 1.5 * expected + 0.02:
             self.close()
-            fix = "Run `t3a doctor`." if precision == "fp32" else "fp32 does not depend on the device in this way."
-            raise DeviceError(
+            fix = "Run `t3a doctor`." if precision == "fp32" else "Use the precision fp32."
+            raise ProbeError(
                 f"{precision} gives wrong features on this {self.device}: its error on the model's probe pictures is "
                 f"{error:.1%}, and was {expected:.1%} at export. {fix}"
             )

@@ -63,7 +63,7 @@ def test_a_precision_that_the_model_lacks(small):
 
 @pytest.mark.skipif(HAS_GPU, reason="CUDA works here")
 def test_cuda_is_never_silently_the_cpu(small):
-    with pytest.raises(DeviceError, match=r"CUDA does not work.*(\[gpu\]|driver).*--device cpu"):
+    with pytest.raises(DeviceError, match=r"CUDA does not work.*(pip uninstall|driver).*--device cpu"):
         Featurizer(small, device="cuda")
     with pytest.raises(DeviceError, match=CUDA):
         Featurizer(small, providers=[CUDA, CPU])

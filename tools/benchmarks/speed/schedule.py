@@ -155,6 +155,7 @@ class Schedule:
     def _process(self, arguments: list) -> tuple[str, dict]:
         """Run Python with every library's own choice of threads. Returns what it printed, and what it cost."""
         environment = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or a checkout would be compiled at every start
         environment |= {"TORCHINDUCTOR_CACHE_DIR": str(self.work / "inductor"), "ORT_DISABLE_TELEMETRY": "1"}
         with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
             start = time.perf_counter()
