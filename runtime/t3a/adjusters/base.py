@@ -50,9 +50,9 @@ class Adjuster:
         frames = _per_row("ids", ids, len(rows), np.int64, NO_FRAME)
         logits = row_by_row(self.head.weight, rows) + self.head.bias
         if self.head.source is not None:
-            for row, label in zip(rows, logits.argmax(1), strict=True):
+            for row, label in zip(rows, logits.argmax(1).tolist(), strict=True):
                 if self.head.source.counts[label]:
-                    self._offset += (row - self.head.source.means[label] - self._offset) / np.float32(DRIFT_FRAMES)
+                    self._offset += (row - self.head.source.means[label] - self._offset) / DRIFT_FRAMES
         return self._step(rows, logits, seconds, frames)
 
     def predict(self, features: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
@@ -171,7 +171,7 @@ class PlainHead(Adjuster):
 
 def _per_row(name: str, values: ArrayLike | None, rows: int, dtype: type, default: float) -> np.ndarray:
     if values is None:
-        return np.full(rows, default, dtype)
+        return np.array([default] * rows, dtype)
     array = np.atleast_1d(values)
     if array.shape != (rows,) or (rows and not np.can_cast(array.dtype, dtype, "same_kind")):
         raise FrameError(

@@ -35,6 +35,8 @@ class Evidence:
     """A frame as the gallery sees it. `source`, `templates` and `detail` are terms for the head's logits."""
 
     direction: np.ndarray
+    level: float  # the mean of the head's log-probabilities
+    contrast: float  # how much of its class's usual offset the frame shows
     source: np.ndarray  # from the shift and the source's classes alone
     templates: np.ndarray  # from each class's supports together, as in T3A
     detail: np.ndarray  # from the nearest supports, and the shift of the head's logits
@@ -53,6 +55,11 @@ class Gallery:
     def refresh(self) -> None:
         """Rebuild the templates from the supports."""
         self._templates = np.array([self._template(label) for label in range(len(self._view.shares))], np.float32)
+        self._even_out()
+
+    def _even_out(self) -> None:
+        """Weigh votes against their class's size, or the largest class would swallow the rest."""
+        self._evenness = (self.supports.counts.mean() + 5) / (self.supports.counts + 5)
 
     @property
     def weight(self) -> float:
@@ -62,18 +69,23 @@ class Gallery:
     def consult(self, point: np.ndarray, logs: np.ndarray) -> Evidence:
         """Weigh a frame, given its point in the view and the head's log-probabilities."""
         view, supports, classes = self._view, self.supports, len(logs)
-        margin = UNAIDED * float(logs.max() - logs.mean()) if view.margin is None else view.margin
+        values = logs.tolist()
+        level = sum(values) / classes
+        lead = max(values) - level
+        margin = UNAIDED * lead if view.margin is None else view.margin
         direction = unit(point - self.shift.point)
-        cosines = supports.rows[: supports.used] @ direction
+        cosines = supports.rows[: supports.used].dot(direction)
         nearness = np.exp(VOTE_SHARPNESS * (cosines - VOTE_REACH))
-        evenness = (supports.used / classes + 5) / (supports.counts + 5)  # or the largest class would swallow the rest
-        votes = evenness * np.bincount(supports.columns["labels"][: supports.used], nearness, classes)
+        votes = self._evenness * np.bincount(supports.columns["labels"][: supports.used], nearness, classes)
         return Evidence(
             direction,
-            source=TEMPLATE_WEIGHT * margin * (view.directions @ direction) - self.shift.logits,
-            templates=TEMPLATE_WEIGHT * margin * (self._templates @ direction),
-            detail=VOTE_WEIGHT * margin / (votes.sum() + 1) * votes - self.shift.logits,
-            duplicate=bool(cosines.max(initial=0) > DUPLICATE),
+            level=level,
+            # A shift draws frames towards the middle, and shrinks the head's margin with them.
+            contrast=min(1.0, CONTRAST * lead / (view.margin or 1)),
+            source=TEMPLATE_WEIGHT * margin * view.directions.dot(direction) - self.shift.logits,
+            templates=TEMPLATE_WEIGHT * margin * self._templates.dot(direction),
+            detail=VOTE_WEIGHT * margin / (sum(votes.tolist()) + 1) * votes - self.shift.logits,
+            duplicate=supports.used > 0 and cosines.item(cosines.argmax()) > DUPLICATE,
         )
 
     def learn(self, point: np.ndarray, logs: np.ndarray, evidence: Evidence, frame: int) -> bool:
@@ -83,24 +95,25 @@ class Gallery:
         belief = log_softmax(logs + self.weight * evidence.source)
         shares, label = np.exp(belief), int(belief.argmax())
         shift.offered[label] += 1
-        rank = -float(shares @ belief) - int(shift.offered[label]) / self._limit
+        rank = -float(shares.dot(belief)) - int(shift.offered[label]) / self._limit
+        used = self.supports.used
         if self.supports.offer(label, evidence.direction, rank, frame):
             self._templates[label] = self._template(label)
+        if self.supports.used > used:
+            self._even_out()
         shift.frames += 1
-        # A shift draws frames towards the middle, and the head's margin with them. So much of the class is left.
-        contrast = min(1.0, CONTRAST * float(logs.max() - logs.mean()) / (view.margin or 1))
-        explained = (contrast * shares).astype(np.float32)
-        miss = point - explained @ view.points - shift.point
+        explained = (evidence.contrast * shares).astype(np.float32)
+        miss = point - explained.dot(view.points) - shift.point
         if view.margin is None:  # the source's middle is unknown, so there is nothing to start from
             shift.point += miss / min(shift.frames, HORIZON)
         else:
             frames = min(shift.frames + WARM_UP, HORIZON)
             shift.point += miss / frames
-            shift.logits += (logs - logs.mean() - explained @ view.logits - shift.logits) / frames
+            shift.logits += (logs - evidence.level - explained.dot(view.logits) - shift.logits) / frames
         shift.miss += (unit(miss) - shift.miss) / MOVED_FRAMES
-        if moved := bool(shift.miss @ shift.miss > MOVED):
+        if moved := bool(shift.miss.dot(shift.miss) > MOVED):
             shift.frames, shift.miss[:] = 0, 0
         return moved
 
     def _template(self, label: int) -> np.ndarray:
-        return unit(self.supports.sums[label] + SOURCE_WORTH * self._view.directions[label])
+        return unit(self.supports.sums[label].astype(np.float32) + SOURCE_WORTH * self._view.directions[label])

@@ -16,6 +16,8 @@ from t3a.adjusters.view import unit
 
 SOFTENING = 1.25  # the head and the gallery judge the same feature, so their sum overstates both
 SMOOTHING = 0.1  # the share of an even class mix that is added to the recent one and to the source's
+# The recent class mix counts for less on a frame unlike the last, which may be a rare animal, than on a look-alike.
+NEWCOMER, REGULAR = 0.8, 1.3
 CARRY = 0.5  # the weight of the last answer, for a frame that looks exactly like the last
 LESSON, LESSON_SHARPNESS = 6.0, 2.0  # in logits, and per usual step: how a correction sways frames that resemble it
 OVERRULE, OVERRULE_SHARPNESS = 9.0, 8.0  # the odds by which it decides its own frame, and how fast they fall
@@ -68,7 +70,7 @@ class GuardedT3A(Adjuster):
     def _answer(
         self, direction: np.ndarray, logs: np.ndarray, evidence: Evidence, time: float | None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return log-probabilities to carry over, and those to report. Without a time, the frame stands alone."""
+        """Return log-probabilities to carry over, and to report. `time` is NaN if unknown, None for a frame alone."""
         rhythm, taught, empty = self._rhythm, self._corrections, self._empty
         coherence, maturity = rhythm.coherence, 0.0 if rhythm.stuck else self._gallery.weight
         weight = maturity * (1 - coherence) * rhythm.variety(self._view.shares)
@@ -81,20 +83,22 @@ class GuardedT3A(Adjuster):
             fresh = np.bincount(taught["labels"], np.exp((taught["given"] - rhythm.frames) / RECENT), len(logs))
             recent = recent + SIGHTING * fresh / max(1, fresh.sum())
         scores /= 1 + SOFTENING * trust
+        closeness = 0.0 if time is None else rhythm.closeness(direction, time)
         if coherence and time is not None:
             even = SMOOTHING / len(logs)
-            scores += coherence * np.log((recent + even) / (self._view.shares + even))
+            sway = coherence * (NEWCOMER + (REGULAR - NEWCOMER) * closeness)
+            scores += sway * np.log((recent + even) / (self._view.shares + even))
         # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
         scores = log_softmax(scores) if empty is None else _with_empty(scores, empty, logs[empty])
-        if time is not None and (carry := CARRY * rhythm.closeness(direction, time)):
-            scores = log_softmax(scores + carry * (rhythm.answer - scores))
+        if closeness:
+            scores = log_softmax(scores + CARRY * closeness * (rhythm.answer - scores))
             if empty is not None and scores[empty] > logs[empty]:
                 scores = _with_empty(scores, empty, logs[empty])
         if not weight and not len(taught):
             return scores, scores
         # The supports choose the class, but agree with one another too readily to say how sure it is.
-        doubts = np.exp(np.minimum(logs - logs[scores.argmax()], 0))
-        shares = (1 - weight / 2) * np.exp(scores) + weight / 2 / doubts.sum() * doubts
+        doubts = np.exp(np.minimum(logs - logs.item(scores.argmax()), 0))
+        shares = (1 - weight / 2) * np.exp(scores) + weight / 2 / sum(doubts.tolist()) * doubts
         if len(taught):
             odds = np.bincount(taught["labels"], OVERRULE * np.exp(-OVERRULE_SHARPNESS * distances), len(logs))
             shares = (shares + odds) / (1 + odds.sum())

@@ -49,23 +49,24 @@ class Rhythm:
 
     def variety(self, shares: np.ndarray) -> float:
         """Return 1 for a class mix like `shares`, and 0 where one class fills the stream and would pass for a shift."""
-        excess = float(((self.mix - shares) / (1.001 - shares)).max())
+        excess = max(((self.mix - shares) / (1.001 - shares)).tolist())
         return min(1.0, max(0.0, (ONE_CLASS - excess) / (ONE_CLASS - MIXED)))
 
     def distance(self, directions: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """Return cosine distances in units of this camera's usual step."""
-        return (1 - directions @ direction) / max(self.step, LEAST_STEP)
+        return (1 - directions.dot(direction)) / max(self.step, LEAST_STEP)
 
     def closeness(self, direction: np.ndarray, time: float) -> float:
         """Return 1 for a copy of the last frame, falling to 0 for a frame that differs as much as usual."""
         if not self.frames or abs(time - self.time) > BURST_GAP:
             return 0.0
-        return math.sqrt(min(1.0, max(0.0, 1 - float(self.distance(self.last, direction)))))
+        nearness = min(1.0, max(0.0, 1 - float(self.distance(self.last, direction))))
+        return nearness ** (2 - 1.5 * self.coherence)  # in random order, a slight resemblance is chance
 
     def follow(self, point: np.ndarray, direction: np.ndarray, logs: np.ndarray, time: float) -> bool:
         """Take in a frame with the head's log-probabilities, and say whether it is new enough to learn from."""
         change = direction - self.last
-        step = float(change @ change) / 2
+        step = float(change.dot(change)) / 2
         new = step > REPEAT * max(self.step if self.steps > 1 else 0, LEAST_STEP)
         self.last, self.time, self.frames = direction, time, self.frames + 1
         self.novelty += (new - self.novelty) / RECENT
@@ -76,11 +77,12 @@ class Rhythm:
         self.mix += (shares - self.mix) / LATELY
         if self.steps:
             self.step += (step - self.step) / min(self.steps, USUAL)
+        offset = point - self.mean
         if self.settled > NEAR:
-            cosine = float(unit(point - self.mean) @ unit(self.near - self.mean))
+            cosine = float(unit(offset).dot(unit(self.near - self.mean)))
             self.likeness += (cosine - self.likeness) / min(self.steps, LATELY)
         self.steps += 1
         self.settled += 1
         self.near += (point - self.near) / min(self.settled, NEAR)
-        self.mean += (point - self.mean) / min(self.settled, USUAL)
+        self.mean += offset / min(self.settled, USUAL)
         return True

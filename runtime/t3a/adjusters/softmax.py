@@ -4,7 +4,8 @@ import numpy as np
 
 
 def log_softmax(logits: np.ndarray) -> np.ndarray:
-    # The ufuncs are called directly: on one row of ten classes, the array methods' wrappers cost as much as the sums.
+    if logits.ndim == 1:  # for one frame, the number of NumPy calls is the whole cost
+        return np.subtract(logits, np.logaddexp.reduce(logits, dtype=np.float64), dtype=np.float64)
     shifted = np.subtract(logits, np.maximum.reduce(logits, -1, keepdims=True), dtype=np.float64)
     return shifted - np.log(np.add.reduce(np.exp(shifted), -1, keepdims=True))
 

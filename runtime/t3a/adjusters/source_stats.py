@@ -58,7 +58,7 @@ class SourceStats:
 def tempered(row: np.ndarray) -> np.ndarray:
     """Return a feature's signed square root at unit length, so that a few large activations do not decide likeness."""
     sizes = np.abs(row)
-    return np.copysign(np.sqrt(sizes / max(float(sizes.sum()), 1e-30)), row)
+    return np.copysign(np.sqrt(sizes / max(float(np.add.reduce(sizes)), 1e-30)), row)
 
 
 def random_directions(width: int) -> np.ndarray:

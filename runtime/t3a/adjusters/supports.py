@@ -9,7 +9,7 @@ NO_FRAME = -1  # the id of a frame that was given none
 WEIGHT_ROW = -2  # the id of a support that is a row of the head
 
 # Per slot: its class, its rank (lower is better), when it was admitted, and its frame's id.
-_COLUMNS = {"labels": np.int32, "ranks": np.float64, "arrivals": np.int64, "ids": np.int64}
+_COLUMNS = {"labels": np.int64, "ranks": np.float64, "arrivals": np.int64, "ids": np.int64}
 
 
 class Supports:

@@ -40,11 +40,11 @@ class View:
 
     def place(self, row: np.ndarray) -> np.ndarray:
         """Return where a feature (d,) lies, as float32 (width,), from the middle of the source's classes."""
-        return self._axes @ tempered(row) - self._centre
+        return self._axes.dot(tempered(row)) - self._centre
 
 
 def unit(vector: np.ndarray) -> np.ndarray:
-    return vector / max(float(vector @ vector) ** 0.5, 1e-12)
+    return vector / max(float(vector.dot(vector)) ** 0.5, 1e-12)
 
 
 def _unit_rows(matrix: np.ndarray) -> np.ndarray:

@@ -1,0 +1,200 @@
+"""The guarded adjuster's own promises. The floors on whole streams are CI's accuracy gate."""
+
+import numpy as np
+import pytest
+
+from t3a.adjusters import T3A, GuardedT3A, Head, SourceStats, Tuning
+from t3a.adjusters.corrections import MOST
+from t3a.evaluate import replay, score_features
+from tests.runtime.adjusters.streams import recorded, same_state, synthetic
+
+
+def points(logits, labels):
+    """Accuracy and balanced accuracy."""
+    right = logits.argmax(1) == labels
+    return 100 * np.array([right.mean(), np.mean([right[labels == label].mean() for label in np.unique(labels)])])
+
+
+def gain(head, features, labels):
+    return points(GuardedT3A(head).step(features), labels) - points(head.logits(features), labels)
+
+
+def short_streams(fold, order):
+    """Streams of 150 frames."""
+    starts = range(0, min(len(fold.labels) - 149, 450), 130 if order == "as recorded" else 150)
+    for start in starts:
+        index = np.arange(start, start + 150)
+        if order == "class by class":
+            index = index[np.argsort((fold.labels[index] + start) % 7, kind="stable")]
+        elif order == "skewed":
+            odds = 0.5 ** ((fold.labels + start) % 7)
+            index = np.random.default_rng(start).choice(len(odds), 150, replace=False, p=odds / odds.sum())
+        yield index
+
+
+def few_rows(fold, counts):
+    """A head whose statistics come from 700 source rows at most, and from `counts[label]` rows of some classes."""
+    rows = np.random.default_rng(0).permutation(len(fold.source_labels))[:700]
+    rows = np.concatenate([rows[fold.source_labels[rows] == label][: counts.get(label)] for label in range(7)])
+    stats = SourceStats.fit(fold.source_features[rows], fold.source_labels[rows])
+    return Head(fold.head.weight, fold.head.bias, stats, fold.head.empty)
+
+
+STATISTICS = {
+    "five rows in a class": lambda fold: few_rows(fold, {2: 5}),
+    "five rows in every class": lambda fold: few_rows(fold, dict.fromkeys(range(7), 5)),
+    "classes missing": lambda fold: few_rows(fold, {2: 0, 6: 0}),
+    "none": lambda fold: Head(fold.head.weight, fold.head.bias, empty=fold.head.empty),
+}
+
+
+@pytest.mark.parametrize("statistics", STATISTICS)
+@pytest.mark.parametrize("name", ["camera-trap", "pacs-finetuned"])
+def test_the_floors_hold_on_short_streams_with_poor_statistics(test_data, name, statistics):
+    folds = [(fold, STATISTICS[statistics](fold)) for fold in recorded(test_data, name)]
+    for order in ["as recorded"] if name == "camera-trap" else ["shuffled", "class by class", "skewed"]:
+        streams = [(head, fold, index) for fold, head in folds for index in short_streams(fold, order)]
+        accuracy, balanced = np.mean([gain(head, f.features[at], f.labels[at]) for head, f, at in streams], 0)
+        assert accuracy >= (-0.5 if statistics == "none" else 0), order
+        assert balanced >= -0.5, order
+
+
+def test_it_beats_t3a_on_short_streams_of_2048_features_with_700_source_rows(test_data):
+    """Random rectified mixtures widen the recorded features. The head goes on reading the first 512."""
+    mixture, scores = np.random.default_rng(0).normal(size=(512, 1536)).astype(np.float32) / 512**0.5, []
+    for fold in recorded(test_data, "pacs-frozen")[:2]:
+        source, features = (np.c_[rows, (rows @ mixture).clip(0)] for rows in (fold.source_features, fold.features))
+        rows = np.random.default_rng(0).permutation(len(source))[:700]
+        stats = SourceStats.fit(source[rows], fold.source_labels[rows])
+        head = Head(np.pad(fold.head.weight, ((0, 0), (0, 1536))), fold.head.bias, stats)
+        for index in short_streams(fold, "shuffled"):
+            runs = (replay(kind(head), features[index], fold.labels[index]) for kind in (T3A, GuardedT3A))
+            scores.append([points(logits, fold.labels[index]) for logits in (head.logits(features[index]), *runs)])
+    plain, published, guarded = np.mean(scores, 0)
+    assert (guarded >= np.maximum(plain, published)).all()
+
+
+@pytest.mark.parametrize("name", ["camera-trap", "pacs-frozen"])
+def test_two_classes_do_not_lose(test_data, name):
+    gains = []
+    for fold in recorded(test_data, name):
+        pair = np.arange(len(fold.head.bias))[-2:]  # on the camera, an animal and the empty class
+        source, seen = np.isin(fold.source_labels, pair), np.flatnonzero(np.isin(fold.labels, pair))[:300]
+        stats = SourceStats.fit(fold.source_features[source], fold.source_labels[source] - pair[0])
+        head = Head(fold.head.weight[pair], fold.head.bias[pair], stats, None if fold.head.empty is None else 1)
+        gains.append(gain(head, fold.features[seen], fold.labels[seen] - pair[0]))
+    assert (np.mean(gains, 0) >= [0, -0.5]).all()
+
+
+@pytest.mark.parametrize("scale", [0.2, 5])
+def test_it_gains_beside_a_timid_head_and_a_bold_one(test_data, scale):
+    fold = recorded(test_data, "pacs-frozen")[1]
+    head = Head(scale * fold.head.weight, scale * fold.head.bias, fold.head.source)
+    assert gain(head, fold.features[:600], fold.labels[:600])[0] > 5
+
+
+def test_one_class_alone_is_not_taken_for_a_shift(test_data):
+    gains = []
+    for fold in recorded(test_data, "pacs-finetuned"):
+        gains += [
+            gain(fold.head, fold.features[fold.labels == label][:130], np.full(130, label))[0] for label in (1, 4)
+        ]
+    assert np.mean(gains) > -1
+
+
+def test_the_real_camera_gains_is_calibrated_and_keeps_its_rare_animals(test_data):
+    scores, first_frames = [], []
+    for fold in recorded(test_data, "camera-trap"):
+        both = score_features(fold.head, Tuning(), fold.features, fold.labels, adjusters=["none", "guarded"])
+        taught = score_features(
+            fold.head, Tuning(), fold.features, fold.labels, correct_every=20, adjusters=["guarded"]
+        )
+        scores.append([(one.accuracy, one.calibration_error) for one in (*both.values(), taught["guarded"])])
+        first = (fold.labels != np.r_[-1, fold.labels[:-1]]) & (fold.labels != fold.head.empty)
+        answers = fold.head.logits(fold.features), GuardedT3A(fold.head).step(fold.features)
+        first_frames.append([(logits.argmax(1) == fold.labels)[first].sum() for logits in answers])
+    plain, guarded, corrected = 100 * np.mean(scores, 0)
+    assert guarded[0] > plain[0] + 3.5
+    assert corrected[0] > guarded[0] + 0.5
+    assert guarded[1] <= plain[1]
+    assert np.diff(np.sum(first_frames, 0)) >= 0
+
+
+@pytest.mark.parametrize("name", ["camera-trap", "pacs-frozen"])
+def test_a_thousand_useless_frames_crowd_nothing_out(test_data, name):
+    fold, rng = recorded(test_data, name)[3], np.random.default_rng(0)
+    half, adjuster = min(len(fold.labels) // 2, 500), GuardedT3A(fold.head)
+    later, labels = fold.features[half : 2 * half], fold.labels[half : 2 * half]
+    adjuster.step(fold.features[:half], ids=np.arange(half))
+    state, supports = adjuster.state(), set().union(*adjuster.support_ids())
+    usual = points(adjuster.step(later), labels)[0]
+    fog = rng.exponential(0.1, 512) * rng.lognormal(0, 0.3, (1000, 512))
+    for frames in (fold.features[[half - 1] * 1000], np.zeros((1000, 512)), fog):
+        adjuster.load_state(state)
+        adjuster.step(frames)
+        assert len(supports - set().union(*adjuster.support_ids())) <= 1
+        assert points(adjuster.step(later), labels)[0] > usual - 1
+
+
+def test_a_moved_camera_catches_up_with_a_fresh_one(test_data):
+    _, cartoon, _, sketch = recorded(test_data, "pacs-frozen")
+    moved, fresh = GuardedT3A(sketch.head), GuardedT3A(sketch.head)
+    moved.step(cartoon.features[:1000], ids=np.arange(1000))
+    scores = [points(one.step(sketch.features[:1500])[700:], sketch.labels[700:1500])[0] for one in (moved, fresh)]
+    assert scores[0] > scores[1] - 2
+    assert sum(map(len, moved.support_ids())) < sum(moved.support_counts()) / 3
+
+
+def test_a_batch_is_stepped_row_by_row():
+    head, features, _ = synthetic(empty=0, burst=4)
+    single = GuardedT3A(head)
+    np.testing.assert_array_equal(GuardedT3A(head).step(features), [single.step(row[None])[0] for row in features])
+
+
+def test_a_new_camera_answers_as_the_head_does():
+    head, features, _ = synthetic(empty=0)
+    adjuster = GuardedT3A(head)
+    expected = adjuster.probabilities(head.logits(features))
+    np.testing.assert_allclose(adjuster.probabilities(adjuster.predict(features)), expected, atol=1e-6)
+
+
+def test_adaptation_never_makes_empty_likelier():
+    head, features, _ = synthetic(empty=2, burst=5, frames=400)
+    adjuster = GuardedT3A(head)
+    change = adjuster.probabilities(adjuster.step(features)) - adjuster.probabilities(head.logits(features))
+    assert change[:, 2].max() < 1e-6
+    assert change[:, 2].min() < -0.01
+
+
+@pytest.mark.parametrize(("pause", "carried"), [(1, True), (-1, True), (np.nan, True), (600, False), (-600, False)])
+def test_an_answer_is_carried_over_only_within_a_burst(pause, carried):
+    adjuster = GuardedT3A(Head(np.eye(2, 3), np.zeros(2)))
+    assert adjuster.step([[12, 9, 30], [10, 10.5, 30]], [1000, 1000 + pause]).argmax(1).tolist() == [0, not carried]
+
+
+def test_a_changed_correction_leaves_no_trace_of_the_first():
+    head, features, _ = synthetic()
+    direct, changed = GuardedT3A(head), GuardedT3A(head)
+    direct.correct(5, features[5], 2)
+    for frame, label in (4, 0), (5, 1), (5, 2):
+        changed.correct(frame, features[frame], label)
+    changed.withdraw(4)
+    assert same_state(changed.state(), direct.state())
+
+
+def test_a_correction_overrules_a_sure_head_on_that_scene_alone():
+    head, features, _ = synthetic(burst=4)
+    adjuster = GuardedT3A(Head(50 * head.weight, 50 * head.bias, head.source))
+    before = adjuster.predict(features)
+    adjuster.correct(0, features[0], before[0].argmin())
+    after = adjuster.predict(np.r_[features[:1] + 0.02, features[4:]]).argmax(1)
+    assert after[0] == before[0].argmin()
+    assert np.mean(after[1:] == before[4:].argmax(1)) > 0.95
+
+
+def test_corrections_are_bounded_and_a_rare_class_keeps_its_own():
+    head, features, _ = synthetic(frames=MOST + 50)
+    adjuster = GuardedT3A(head)
+    for at, row in enumerate(features):
+        adjuster.correct(at, row, 3 if at == 0 else 1)
+    assert sorted(adjuster.state()["correction_ids"]) == [0, *range(51, MOST + 50)]

@@ -1,0 +1,136 @@
+"""The tables of docs/adaptation.md, from recorded features.
+
+    python -m benchmarks.adaptation_tables FOLDER [--spoiled FILE] [--only TABLE ...]
+
+FOLDER holds one folder of folds to a data set, as `record_features` writes them; FILE comes from its `--spoiled`.
+Frames that were not recorded in capture order are shuffled once. Figures are means over a set's folds, in points.
+"""
+
+import argparse
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from t3a.adjusters import ADJUSTERS, T3A, GuardedT3A, Head, SourceStats, Tuning
+from t3a.evaluate import replay, score_features
+
+RUN = 20  # frames of one species before the lone animal
+
+
+@dataclass(frozen=True)
+class Fold:
+    name: str
+    head: Head
+    features: np.ndarray
+    labels: np.ndarray
+    recorded: bool
+
+    def accuracy(self, logits: np.ndarray, frames: slice = slice(None)) -> float:
+        return 100 * float(np.mean(logits.argmax(1) == self.labels[frames]))
+
+
+def load(path: Path) -> Fold:
+    fold = np.load(path)
+    stats = SourceStats.fit(fold["source_features"], fold["source_labels"])
+    head = Head(fold["weight"], fold["bias"], stats, int(fold["empty"]) if "empty" in fold else None)
+    count = len(fold["labels"])
+    order = np.arange(count) if fold["recorded"] else np.random.default_rng(0).permutation(count)
+    return Fold(path.stem, head, head.rows(fold["features"][order]), fold["labels"][order], bool(fold["recorded"]))
+
+
+def accuracy(folds: list[Fold]) -> Iterator[str]:
+    runs = [score_features(fold.head, Tuning(), fold.features, fold.labels) for fold in folds]
+    for name in ADJUSTERS:
+        figures = [(run[name].accuracy, run[name].balanced_accuracy, run[name].calibration_error) for run in runs]
+        worst = min(run[name].accuracy - run["none"].accuracy for run in runs)
+        means = "accuracy {:.1f}, balanced {:.1f}, calibration error {:.1f}".format(*100 * np.mean(figures, 0))
+        yield f"{name}: {means}, worst fold {100 * worst:+.1f}"
+
+
+def corrections(folds: list[Fold]) -> Iterator[str]:
+    taught = (
+        fold.accuracy(replay(GuardedT3A(fold.head), fold.features, fold.labels, correct_every=20)) for fold in folds
+    )
+    yield f"guarded, one frame in 20 corrected: accuracy {np.mean(list(taught)):.1f}"
+
+
+def rare(folds: list[Fold]) -> Iterator[str]:
+    """Recall on a visit's first frame, and on one frame of an animal put into a run of the commonest species."""
+    first, lone = [], []
+    for fold in (fold for fold in folds if fold.recorded):
+        labels, rng = fold.labels, np.random.default_rng(0)
+        animal, plain = labels != fold.head.empty, fold.head.logits(fold.features).argmax(1)
+        guarded = GuardedT3A(fold.head).step(fold.features).argmax(1)
+        visits = np.flatnonzero(animal & (labels != np.r_[-1, labels[:-1]]))
+        first += [(plain[at] == labels[at], guarded[at] == labels[at]) for at in visits]
+        common = np.bincount(labels[animal]).argmax()
+        run, adjuster = np.flatnonzero(labels == common), GuardedT3A(fold.head)
+        adjuster.step(fold.features[: run[0]])
+        adjuster.step(fold.features[run[:RUN]])
+        states = []
+        for part in np.array_split(run[RUN:], 4):
+            adjuster.step(fold.features[part])
+            states.append(adjuster.state())
+        for at in np.flatnonzero(animal & (labels != common)):
+            adjuster.load_state(states[rng.integers(len(states))])
+            lone.append((plain[at] == labels[at], adjuster.step(fold.features[at : at + 1]).argmax() == labels[at]))
+    for title, found in (("first frame of a visit", first), ("lone animal in another's run", lone)):
+        if found:
+            yield "{} ({}): plain head {:.1f}, guarded {:.1f}".format(title, len(found), *100 * np.mean(found, 0))
+
+
+def moved(folds: list[Fold]) -> Iterator[str]:
+    """One adjuster through three domains in turn. The folds must share a featurizer; the last one gives the head."""
+    head = folds[-1].head
+    adjusters = {"t3a": T3A(head), "guarded": GuardedT3A(head)}
+    for fold in folds[1], folds[-1], folds[0]:
+        yield f"{fold.name}: plain head {fold.accuracy(head.logits(fold.features)):.1f}"
+        for name, adjuster in adjusters.items():
+            kept, fresh = (replay(one, fold.features, fold.labels) for one in (adjuster, type(adjuster)(head)))
+            parts = {"all": slice(None), "first 500": slice(500), "rest": slice(500, None)}
+            yield f"  {name}, kept (fresh): " + ", ".join(
+                f"{title} {fold.accuracy(kept[part], part):.1f} ({fold.accuracy(fresh[part], part):.1f})"
+                for title, part in parts.items()
+            )
+
+
+def crowded(folds: list[Fold], spoiled: dict[str, np.ndarray]) -> Iterator[str]:
+    """The change in accuracy over a stream's second half, when a thousand useless frames come between the halves."""
+    changes: dict[str, list[float]] = {}
+    for fold in folds:
+        half, adjuster = len(fold.labels) // 2, GuardedT3A(fold.head)
+        adjuster.step(fold.features[:half])
+        state = adjuster.state()
+        usual = fold.accuracy(adjuster.step(fold.features[half:]), slice(half, None))
+        for kind, frames in {"identical": fold.features[[half - 1] * 1000], **spoiled}.items():
+            adjuster.load_state(state)
+            adjuster.step(frames)
+            after = fold.accuracy(adjuster.step(fold.features[half:]), slice(half, None))
+            changes.setdefault(kind, []).append(after - usual)
+    for kind, change in changes.items():
+        yield f"{kind}: {np.mean(change):+.1f}, worst fold {min(change):+.1f}"
+
+
+def main() -> None:
+    tables = {"accuracy": accuracy, "corrections": corrections, "rare": rare, "moved": moved}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--spoiled", type=Path, help="features of spoiled frames, from the folds' own featurizer")
+    parser.add_argument("--only", nargs="+", choices=[*tables, "crowded"], default=[*tables, "crowded"])
+    options = parser.parse_args()
+    spoiled = dict(np.load(options.spoiled)) if options.spoiled else {}
+    for folder in sorted({path.parent for path in options.folder.glob("*/*.npz")}):
+        folds = [load(path) for path in sorted(folder.glob("*.npz"))]
+        own_featurizers = "finetuned" in folder.name  # so features from elsewhere mean nothing to a fold
+        for title in options.only:
+            if title == "moved" and (own_featurizers or folds[0].recorded):
+                continue
+            lines = crowded(folds, {} if own_featurizers else spoiled) if title == "crowded" else tables[title](folds)
+            for line in lines:
+                print(f"{folder.name}, {title}: {line}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
