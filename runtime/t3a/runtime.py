@@ -110,7 +110,7 @@ class Runtime:
             index, item = numbered
             if not (isinstance(item, tuple | list) and len(item) in (2, 3) and isinstance(item[0], Stream)):
                 raise InputError(f"item {index} is not a (stream, frame) or (stream, frame, time) tuple")
-            stream, frame, time = (*item, None)[:3]
+            stream, frame, time = item[0], item[1], item[2] if len(item) == 3 else None
             if stream._owner is not self._owner:
                 raise InputError(f"item {index} names a stream of another runtime")
             try:

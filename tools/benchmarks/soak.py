@@ -252,7 +252,7 @@ def main() -> None:
             draft.write_text(json.dumps(figures, indent=1))
 
     with closing(Site(make_clips(given.frames, work), work)) as site:
-        figures = soak(site, model, given.minutes) | {"trials": {}}
+        figures: dict[str, Any] = soak(site, model, given.minutes) | {"trials": {}}
         save()
         try:
             figures["trials"] = search(site, model, figures["cores"], 60 * given.search_minutes)

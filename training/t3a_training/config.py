@@ -26,18 +26,18 @@ class _Choices(BaseModel):
     target: str | None = None
     freeze_backbone: bool = False
     augment: bool = True
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
 
 
 class Options(_Choices):
     """The options of `t3a train`. None leaves a value to the protocol, the backbone and the data."""
 
-    steps: int | None = Field(None, ge=1)
-    batch_size: int | None = Field(None, ge=1, le=4096)
-    learning_rate: float | None = Field(None, gt=0)
-    image_size: int | None = Field(None, ge=8, le=2048)
-    validate_every: int | None = Field(None, ge=1)
-    balance: float | None = Field(None, ge=0, le=1)
+    steps: int | None = Field(default=None, ge=1)
+    batch_size: int | None = Field(default=None, ge=1, le=4096)
+    learning_rate: float | None = Field(default=None, gt=0)
+    image_size: int | None = Field(default=None, ge=8, le=2048)
+    validate_every: int | None = Field(default=None, ge=1)
+    balance: float | None = Field(default=None, ge=0, le=1)
 
 
 class Config(_Choices):

@@ -61,7 +61,7 @@ def fit_head(
     weight = torch.zeros(len(weights), features.shape[1], requires_grad=True)
     bias = torch.zeros(len(weights), requires_grad=True)
     penalties = PENALTIES if held_out.any() else (UNTUNED_PENALTY,)
-    fits = []
+    fits: list[tuple[float, tuple[torch.Tensor, torch.Tensor]]] = []
     for penalty in penalties:
         progress("fitting the head", len(fits), len(penalties))
         optimizer = torch.optim.LBFGS(

@@ -62,7 +62,7 @@ def bench(
     with Featurizer(model, device="cpu", precision="fp32") as featurizer:
         reference = featurizer(_pixels(model, photos))
     pairs = [pair for pair in trials(model, cuda=cuda) if device in ("auto", pair[0])]
-    done = []
+    done: list[Trial] = []
     for pair in pairs:
         progress("measuring", len(done), len(pairs))
         try:

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def relative_error(features: np.ndarray, reference: np.ndarray) -> float:
-    return float(np.linalg.norm(features.astype(np.float64) - reference) / max(np.linalg.norm(reference), 1e-12))
+    return float(np.linalg.norm(features.astype(np.float64) - reference) / np.maximum(np.linalg.norm(reference), 1e-12))
 
 
 def cosines(features: np.ndarray, reference: np.ndarray) -> np.ndarray:

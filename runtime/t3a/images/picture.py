@@ -77,9 +77,7 @@ def _from_array(frame: np.ndarray, size: tuple[int, int], color: str, crop: Crop
     if frame.ndim == 2:
         image = Image.fromarray(frame).convert("RGB")
     else:  # Pillow swaps the channels while it copies them in
-        image = Image.frombuffer(
-            "RGB", frame.shape[1::-1], np.ascontiguousarray(frame).data, "raw", color.upper(), 0, 1
-        )
+        image = Image.frombuffer("RGB", frame.shape[1::-1], np.ascontiguousarray(frame), "raw", color.upper(), 0, 1)
     return Picture(resize_reference(image, size), width, height)
 
 

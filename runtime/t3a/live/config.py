@@ -98,12 +98,12 @@ class CameraConfig(_Table):
     file: Place | None = None
     folder: Place | None = None
     webcam: int | str | None = None
-    fps: float = Field(1.0, gt=0, le=120)
+    fps: float = Field(default=1.0, gt=0, le=120)
     crop: str | None = None
     adjuster: str | None = None
-    min_confidence: float = Field(0.0, ge=0, le=1)
-    motion: float = Field(0.0, ge=0, lt=1)  # the share of the picture that must change; 0 takes every frame
-    timeout: float = Field(10.0, ge=1, le=3600)
+    min_confidence: float = Field(default=0.0, ge=0, le=1)
+    motion: float = Field(default=0.0, ge=0, lt=1)  # the share of the picture that must change; 0 takes every frame
+    timeout: float = Field(default=10.0, ge=1, le=3600)
     transport: Literal["tcp", "udp"] = "tcp"
     loop: bool = True
 
@@ -158,9 +158,9 @@ class CameraConfig(_Table):
 class EventsConfig(_Table):
     labels: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
-    gap: float = Field(EventRules.gap, gt=0)
-    lasting: int = Field(EventRules.lasting, ge=1, le=1000)
-    max_length: float = Field(EventRules.max_length, gt=0, le=3600)
+    gap: float = Field(default=EventRules.gap, gt=0)
+    lasting: int = Field(default=EventRules.lasting, ge=1, le=1000)
+    max_length: float = Field(default=EventRules.max_length, gt=0, le=3600)
 
     @property
     def rules(self) -> EventRules:
@@ -182,7 +182,7 @@ class EventsConfig(_Table):
 
 class MqttConfig(_Table):
     host: Host
-    port: int | None = Field(None, ge=1, le=65535)
+    port: int | None = Field(default=None, ge=1, le=65535)
     username: str | None = None
     password: SecretStr | None = None
     tls: bool = False
@@ -210,7 +210,7 @@ class MqttConfig(_Table):
 
 class MetricsConfig(_Table):
     host: Host = "127.0.0.1"
-    port: int = Field(9733, ge=1, le=65535)
+    port: int = Field(default=9733, ge=1, le=65535)
 
 
 class Config(_Table):
@@ -218,7 +218,7 @@ class Config(_Table):
     out: Place
     device: Literal["auto", "cuda", "cpu"] = "auto"
     precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
-    commit_seconds: float = Field(5.0, ge=0.25, le=600)
+    commit_seconds: float = Field(default=5.0, ge=0.25, le=600)
     max_size: ByteSize | None = None
     cameras: dict[str, CameraConfig] = Field(min_length=1)
     events: EventsConfig = EventsConfig()

@@ -77,7 +77,7 @@ class MetricsServer(ThreadingTCPServer):
     def __init__(self, config: MetricsConfig, watch: "Watch") -> None:
         self.watch = watch
         self.registry = CollectorRegistry()
-        self.registry.register(_Collector(watch))  # type: ignore[arg-type]
+        self.registry.register(_Collector(watch))
         ProcessCollector(registry=self.registry)
         self.address_family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
         try:

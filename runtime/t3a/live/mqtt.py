@@ -126,7 +126,8 @@ class Publisher:
         self._said: str | None = ""
 
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
-        broker, session, told = self.broker, 0, {}
+        broker, session = self.broker, 0
+        told: dict[str, str] = {}
         broker.start()
         while not stop.is_set():
             self._report()

@@ -1,6 +1,7 @@
 """Photos a second, as bars."""
 
 from pathlib import Path
+from typing import Any
 
 from benchmarks.speed.figures import CEILING, OURS, TITLES, Timings
 
@@ -26,8 +27,13 @@ def draw(backbones: list[Timings], path: Path) -> None:
                 axes.annotate(f" {rate:.0f}", (0, place), va="center", color="white" if name == OURS else "black")
             if CEILING in timings.contenders:
                 axes.axvline(timings.rate(CEILING), color="#555", linestyle=":")
-                place = {"xycoords": axes.get_xaxis_transform(), "ha": "right", "va": "top", "color": "#555"}
-                axes.annotate("ceiling ", (timings.rate(CEILING), 1), **place)
+                style: dict[str, Any] = {
+                    "xycoords": axes.get_xaxis_transform(),
+                    "ha": "right",
+                    "va": "top",
+                    "color": "#555",
+                }
+                axes.annotate("ceiling ", (timings.rate(CEILING), 1), **style)
             axes.set(title=timings.title, xlabel="photos a second, start-up included")
             axes.spines[["top", "right"]].set_visible(False)
             axes.tick_params(left=False)

@@ -128,7 +128,8 @@ class Schedule:
         race("onnxruntime", "plain_onnxruntime.classify_photos", sizes.few, device=device)
         race("channels-last", "pytorch.classify_photos", sizes.few, form="channels-last", **torch)
         race("compiled", "pytorch.classify_photos", sizes.few, form="compiled", **torch)
-        frames = {"device": device, "batches": [1, 16, 32, 64, 128] if device == "cuda" else [1], "times": sizes.frames}
+        batches = [1, 16, 32, 64, 128] if device == "cuda" else [1]
+        frames: dict[str, Any] = {"device": device, "batches": batches, "times": sizes.frames}
         run("frames eager", "pytorch.classify_frames", **frames)
         run("frames t3a", "ours.classify_frames", **frames)
 

@@ -59,12 +59,11 @@ def command(
     if not 0 < fps <= 1000:
         raise typer.BadParameter(f"{fps} is not above 0 and at most 1000", param_hint="--fps")
 
-    from t3a.outputs.frames_csv import write_frames
-
     from t3a.cards.ingest import Ingest, Options
     from t3a.cards.naming import naming
     from t3a.cards.scan import Source
     from t3a.images import Crop
+    from t3a.outputs.frames_csv import write_frames
     from t3a.runtime import Runtime
     from t3a.store import Results
 

@@ -90,7 +90,7 @@ class VideoSource:
         for _ in count() if self._camera.loop else range(1):
             with (
                 self._camera.file.open("rb") as file,
-                av.open(file, options=CONTAINERS, metadata_errors="replace") as opened,
+                av.open(file, "r", options=CONTAINERS, metadata_errors="replace") as opened,
             ):
                 stream = _video_of(opened)
                 rate = float(stream.average_rate or 0)
