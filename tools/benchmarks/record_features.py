@@ -6,6 +6,7 @@ python -m benchmarks.record_features DATA OUT [--backbone NAME] [--size PIXELS] 
 import argparse
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import timm
@@ -21,7 +22,7 @@ SPOILED_FRAMES = 1000
 
 
 def featurize(backbone: str, size: int, images: Iterable[Image.Image]) -> np.ndarray:
-    network = timm.create_model(backbone, pretrained=True, num_classes=0).eval()
+    network: Any = timm.create_model(backbone, pretrained=True, num_classes=0).eval()
     mean, std = (np.array(network.pretrained_cfg[key], np.float32) for key in ("mean", "std"))
     planes = (((resize_reference(image, (size, size)) / np.float32(255)) - mean) / std for image in images)
     with torch.inference_mode():

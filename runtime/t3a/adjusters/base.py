@@ -66,7 +66,7 @@ class Adjuster:
 
     def correct(self, id: int, feature: ArrayLike, label: int) -> None:
         """Record that the frame `id`, with this feature (d,), shows class `label`. The same id again changes it."""
-        row = self.head.rows([feature])[0]
+        row = self.head.rows(np.expand_dims(feature, 0))[0]
         if not isinstance(label, Integral) or label not in range(len(self.head.bias)):
             raise InputError(f"label is {label!r}; expected a class index from 0 to {len(self.head.bias) - 1}")
         self._correct(int(id), row, int(label))

@@ -9,7 +9,7 @@ MOST = 500  # beyond this, the class with the most corrections gives up its olde
 
 class Corrections:
     def __init__(self, classes: int, width: int) -> None:
-        self._columns = {
+        self._columns: dict[str, np.ndarray] = {
             "ids": np.zeros(0, np.int64),
             "labels": np.zeros(0, np.int64),
             "given": np.zeros(0, np.int64),  # how many frames the camera had seen by then

@@ -12,7 +12,7 @@ from t3a.adjusters.gallery import Evidence, Gallery, Shift
 from t3a.adjusters.head import Head
 from t3a.adjusters.rhythm import RECENT, Rhythm
 from t3a.adjusters.softmax import log_softmax, softmax
-from t3a.adjusters.view import unit
+from t3a.adjusters.view import View, unit
 
 SOFTENING = 1.25  # the head and the gallery judge the same feature, so their sum overstates both
 SMOOTHING = 0.1  # the share of an even class mix that is added to the recent one and to the source's
@@ -37,6 +37,12 @@ class GuardedT3A(Adjuster):
 
     name = "guarded"
     teachable = True
+
+    _view: View
+    _empty: int | None
+    _rhythm: Rhythm
+    _gallery: Gallery
+    _corrections: Corrections
 
     def __init__(self, head: Head, max_supports: int | None = None, *, temperature: float = 1.0) -> None:
         """`max_supports` is for each class. By default it is 100, or fewer where there are over 40 classes."""

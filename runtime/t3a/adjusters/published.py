@@ -25,7 +25,7 @@ class T3A(Adjuster):
     name = "t3a"
 
     def _start(self) -> None:
-        self._supports = Supports(*self.head.weight.shape, self.max_supports)
+        self._supports = Supports(len(self.head.bias), self.head.weight.shape[1], self.max_supports)
         self._templates = np.zeros_like(self.head.weight)
         self._learn(self.head.weight, self.head.own_logits, np.full(len(self._templates), WEIGHT_ROW))
 
@@ -56,6 +56,6 @@ class T3A(Adjuster):
         return self._supports.state()
 
     def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._supports = Supports(*self.head.weight.shape, self.max_supports)
+        self._supports = Supports(len(self.head.bias), self.head.weight.shape[1], self.max_supports)
         self._supports.restore(arrays)
         self._templates = np.array([unit(total) for total in self._supports.sums], np.float32)
