@@ -1,7 +1,6 @@
 """Relabelling in a real browser, and the way back into the store."""
 
 import csv
-import shutil
 
 from playwright.sync_api import expect
 
@@ -74,7 +73,7 @@ def test_marks_made_with_the_keyboard_reach_the_store(tmp_path, visit, cli):
 def test_marks_outlive_a_report_and_stay_with_their_folder(tmp_path, visit):
     shots = hourly("deer")
     folder = make_store(tmp_path / "a" / "results", {"gate": shots, "pond": hourly("fox")})
-    twin = shutil.copytree(folder, tmp_path / "b" / "results")
+    twin = make_store(tmp_path / "b" / "results", {"gate": shots, "pond": hourly("fox")})  # the same frame ids
     page = write_report(folder, tmp_path / "report.html", cameras=["gate"])
     tab, other_tab = visit(page), visit(page)
     card(tab, shots[0]).click()
