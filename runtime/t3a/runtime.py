@@ -1,6 +1,7 @@
 """One model, shared by any number of cameras that each adapt on their own."""
 
 import atexit
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -21,6 +22,8 @@ from t3a.owner import Owner
 from t3a.store import ModelRecord
 from t3a.store.writer import Writer
 from t3a.stream import Prediction, Stream, Time
+
+log = logging.getLogger(__name__)
 
 
 class Runtime:
@@ -52,6 +55,7 @@ class Runtime:
             self._featurizer = stack.enter_context(
                 Featurizer(opened, device=device, precision=precision, providers=providers, threads=threads)
             )
+            log.info("using %s", self._featurizer.description)
             if state is not None and writer is None:
                 writer = Writer(Path(state))
                 stack.callback(writer.close)

@@ -47,7 +47,6 @@ class Watch:
                     config.model, device=config.device, precision=config.precision, state=config.out, threads=threads
                 )
             )
-            log.info("using %s", runtime._featurizer.description)
             self._owner = owner = runtime._owner
             assert owner.writer
             self._results = owner.writer.results

@@ -1,6 +1,5 @@
 """`t3a run`: folders of stills and clips, into a results folder."""
 
-import logging
 import signal
 import threading
 from enum import Enum
@@ -17,8 +16,6 @@ from t3a_cli.table import table
 if TYPE_CHECKING:
     from t3a.cards.ingest import Summary
     from t3a.cards.scan import Source
-
-log = logging.getLogger(__name__)
 
 PREDICTIONS = "predictions.csv"
 
@@ -81,7 +78,6 @@ def command(
         adjuster=adjuster.value if adjuster else None, min_confidence=min_confidence, crop=margins, fps=fps
     )
     with Runtime(model, device=device.value, precision=precision.value, state=out, threads=1) as runtime:
-        log.info("using %s", runtime._featurizer.description)
         with show_progress() as progress:
             summary = Ingest(runtime, found, options, _stop_on_signals()).run(progress)
         with Results.open(out) as results:
