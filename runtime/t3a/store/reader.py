@@ -56,8 +56,13 @@ class Results:
     def rows(self, query: str, *values: object) -> Iterator[Any]:
         with database.explained(self.folder):
             cursor = self.connection.execute(query, values)
-            while some := cursor.fetchmany(256):
-                yield from some
+        while True:
+            with database.explained(self.folder):
+                some = cursor.fetchmany(256)
+            if not some:
+                return
+            # Outside `explained`: if the caller stops early, Python 3.10 would keep the query open in a cycle there.
+            yield from some
 
     def row(self, query: str, *values: object) -> Any:
         with database.explained(self.folder):
