@@ -1,11 +1,13 @@
-"""Reads a run folder. This is the only part of export that imports torch."""
+"""PyTorch networks: those of run folders, and the way from any of them to ONNX."""
 
 import logging
 import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -15,33 +17,60 @@ from t3a.errors import InputError
 from t3a.featurizer.session import OUTPUT
 from t3a.model import Preprocessing
 from t3a_export.graphs import NORMALISED, OPSET
-from t3a_export.network import Network
-from t3a_training.run_folder import load_run
+from t3a_export.network import Network, OnArrays
+from t3a_training.algorithms import ALGORITHMS
+from t3a_training.run_folder import load_run, read_record
 
 
 def read_run(folder: Path) -> Network:
+    if record := read_record(folder):
+        refuse_batch_dependent(record.config.algorithm)
     run = load_run(folder)
-    mean, std = (torch.tensor(values).view(1, 3, 1, 1) for values in (run.mean, run.std))
+    head, provenance = run.network.classifier, {"backbone": run.backbone.name, "training": run.config.model_dump()}
+    preprocessing = Preprocessing(run.size, run.mean, run.std)
+    network = torch_network(run.featurizer, head.weight, head.bias, run.classes, preprocessing, provenance)
+    return replace(network, samples=run.sources.samples, held_out=run.sources.held_out)
+
+
+def refuse_batch_dependent(algorithm: str) -> None:
+    if (known := ALGORITHMS.get(algorithm.lower())) and known.network_type.batch_dependent:
+        raise InputError(
+            f"{known.__name__} cannot be exported: its prediction for an image depends on the others in its batch, and "
+            "a camera's answers must not. Train with another algorithm."
+        )
+
+
+def torch_network(
+    featurizer: torch.nn.Module,
+    weight: torch.Tensor,
+    bias: torch.Tensor,
+    classes: tuple[str, ...],
+    preprocessing: Preprocessing,
+    provenance: dict[str, Any],
+) -> Network:
+    featurizer.eval().requires_grad_(False)
+    return Network(
+        classes=classes,
+        weight=weight.detach().numpy(),
+        bias=bias.detach().numpy(),
+        preprocessing=preprocessing,
+        reference=on_pixels(featurizer, preprocessing),
+        trace=lambda: trace(featurizer, preprocessing.size),
+        provenance=provenance | {"torch": str(torch.__version__)},
+    )
+
+
+def on_pixels(module: torch.nn.Module, preprocessing: Preprocessing) -> OnArrays:
+    mean, std = (torch.tensor(values).view(1, 3, 1, 1) for values in (preprocessing.mean, preprocessing.std))
 
     @torch.inference_mode()
-    def reference(pixels: np.ndarray) -> np.ndarray:
-        return run.featurizer((torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - mean) / std).numpy()
+    def run(pixels: np.ndarray) -> np.ndarray:
+        try:
+            return module((torch.tensor(pixels).permute(0, 3, 1, 2) / 255 - mean) / std).numpy()
+        except (RuntimeError, AssertionError, AttributeError) as error:
+            raise InputError(f"The network does not run on pictures of {preprocessing.size}: {error}") from error
 
-    return Network(
-        classes=run.classes,
-        weight=run.weight,
-        bias=run.bias,
-        preprocessing=Preprocessing(run.size, run.mean, run.std),
-        reference=reference,
-        trace=lambda: trace(run.featurizer, run.size),
-        samples=run.sources.samples,
-        held_out=run.sources.held_out,
-        provenance={
-            "backbone": run.backbone.name,
-            "training": run.config.model_dump(),
-            "torch": str(torch.__version__),
-        },
-    )
+    return run
 
 
 def trace(featurizer: torch.nn.Module, size: tuple[int, int]) -> onnx.ModelProto:
@@ -69,7 +98,7 @@ def trace(featurizer: torch.nn.Module, size: tuple[int, int]) -> onnx.ModelProto
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise InputError(
-            f"PyTorch cannot export {type(featurizer).__name__} to ONNX: {cause}. Train with another --backbone."
+            f"PyTorch cannot export {type(featurizer).__name__} to ONNX: {cause}. Use another backbone."
         ) from error
     return program.model_proto
 

@@ -33,20 +33,29 @@ def names_read_by(node: onnx.NodeProto) -> Iterator[str]:
 
 
 def assemble(
-    nodes: Sequence[onnx.NodeProto], constants: Mapping[str, np.ndarray], preprocessing: Preprocessing, width: int
+    nodes: Sequence[onnx.NodeProto],
+    constants: Mapping[str, np.ndarray],
+    preprocessing: Preprocessing,
+    width: int,
+    backbone: onnx.ModelProto,
 ) -> onnx.ModelProto:
-    """Make a featurizer from nodes in running order, without whatever its output does not depend on."""
+    """Make a featurizer from nodes in running order, without whatever its output does not depend on.
+
+    It has the operator sets of `backbone`, and takes one picture at a time if that does.
+    """
+    batch = backbone.graph.input[0].type.tensor_type.shape.dim[0].dim_value or "batch"
     needed, kept = {OUTPUT}, []
     for node in reversed(nodes):
         if needed.intersection(node.output):
             needed.update(names_read_by(node))
             kept.append(node)
-    pixels = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, ["batch", *preprocessing.size, 3])
-    features = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, ["batch", width])
+    pixels = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [batch, *preprocessing.size, 3])
+    features = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [batch, width])
     graph = helper.make_graph(kept[::-1], "featurizer", [pixels], [features])
-    model = helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION, producer_name="t3a"
-    )
+    domains = {"", *(node.domain for node in kept)}
+    opsets = [opset for opset in backbone.opset_import if opset.domain in domains]
+    version = max(IR_VERSION, helper.find_min_ir_version_for(opsets, ignore_unknown=True))
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=version, producer_name="t3a")
     for node in model.graph.node:  # torch records stack traces here, with the paths of the machine that exported
         node.ClearField("metadata_props")
         node.ClearField("doc_string")
@@ -75,7 +84,8 @@ def normalisation(preprocessing: Preprocessing) -> tuple[list[onnx.NodeProto], d
 
 def to_fp32(backbone: onnx.ModelProto, preprocessing: Preprocessing, width: int) -> onnx.ModelProto:
     nodes, constants = normalisation(preprocessing)
-    return assemble([*nodes, *backbone.graph.node], constants | constants_of(backbone.graph), preprocessing, width)
+    constants |= constants_of(backbone.graph)
+    return assemble([*nodes, *backbone.graph.node], constants, preprocessing, width, backbone)
 
 
 def save(model: onnx.ModelProto, path: Path) -> tuple[str, ...]:

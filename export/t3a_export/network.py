@@ -1,14 +1,35 @@
 """What export needs of a classifier, whichever kind of file it came from."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import onnx
 
 from t3a.data.labelled import Sample
+from t3a.data.names import match, unknown
+from t3a.errors import InputError
 from t3a.model import Preprocessing
+
+OnArrays = Callable[[np.ndarray], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Original:
+    """A classifier as it came, before it was split."""
+
+    outputs: OnArrays  # uint8 (n, height, width, 3) to its logits or probabilities (n, all its classes)
+    from_features: OnArrays  # the same from features (n, d), through the head that was cut off
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How DomainBed cut its dataset for a checkpoint."""
+
+    seed: int
+    domains: int
+    targets: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -17,10 +38,38 @@ class Network:
     weight: np.ndarray  # float32 (classes, d)
     bias: np.ndarray  # float32 (classes,)
     preprocessing: Preprocessing
-    # The original, which every variant is held to: uint8 (n, height, width, 3) to float32 (n, d).
-    reference: Callable[[np.ndarray], np.ndarray]
     # Makes the ONNX backbone, from `graphs.NORMALISED` to features, with its shapes inferred. It takes a while.
     trace: Callable[[], onnx.ModelProto]
-    samples: Sequence[Sample]  # the source images, in their dataset's order
-    held_out: Sequence[bool]  # which of them are validation images
     provenance: dict[str, Any]
+    # What every variant is held to: uint8 (n, height, width, 3) to float32 (n, d). None leaves it to the fp32 graph.
+    reference: OnArrays | None = None
+    original: Original | None = None
+    samples: Sequence[Sample] = ()  # the source images, in their dataset's order
+    held_out: Sequence[bool] = ()  # which of them are validation images
+    trial: Trial | None = None
+
+    def keeping(self, typed: Sequence[str]) -> "Network":
+        """The same network with only the named classes, in their old order."""
+        names = set()
+        for one in typed:
+            if (name := match(one, self.classes) or _by_synonym(one, self.classes)) is None:
+                raise InputError(f"--keep: {unknown('class', one, self.classes)}")
+            names.add(name)
+        if len(names) < 2:
+            raise InputError(f"--keep names {len(names)} of the model's classes; a classifier needs at least two.")
+        rows = [at for at, name in enumerate(self.classes) if name in names]
+        kept = [at for at, sample in enumerate(self.samples) if sample.label in names]
+        return replace(
+            self,
+            classes=tuple(self.classes[at] for at in rows),
+            weight=self.weight[rows],
+            bias=self.bias[rows],
+            samples=[self.samples[at] for at in kept],
+            held_out=[self.held_out[at] for at in kept],
+        )
+
+
+def _by_synonym(typed: str, classes: Sequence[str]) -> str | None:
+    """ImageNet's names are lists, such as "red fox, Vulpes vulpes"."""
+    found = [name for name in classes if match(typed, name.split(","))]
+    return found[0] if len(found) == 1 else None

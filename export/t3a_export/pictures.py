@@ -3,19 +3,20 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
+from PIL import Image
 
 from t3a.cores import ordered_map, usable_cores
 from t3a.data.labelled import Sample, in_capture_order
 from t3a.data.walk import image_files
 from t3a.errors import FrameError, InputError
-from t3a.images import open_rgb, resize_reference
+from t3a.images import Fit, open_rgb, resize_reference
 from t3a.progress import Progress
 from t3a_export.network import Network
 
@@ -37,24 +38,28 @@ class Pictures:
     source: np.ndarray
     validation: int  # how many of `samples` are validation images
     capture_order: list[int]  # of `samples`
-    calibration: np.ndarray
+    calibration: np.ndarray  # none if there is no real picture at all; `compared` is then made up
     compared: np.ndarray  # the first of `source`, or without any, some from the calibration folder
 
 
 def choose_pictures(network: Network, calibrate: Path | None, image_root: Path | None, progress: Progress) -> Pictures:
-    size = network.preprocessing.size
-    wanted = int(np.clip(CALIBRATION * 224**2 // (size[0] * size[1]), CALIBRATION, 4 * CALIBRATION))
-    given = None if calibrate is None else _from_folder(calibrate, size, wanted + FEWEST_COMPARED, progress)
+    fit = network.preprocessing.fit
+    if calibrate is None and not network.samples:
+        made_up = _made_up(fit.size)
+        return Pictures([], made_up[:0], 0, [], made_up[:0], made_up)
+    wanted = int(np.clip(CALIBRATION * 224**2 // (fit.size[0] * fit.size[1]), CALIBRATION, 4 * CALIBRATION))
+    given = None if calibrate is None else _from_folder(calibrate, fit, wanted + FEWEST_COMPARED, progress)
     found = _find_sources(network.samples, image_root, required=given is None)
     held_out = {sample for sample, out in zip(found, network.held_out, strict=True) if sample and out}
     listed = list(dict.fromkeys(filter(None, found)))
-    chosen = _shuffled(sample for sample in listed if sample in held_out)[:VALIDATION]
-    chosen += _with_rare_classes(_shuffled(sample for sample in listed if sample not in held_out))
-    loaded = list(_load([sample.path for sample in chosen], size, "reading source images", progress))
+    chosen = capped_sample(listed, held_out)
+    loaded = list(_load([sample.path for sample in chosen], fit, "reading source images", progress))
     if not loaded:
         if given is None:
             raise InputError(f"None of the source images can be read, such as {chosen[0].path}. {_OTHER_IMAGES}")
-        log.warning("Without source images the model is uncalibrated: M is 100, and it has no source statistics.")
+        log.warning(
+            "Without labelled source images the model is uncalibrated: M is 100, and it has no source statistics."
+        )
         # Where there are enough, the variants are compared on other pictures than int8 was calibrated on.
         return Pictures([], given[:0], 0, [], given[:wanted], given[-FEWEST_COMPARED:])
     source = np.stack([pixels for _, pixels in loaded])
@@ -66,6 +71,12 @@ def choose_pictures(network: Network, calibrate: Path | None, image_root: Path |
     return Pictures(list(rows), source, validation, order, given[:wanted], source[: max(validation, FEWEST_COMPARED)])
 
 
+def capped_sample(samples: Sequence[Sample], held_out: Collection[Sample]) -> list[Sample]:
+    """The source images that stand for all: validation images, then training images, each in random order."""
+    validation = _shuffled(sample for sample in samples if sample in held_out)[:VALIDATION]
+    return validation + _with_rare_classes(_shuffled(sample for sample in samples if sample not in held_out))
+
+
 _OTHER_IMAGES = (
     "If they have moved, name their new place with --image-root FOLDER. If they are gone, give any similar images as "
     "--calibrate FOLDER; the model is then uncalibrated and adapts less well."
@@ -74,7 +85,7 @@ _OTHER_IMAGES = (
 
 def _find_sources(samples: Sequence[Sample], image_root: Path | None, *, required: bool) -> list[Sample | None]:
     """Each sample where it is now, or None."""
-    if image_root is not None:
+    if image_root is not None and samples:
         old_root = _old_root([sample.path for sample in samples], image_root)
         samples = [replace(sample, path=image_root / sample.path.relative_to(old_root)) for sample in samples]
     found = [sample if sample.path.is_file() else None for sample in samples]
@@ -103,16 +114,23 @@ def _old_root(paths: list[Path], image_root: Path) -> Path:
     return best
 
 
-def _from_folder(folder: Path, size: tuple[int, int], count: int, progress: Progress) -> np.ndarray:
+def _from_folder(folder: Path, fit: Fit, count: int, progress: Progress) -> np.ndarray:
     if not folder.is_dir():
         raise InputError(f"--calibrate {folder} is not a folder; expected a folder of images, which need no labels.")
     paths = _shuffled(image_files(folder))[:count]
-    pictures = [pixels for _, pixels in _load(paths, size, "reading calibration images", progress)]
+    pictures = [pixels for _, pixels in _load(paths, fit, "reading calibration images", progress)]
     if not pictures:
         raise InputError(f"--calibrate {folder} holds no readable image; expected JPEG, PNG, TIFF, WebP or BMP files.")
     if len(pictures) < 32:
         log.warning("%s holds only %d images. int8 is more accurate with a hundred or more.", folder, len(pictures))
     return np.stack(pictures)
+
+
+def _made_up(size: tuple[int, int]) -> np.ndarray:
+    """Random colours, from coarse to fine: enough to show whether two graphs compute the same."""
+    rng = np.random.default_rng(0)
+    grids = (rng.integers(0, 256, (side, side, 3), dtype=np.uint8) for side in (3, 8, 20, 50))
+    return np.stack([resize_reference(Image.fromarray(grid), size) for grid in grids])
 
 
 def _shuffled(items: Iterable[Item]) -> list[Item]:
@@ -131,12 +149,10 @@ def _with_rare_classes(shuffled: list[Sample]) -> list[Sample]:
     return chosen
 
 
-def _load(
-    paths: Sequence[Path], size: tuple[int, int], stage: str, progress: Progress
-) -> Iterator[tuple[int, np.ndarray]]:
+def _load(paths: Sequence[Path], fit: Fit, stage: str, progress: Progress) -> Iterator[tuple[int, np.ndarray]]:
     def read(path: Path) -> np.ndarray | None:
         try:
-            return resize_reference(open_rgb(path), size)
+            return fit(open_rgb(path))
         except (FrameError, OSError) as error:
             log.warning("Skipped %s: %s", path, error)
             return None

@@ -1,8 +1,10 @@
 """Which classes mean empty, person and vehicle."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from t3a.data.names import bare, match, unknown
+from t3a.data.samples import Sample
 from t3a.errors import InputError
 
 USUAL_NAMES = {
@@ -29,3 +31,10 @@ def assign_roles(classes: Sequence[str], named: Mapping[str, Sequence[str]]) -> 
             if chosen.setdefault(name, role) != role:
                 raise InputError(f"{name!r} is given as both --{chosen[name]} and --{role}; a class has one role.")
     return roles | chosen
+
+
+def empty_class(classes: Sequence[str], roles: Mapping[str, str], samples: Sequence[Sample]) -> int | None:
+    """The index that the adjusters take for "nothing there": of several such classes, the commonest."""
+    counts = Counter(sample.label for sample in samples)
+    empties = [name for name, role in roles.items() if role == "empty"]
+    return classes.index(max(empties, key=counts.__getitem__)) if empties else None

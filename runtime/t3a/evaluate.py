@@ -137,7 +137,7 @@ def compute_features(
 
     def one(frame: Sample) -> np.ndarray | Exception:
         try:
-            return model.head.rows(featurizer(prepare(frame.path, model.size).pixels[None]))[0]
+            return model.head.rows(featurizer(prepare(frame.path, model.fit).pixels[None]))[0]
         except (FrameError, OSError) as error:
             return error
 

@@ -100,7 +100,7 @@ class Runtime:
             raise InputError(f"min_confidence is {min_confidence!r}; expected a number from 0 to 1")
         margins = Crop.parse(crop)
         self._owner.open_camera(checked_name("camera", name), adjuster, crop=margins.text if margins else None)
-        return Stream(name, self._owner, self._observe, self._model.size, float(min_confidence), margins)
+        return Stream(name, self._owner, self._observe, self._model.fit, float(min_confidence), margins)
 
     def classify_many(
         self, frames: Iterable[tuple[Stream, Frame] | tuple[Stream, Frame, Time]], *, color: str = "rgb"

@@ -12,7 +12,7 @@ import numpy as np
 from t3a.camera import Observation
 from t3a.control import Command, carry_out, checked_label, teach
 from t3a.errors import FrameError, InputError
-from t3a.images import Crop, Frame, Picture, prepare
+from t3a.images import Crop, Fit, Frame, Picture, prepare
 from t3a.owner import Owner
 
 Time = datetime | float | None
@@ -40,10 +40,10 @@ class Stream:
     """Get one from `Runtime.stream`. Frames are learned from in the order in which they are classified."""
 
     def __init__(
-        self, name: str, owner: Owner, observe: Observe, size: tuple[int, int], min_confidence: float, crop: Crop | None
+        self, name: str, owner: Owner, observe: Observe, fit: Fit, min_confidence: float, crop: Crop | None
     ) -> None:
         self.name = name
-        self._owner, self._observe, self._size = owner, observe, size
+        self._owner, self._observe, self._fit = owner, observe, fit
         self._min_confidence, self._crop = min_confidence, crop
         self._closed = False
 
@@ -108,7 +108,7 @@ class Stream:
         self._check_open()
         captured = _capture_time(time)
         try:
-            picture = prepare(frame, self._size, color=color, crop=self._crop)
+            picture = prepare(frame, self._fit, color=color, crop=self._crop)
         except (OSError, FrameError) as error:
             if not isinstance(frame, str | os.PathLike):
                 raise

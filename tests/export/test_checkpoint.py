@@ -1,4 +1,6 @@
-"""Backbones of other families than the ResNets, with random weights."""
+"""Each family of backbones, small and with random weights. test_exporting.py has the ResNets."""
+
+from functools import partial
 
 import onnx
 import pytest
@@ -6,6 +8,8 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import timm  # noqa: E402
+from timm.layers import HybridEmbed, StdConv2d, StdConv2dSame  # noqa: E402
+from timm.models.resnetv2 import ResNetV2  # noqa: E402
 
 from t3a.featurizer.likeness import relative_error  # noqa: E402
 from t3a.model import Preprocessing  # noqa: E402
@@ -15,22 +19,36 @@ from t3a_export.int8 import to_int8  # noqa: E402
 from tests.export.backbones import features, kernels, pictures  # noqa: E402
 
 
+def small(name, options):
+    """timm has no small member of these two families, so they are built from its parts for the large ones."""
+    if name == "BiT":
+        return ResNetV2([1, 1], [128, 256], stem_type="fixed", conv_layer=partial(StdConv2d, eps=1e-8), num_classes=0)
+    if name == "HViT":
+        options = {"preact": False, "stem_type": "same", "conv_layer": partial(StdConv2dSame, eps=1e-8)}
+        stem = partial(HybridEmbed, backbone=ResNetV2([1], [128], num_classes=0, global_pool="", **options))
+        return timm.create_model("test_vit", num_classes=0, img_size=32, depth=1, patch_size=1, embed_layer=stem)
+    return timm.create_model(name, num_classes=0, **options)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "kernel"),
     [
         ("test_vit", {"img_size": 32, "depth": 1}, "MatMulIntegerToFloat"),
+        ("deit_tiny_distilled_patch16_224", {"img_size": 32, "depth": 1}, "MatMulIntegerToFloat"),
+        ("mixer_s16_224", {"img_size": 32, "num_blocks": 1, "embed_dim": 64}, "MatMulIntegerToFloat"),
+        ("BiT", {}, "QLinearConv"),
+        ("HViT", {}, "QLinearConv"),
         ("test_efficientnet", {}, "QLinearConv"),
-        ("test_nfnet", {}, "QLinearConv"),  # it standardises its weights as it runs
     ],
 )
 def test_each_precision_reproduces_pytorch(name, options, kernel, tmp_path):
     torch.manual_seed(0)
-    network, pixels = timm.create_model(name, num_classes=0, **options).requires_grad_(False), pictures(40, (32, 32))
+    network, pixels = small(name, options).requires_grad_(False), pictures(40, (32, 32))
     images = torch.tensor(pixels).permute(0, 3, 1, 2) / 127.5 - 1
     expected = network.eval()(images[32:]).numpy()
     backbone, preprocessing = trace(network, (32, 32)), Preprocessing((32, 32), (0.5,) * 3, (0.5,) * 3)
     fp32 = graphs.to_fp32(backbone, preprocessing, expected.shape[1])
-    int8 = to_int8(backbone, preprocessing, expected.shape[1], pixels[:32])
+    int8 = to_int8(backbone, preprocessing, expected.shape[1], pixels[:32])[0]
     for graph, tolerance in ((fp32, 1e-4), (half.to_fp16(fp32), 1e-2), (int8, 0.15)):
         onnx.checker.check_model(graph)
         assert relative_error(features(graph, pixels[32:]), expected) < tolerance

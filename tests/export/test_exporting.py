@@ -13,7 +13,7 @@ from t3a.errors import InputError
 from t3a.featurizer import Featurizer
 from t3a.model import PRECISIONS, Model
 from t3a_export import checkpoint, exporting
-from t3a_export.exporting import export_run
+from t3a_export.exporting import export_model
 from t3a_export.int8 import to_int8
 from t3a_training.config import Options
 from t3a_training.trainer import train
@@ -47,7 +47,7 @@ def network(site):
 def export(site, network, tmp_path, monkeypatch):
     def call(changes=None, **options):
         monkeypatch.setattr(checkpoint, "read_run", lambda folder: replace(network, **changes or {}))
-        return export_run(site / "run", tmp_path / "model", **options)
+        return export_model(site / "run", tmp_path / "model", **options)
 
     return call
 
@@ -111,7 +111,8 @@ def test_moved_images(export, moved, site, tmp_path):
         export(image_root=site / "run")
     assert not (tmp_path / "model").exists()
     assert len(export(image_root=moved).arrays("source.npz")["labels"]) == 150
-    model = export(calibrate=moved)
+    assert export(calibrate=moved).tuning.calibrated  # its folders are named after the classes
+    model = export(calibrate=moved / "camera0" / "fox")
     assert (model.tuning.calibrated, model.tuning.max_supports, model.head.source) == (False, 100, None)
     assert model.manifest.variants["int8"].parity["accuracy"] is None
     assert Featurizer(model, device="cpu").precision == "int8"
@@ -138,15 +139,15 @@ def test_a_graph_that_differs_from_pytorch_fails_and_keeps_the_old_model(export,
 
 
 def test_a_network_without_an_int8_form_still_exports(export, monkeypatch, caplog):
-    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: onnx.ModelProto())
+    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: (onnx.ModelProto(), 0))
     assert list(export().manifest.variants) == ["fp32", "fp16"]
     assert "no int8 form" in caplog.text
 
 
 def test_wrong_folders(site, export, tmp_path):
     with pytest.raises(InputError, match="not part of a model"):
-        export_run(site / "run", site / "run")
+        export_model(site / "run", site / "run")
     with pytest.raises(InputError, match=r"has no run\.json"):
-        export_run(site / "images", tmp_path / "model")
+        export_model(site / "images", tmp_path / "model")
     with pytest.raises(InputError, match="no readable image"):
         export(calibrate=site / "run")

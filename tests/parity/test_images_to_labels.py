@@ -12,7 +12,7 @@ import t3a  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
 from t3a.evaluate import choose_frames  # noqa: E402
 from t3a.featurizer.installation import CUDA, cuda_driver, import_onnxruntime  # noqa: E402
-from t3a_export.exporting import export_run  # noqa: E402
+from t3a_export.exporting import export_model  # noqa: E402
 from t3a_training.config import Options  # noqa: E402
 from t3a_training.reference import ReferenceT3A  # noqa: E402
 from t3a_training.run_folder import load_run  # noqa: E402
@@ -30,7 +30,7 @@ def fold(request, test_data, tmp_path_factory):
     data, target, every = FOLDS[request.param]
     folder, samples = tmp_path_factory.mktemp(request.param), read_labelled([test_data / data])
     train(samples[::every], folder / "run", Options(target=target, freeze_backbone=True, image_size=SIZE))
-    model, run = export_run(folder / "run", folder / "model"), load_run(folder / "run")
+    model, run = export_model(folder / "run", folder / "model"), load_run(folder / "run")
 
     frames = choose_frames(samples, target)
     steps = [transforms.Resize(run.size), transforms.ToTensor(), transforms.Normalize(run.mean, run.std)]

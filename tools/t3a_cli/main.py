@@ -13,14 +13,16 @@ from t3a.errors import T3AError
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
     "demo", "train", "export", "eval", "run", "watch", "report", "results", "streams", "correct", "bench", "doctor",
+    "datasets", "sweep",
 )  # fmt: skip
 
 EXTRAS = {
-    **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "onnxscript"), "train"),
+    **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "onnxscript", "filelock"), "train"),
     **dict.fromkeys(("sklearn", "scipy", "matplotlib"), "train"),
     **dict.fromkeys(("paho", "prometheus_client"), "live"),
     **dict.fromkeys(("onnxruntime", "cv2"), "cpu"),
     "onnx": "export",
+    "distributed": "cluster",
 }
 
 
@@ -55,7 +57,7 @@ class _Stderr(logging.Handler):
 
 
 def main() -> None:
-    for package in ("t3a", "t3a_training", "t3a_export", "t3a_cli"):
+    for package in ("t3a", "t3a_training", "t3a_export", "t3a_experiments", "t3a_cli"):
         logger = logging.getLogger(package)
         logger.addHandler(_Stderr())
         logger.setLevel(logging.INFO)

@@ -9,10 +9,25 @@ from pydantic import BaseModel, ConfigDict
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
+from t3a.data.names import match
 from t3a.errors import InputError
 from t3a_training.config import PAPER_SIZE, Options
+from t3a_training.folding import fold_batch_norm
 
 LOCAL = "local-dir:"
+
+PAPER_BACKBONES = {
+    "resnet18": "resnet18.tv_in1k",
+    "resnet50": "resnet50.tv_in1k",
+    "BiT-M-R50x3": "resnetv2_50x3_bit.goog_in21k",
+    "BiT-M-R101x3": "resnetv2_101x3_bit.goog_in21k",
+    "BiT-M-R152x2": "resnetv2_152x2_bit.goog_in21k",
+    "ViT-B16": "vit_base_patch16_224.orig_in21k",
+    "ViT-L16": "vit_large_patch16_224.orig_in21k",
+    "DeiT": "deit_base_distilled_patch16_224.fb_in1k",  # without heads, timm gives the mean of its two tokens
+    "HViT": "vit_base_r50_s16_224.orig_in21k",
+    "Mixer-L16": "mixer_l16_224.goog_in21k",
+}
 
 
 class Backbone(BaseModel):
@@ -26,29 +41,46 @@ class Backbone(BaseModel):
     mean: tuple[float, float, float]  # of pixels scaled to 0..1
     std: tuple[float, float, float]
     features: int
+    folded: bool = False  # its batch norms are part of its convolutions
 
 
 class Network(nn.Module):
-    def __init__(self, featurizer: nn.Module, backbone: Backbone, classes: int) -> None:
+    batch_dependent = False  # whether an image's logits depend on the others in its batch
+
+    def __init__(self, featurizer: nn.Module, features: int, classes: int) -> None:
         super().__init__()
         self.featurizer = featurizer
-        self.classifier = nn.Linear(backbone.features, classes)
+        self.classifier = nn.Linear(features, classes)
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """Normalised float (n, 3, height, width) -> logits (n, classes)."""
         return self.classifier(self.featurizer(images))
 
 
+def checked_backbone(typed: str) -> str:
+    """One of the paper's names, as it spells them, or one of timm's."""
+    name = match(typed, PAPER_BACKBONES) or typed
+    if name not in PAPER_BACKBONES and ":" not in name and not timm.is_model(name):
+        raise InputError(
+            f"backbone is {name!r}; expected one of the paper's, or a timm model's name; {unknown_timm_model(name)}"
+        )
+    return name
+
+
+def unknown_timm_model(name: str) -> str:
+    close = difflib.get_close_matches(name.lower(), timm.list_models(), n=3)
+    return f"did you mean {' or '.join(close)}?" if close else "timm.list_models() lists them"
+
+
 def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
     """Build the backbone that `options` names, without its own head, and fetch its weights."""
-    name, paper = options.backbone, options.protocol == "paper"
+    paper = options.protocol == "paper"
+    name = checked_backbone(options.backbone)
+    if paper or not timm.is_model(name):  # outside the paper's protocol, the ResNets keep timm's default weights
+        name = PAPER_BACKBONES.get(name, name)
     elsewhere = ":" in name  # hf-hub:OWNER/NAME or local-dir:FOLDER
     if name.startswith(LOCAL):  # export reads the folder's config again, perhaps from another directory
         name = LOCAL + str(Path(name.removeprefix(LOCAL)).expanduser().absolute())
-    if not elsewhere and not timm.is_model(name):
-        close = difflib.get_close_matches(name.lower(), timm.list_models(), n=3)
-        hint = f"did you mean {' or '.join(close)}?" if close else "timm.list_models() lists them"
-        raise InputError(f"backbone is {name!r}; expected the name of a timm model; {hint}")
     featurizer = _create(name, {}, pretrained=options.pretrained)
     known = getattr(featurizer, "pretrained_cfg", {})
     side = options.image_size or (PAPER_SIZE if paper else None)
@@ -71,13 +103,19 @@ def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
         mean=IMAGENET_DEFAULT_MEAN if paper else known["mean"],
         std=IMAGENET_DEFAULT_STD if paper else known["std"],
         features=features.shape[1],
+        folded=options.batch_norm == "folded" and has_batch_norm(featurizer),
     )
+    if backbone.folded:
+        fold_batch_norm(featurizer, size)
     return featurizer, backbone
 
 
-def blank_network(backbone: Backbone, classes: int) -> Network:
-    """A network of the right shape, for stored weights to be loaded into."""
-    return Network(_create(backbone.name, backbone.arguments, pretrained=False), backbone, classes)
+def blank_featurizer(backbone: Backbone) -> nn.Module:
+    """A featurizer of the right shape, for stored weights to be loaded into."""
+    featurizer = _create(backbone.name, backbone.arguments, pretrained=False)
+    if backbone.folded:
+        fold_batch_norm(featurizer, backbone.size)
+    return featurizer
 
 
 def has_batch_norm(module: nn.Module) -> bool:

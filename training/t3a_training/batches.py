@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +19,18 @@ from t3a_training.backbones import Backbone
 from t3a_training.config import Config
 from t3a_training.sources import Sources
 
-Minibatch = tuple[torch.Tensor, torch.Tensor]  # one domain's images (n, 3, height, width) and labels (n,)
+
+class Minibatch(NamedTuple):
+    """One step's images: the same number from each of its domains, one domain after another."""
+
+    images: torch.Tensor  # (domains * n, 3, height, width)
+    labels: torch.Tensor  # (domains * n,)
+    domains: torch.Tensor  # (domains,): each one's place among the sorted source domains
+
+    def by_domain(self, values: torch.Tensor) -> torch.Tensor:
+        """(domains * n, ...) -> (domains, n, ...)"""
+        return values.unflatten(0, (len(self.domains), -1))
+
 
 # Separate streams of random numbers under one seed.
 _ORDER, _DOMAINS, _AUGMENT = range(3)
@@ -45,11 +57,13 @@ def plan_steps(domains: Sequence[str], config: Config) -> Iterator[list[list[int
 
 def training_batches(
     sources: Sources, config: Config, backbone: Backbone, device: torch.device, done: int
-) -> Iterator[list[Minibatch]]:
-    """Yield the minibatches of each step after the first `done`."""
+) -> Iterator[Minibatch]:
+    """Yield the minibatch of each step after the first `done`."""
     samples, labels = sources.training, torch.tensor(sources.labels(sources.training))
+    names = [sample.domain for sample in samples]
+    domains = torch.tensor(np.unique(names, return_inverse=True)[1])
 
-    def load(job: tuple[int, list[list[int]]]) -> tuple[np.ndarray, torch.Tensor]:
+    def load(job: tuple[int, list[list[int]]]) -> tuple[np.ndarray, np.ndarray]:
         step, positions = job[0], np.ravel(job[1])
         random = np.random.default_rng([config.seed, _AUGMENT, step])
         images = (_open(samples[position].path) for position in positions)
@@ -57,17 +71,19 @@ def training_batches(
             augment(image, backbone.size, random) if config.augment else resize_reference(image, backbone.size)
             for image in images
         ]
-        return np.stack(pixels), labels[positions]
+        return np.stack(pixels), positions
 
-    plan = islice(enumerate(plan_steps([sample.domain for sample in samples], config)), done, config.steps)
-    for pixels, wanted in ordered_map(load, plan, _workers(device)):
-        images = normalise(pixels, backbone, device)
-        yield list(zip(images.split(config.batch_size), wanted.to(device).split(config.batch_size), strict=True))
+    plan = islice(enumerate(plan_steps(names, config)), done, config.steps)
+    for pixels, positions in ordered_map(load, plan, _workers(device)):
+        own = domains[positions[:: config.batch_size]]
+        yield Minibatch(normalise(pixels, backbone, device), labels[positions].to(device), own.to(device))
 
 
-def plain_batches(samples: Sequence[Sample], backbone: Backbone, device: torch.device) -> Iterator[torch.Tensor]:
+def plain_batches(
+    samples: Sequence[Sample], backbone: Backbone, device: torch.device, batch: int | None = None
+) -> Iterator[torch.Tensor]:
     """Yield `samples` in order, resized as for evaluation."""
-    size = 64 if device.type == "cuda" else 16  # large batches only overflow a CPU's caches
+    size = batch or (64 if device.type == "cuda" else 16)  # large batches only overflow a CPU's caches
 
     def load(start: int) -> np.ndarray:
         return np.stack([resize_reference(_open(one.path), backbone.size) for one in samples[start : start + size]])

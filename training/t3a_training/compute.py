@@ -46,16 +46,23 @@ class Compute:
         return torch.autocast(self.device.type, self.half, enabled=self.half is not None)
 
     def descend(self, loss: torch.Tensor, optimizer: torch.optim.Optimizer) -> None:
-        """Take one step of `optimizer` against `loss`."""
+        """Take one step of `optimizer` against `loss`. No other parameter gets a gradient."""
         optimizer.zero_grad()
-        self.scaler.scale(loss).backward()
+        own = [one for group in optimizer.param_groups for one in group["params"] if one.requires_grad]
+        self.scaler.scale(loss).backward(inputs=own)
+        self.step(optimizer)
+
+    def step(self, optimizer: torch.optim.Optimizer) -> None:
+        """Apply the gradients of losses that `scaler` scaled."""
         self.scaler.step(optimizer)
         self.scaler.update()
 
-    def outputs(self, module: nn.Module, samples: Sequence[Sample], backbone: Backbone) -> Iterator[torch.Tensor]:
+    def outputs(
+        self, module: nn.Module, samples: Sequence[Sample], backbone: Backbone, batch: int | None = None
+    ) -> Iterator[torch.Tensor]:
         """Pass `samples` through `module` in evaluation mode. Yields float32 batches on the CPU."""
         module.eval()
-        for images in plain_batches(samples, backbone, self.device):
+        for images in plain_batches(samples, backbone, self.device, batch):
             with torch.no_grad(), self.autocast():
-                batch = module(images)
-            yield batch.float().cpu()
+                values = module(images)
+            yield values.float().cpu()

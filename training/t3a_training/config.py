@@ -27,6 +27,10 @@ class _Choices(BaseModel):
     freeze_backbone: bool = False
     augment: bool = True
     seed: int = Field(default=0, ge=0, lt=2**31)
+    batch_norm: Literal["live", "folded"] = "live"
+    weight_decay: float = Field(default=0, ge=0)
+    dropout: float = Field(default=0, ge=0, lt=1)  # on the features
+    settings: dict[str, float] = {}  # the algorithm's own. Options holds those that were given, and Config all.
 
 
 class Options(_Choices):
@@ -45,6 +49,7 @@ class Config(_Choices):
 
     steps: int  # with a frozen backbone, the most L-BFGS iterations of one fit
     batch_size: int  # images from each domain in a step
+    domains: int
     step_domains: int
     learning_rate: float
     head_learning_rate: float
@@ -74,6 +79,7 @@ def resolve(options: Options, *, domains: int, training: int, validation: int, b
         **options.model_dump(include=set(_Choices.model_fields)),
         steps=steps,
         batch_size=batch_size,
+        domains=domains,
         step_domains=step_domains,
         learning_rate=rate,
         head_learning_rate=rate if paper or not options.pretrained else 10 * rate,

@@ -3,6 +3,8 @@
 import logging
 import math
 import time
+from collections import defaultdict
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -50,8 +52,8 @@ def fine_tune(
     network: Network, sources: Sources, record: Record, folder: Path, compute: Compute, progress: Progress
 ) -> None:
     config = record.config
-    compute.place(network)
     algorithm = ALGORITHMS[config.algorithm](network, config, class_weights(sources, config.balance), compute)
+    compute.place(algorithm)
     at = _Position()
     if (folder / RESUME).exists():
         at = _restore(algorithm, folder / RESUME)
@@ -61,11 +63,11 @@ def fine_tune(
     best = run_folder.read_score(folder / BEST) if (folder / BEST).exists() else None
     due = time.monotonic() + CHECKPOINT_SECONDS
     progress("training", at.step, config.steps)
-    for minibatches in training_batches(sources, config, record.backbone, compute.device, at.step):
+    for minibatch in training_batches(sources, config, record.backbone, compute.device, at.step):
         for group, rate in rates:
             group["lr"] = rate * rate_factor(config, at.step)
         torch.manual_seed(int(np.random.SeedSequence([config.seed, at.step]).generate_state(1)[0]))
-        at.losses.append(algorithm.train().update(minibatches).item())
+        at.losses.append(algorithm.train().update(minibatch, at.step).item())
         at.step += 1
         if not math.isfinite(at.losses[-1]):
             raise InputError(
@@ -92,13 +94,21 @@ def fine_tune(
 def _validate(
     network: Network, sources: Sources, record: Record, compute: Compute, at: _Position, progress: Progress
 ) -> Score:
-    logits, done = [torch.empty(0, len(record.classes))], 0
-    for batch in compute.outputs(network, sources.validation, record.backbone):
-        logits.append(batch)
-        done += len(batch)
-        if at.step == record.config.steps:  # earlier ones count towards the training stage's time left
-            progress("validating", done, len(sources.validation))
-    latest = score(sources, torch.cat(logits), step=at.step, loss=float(np.mean(at.losses)))
+    samples, done = sources.validation, 0
+    logits = torch.empty(len(samples), len(record.classes))
+    # A network that looks at its whole batch must get one domain's images, and not one class's.
+    size = record.config.batch_size if network.batch_dependent else None
+    domains = defaultdict(list)
+    for position in np.random.default_rng(0).permutation(len(samples)).tolist():
+        domains[samples[position].domain].append(position)
+    for positions in domains.values():
+        waiting = iter(positions)
+        for batch in compute.outputs(network, [samples[one] for one in positions], record.backbone, size):
+            logits[list(islice(waiting, len(batch)))] = batch
+            done += len(batch)
+            if at.step == record.config.steps:  # earlier ones count towards the training stage's time left
+                progress("validating", done, len(samples))
+    latest = score(sources, logits, step=at.step, loss=float(np.mean(at.losses)))
     accuracy = "" if latest.accuracy is None else f", validation accuracy {latest.accuracy:.1%}"
     log.info("step %d of %d: loss %.3f%s", at.step, record.config.steps, latest.loss, accuracy)
     return latest

@@ -17,7 +17,8 @@ from torch import nn
 from t3a.atomic import replacing
 from t3a.data.labelled import Sample
 from t3a.errors import InputError
-from t3a_training.backbones import Backbone, blank_network
+from t3a_training.algorithms import ALGORITHMS
+from t3a_training.backbones import Backbone, Network, blank_featurizer
 from t3a_training.config import Config, Options
 from t3a_training.scores import Score
 from t3a_training.sources import Sources
@@ -44,6 +45,11 @@ class Record(BaseModel):
     unreadable: tuple[int, ...]  # positions among them
     packages: dict[str, str]
 
+    def network(self, featurizer: nn.Module | None = None) -> Network:
+        """The run's network, untrained. Without a featurizer it is blank, for stored weights to be loaded into."""
+        featurizer = blank_featurizer(self.backbone) if featurizer is None else featurizer
+        return ALGORITHMS[self.config.algorithm].network_type(featurizer, self.backbone.features, len(self.classes))
+
 
 @dataclass(frozen=True)
 class Run:
@@ -52,11 +58,23 @@ class Run:
     config: Config
     backbone: Backbone
     classes: tuple[str, ...]
-    featurizer: nn.Module  # in evaluation mode: normalised float (n, 3, height, width) -> (n, features)
-    weight: np.ndarray  # float32 (classes, features)
-    bias: np.ndarray  # float32 (classes,)
+    network: Network  # in evaluation mode
     sources: Sources
     score: Score
+
+    @property
+    def featurizer(self) -> nn.Module:
+        """Normalised float (n, 3, height, width) -> (n, features)."""
+        return self.network.featurizer
+
+    @property
+    def weight(self) -> np.ndarray:
+        """float32 (classes, features)"""
+        return self.network.classifier.weight.cpu().numpy()
+
+    @property
+    def bias(self) -> np.ndarray:
+        return self.network.classifier.bias.cpu().numpy()
 
     @property
     def size(self) -> tuple[int, int]:
@@ -90,12 +108,10 @@ def load_run(folder: Path | str) -> Run:
     score = read_score(folder / BEST)
     if not (folder / LAST).exists():
         log.warning("the run in %s is unfinished; using its best weights so far, from step %d", folder, score.step)
-    network = blank_network(record.backbone, len(record.classes))
+    network = record.network()
     load_weights(network, read_tensors(folder / BEST)[0], folder / BEST)
     network.eval().requires_grad_(False)
-    weight, bias = network.classifier.weight.numpy(), network.classifier.bias.numpy()
-    sources = _read_split(folder)
-    return Run(record.config, record.backbone, record.classes, network.featurizer, weight, bias, sources, score)
+    return Run(record.config, record.backbone, record.classes, network, read_split(folder), score)
 
 
 def read_record(folder: Path) -> Record | None:
@@ -104,10 +120,12 @@ def read_record(folder: Path) -> Record | None:
         return None
     try:
         fields = json.loads(path.read_bytes())
-        if fields["version"] <= VERSION:
+        if fields["version"] <= VERSION and fields["config"]["algorithm"] in ALGORITHMS:
             return Record.model_validate(fields)
     except (ValueError, KeyError, TypeError) as error:
         raise _damaged(path) from error
+    if fields["version"] <= VERSION:
+        raise InputError(f"{folder} was trained with {fields['config']['algorithm']!r}, which this release lacks")
     raise InputError(
         f"{folder} is a run folder of format version {fields['version']}; this release reads up to {VERSION}. "
         "Upgrade t3a"
@@ -127,7 +145,7 @@ def write_split(folder: Path, sources: Sources) -> None:
     _write(folder / SPLIT, "".join(json.dumps(row, default=str) + "\n" for row in rows).encode())
 
 
-def _read_split(folder: Path) -> Sources:
+def read_split(folder: Path) -> Sources:
     try:
         rows = [json.loads(line) for line in (folder / SPLIT).read_bytes().splitlines()]
         times = (row["time"] and datetime.fromisoformat(row["time"]) for row in rows)

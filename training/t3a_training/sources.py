@@ -2,22 +2,16 @@
 
 import hashlib
 import json
-import logging
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from t3a.cores import ordered_map, usable_cores
 from t3a.data.labelled import Sample
 from t3a.data.names import match, unknown
 from t3a.data.splits import split_domain
-from t3a.errors import FrameError, InputError
-from t3a.images import prepare
-from t3a.progress import Progress
+from t3a.errors import InputError
 from t3a_training.config import Options
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -90,25 +84,6 @@ def fingerprint(sources: Sources) -> str:
             size = None
         digest.update(json.dumps([sample.path.name, size, sample.label, sample.domain, out]).encode())
     return digest.hexdigest()
-
-
-def find_unreadable(sources: Sources, progress: Progress) -> list[int]:
-    """Name each image that does not decode, and return their positions."""
-
-    def fault(sample: Sample) -> str | None:
-        try:
-            prepare(sample.path, (8, 8))  # a JPEG is decoded at an eighth of its size
-        except (FrameError, OSError) as error:
-            return getattr(error, "strerror", None) or str(error)
-        return None
-
-    unreadable = []
-    for position, reason in enumerate(ordered_map(fault, sources.samples, usable_cores())):
-        if reason:
-            log.warning("skipped %s: %s", sources.samples[position].path, reason)
-            unreadable.append(position)
-        progress("checking images", position + 1, len(sources.samples))
-    return unreadable
 
 
 def learnable(sources: Sources) -> Sources:

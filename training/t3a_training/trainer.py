@@ -11,18 +11,19 @@ from pathlib import Path
 import torch
 
 from t3a.data.labelled import Sample
+from t3a.data.readable import find_unreadable
 from t3a.errors import InputError
 from t3a.progress import Progress, silent
 from t3a_training import run_folder
-from t3a_training.algorithms import ALGORITHMS
-from t3a_training.backbones import Network, blank_network, create_featurizer, has_batch_norm
+from t3a_training.algorithms import ALGORITHMS, find_algorithm
+from t3a_training.backbones import Network, create_featurizer, has_batch_norm
 from t3a_training.compute import Compute
 from t3a_training.config import Options, resolve
 from t3a_training.fine_tuning import fine_tune
 from t3a_training.frozen_head import fit_frozen
 from t3a_training.run_folder import BEST, FEATURES, LAST, METRICS, RESUME, SPLIT, Record
 from t3a_training.scores import Score
-from t3a_training.sources import Sources, find_target, find_unreadable, fingerprint, learnable, split_sources
+from t3a_training.sources import Sources, find_target, fingerprint, learnable, split_sources
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +42,6 @@ def train(
     samples: Sequence[Sample], folder: Path, options: Options, *, device: str = "auto", progress: Progress = silent
 ) -> Outcome:
     """Train on `samples` into `folder`. Called again with the same arguments, it goes on where it stopped."""
-    if options.algorithm not in ALGORITHMS:
-        raise InputError(f"algorithm is {options.algorithm!r}; expected one of: {', '.join(ALGORITHMS)}")
     compute = Compute.choose(device)
     options = _effective(options, samples)
     listed = split_sources(samples, options)
@@ -73,13 +72,17 @@ def train(
 
 
 def _effective(options: Options, samples: Sequence[Sample]) -> Options:
-    """Spell the target as DATA does, and drop what has no effect, so that neither can stand in the way of a resume."""
-    changes: dict[str, object] = {"target": find_target(samples, options.target)}
+    """Spell names in one way, and drop what has no effect, so that neither can stand in the way of a resume."""
+    algorithm = find_algorithm(options.algorithm)
+    ALGORITHMS[algorithm].all_settings(options.settings)  # refuses a wrong one before anything is downloaded
+    changes: dict[str, object] = {"target": find_target(samples, options.target), "algorithm": algorithm}
     if options.freeze_backbone:
-        for name in ("steps", "batch_size", "learning_rate", "validate_every"):
-            if getattr(options, name) is not None:
+        if algorithm != "erm":
+            raise InputError(f"--freeze-backbone fits the head by ERM alone; drop it, or drop --algorithm {algorithm}")
+        for name in ("steps", "batch_size", "learning_rate", "validate_every", "weight_decay", "dropout"):
+            if getattr(options, name):
                 log.info("%s has no effect with --freeze-backbone, which fits the head to convergence", _flag(name))
-            changes[name] = None
+            changes[name] = Options.model_fields[name].default
         changes["augment"] = False
     return options.model_copy(update=changes)
 
@@ -92,15 +95,26 @@ def _start(listed: Sources, options: Options, folder: Path, progress: Progress) 
             raise InputError(f"{folder} is not a run folder, and its {name} would be overwritten; choose another --out")
     torch.manual_seed(options.seed)
     featurizer, backbone = create_featurizer(options)
-    unreadable = find_unreadable(listed, progress)
+    unreadable = find_unreadable(listed.samples, progress)
     sources = learnable(listed.without(unreadable))
+    algorithm = ALGORITHMS[options.algorithm]
+    recipe = {
+        "settings": algorithm.all_settings(options.settings),
+        "batch_size": options.batch_size or algorithm.batch_size,
+    }
     config = resolve(
-        options,
+        options.model_copy(update=recipe),
         domains=len({sample.domain for sample in sources.training}),
         training=len(sources.training),
         validation=len(sources.validation),
         batch_norm=has_batch_norm(featurizer),
     )
+    if config.domains < algorithm.fewest_domains:
+        raise InputError(
+            f"{options.algorithm} compares source domains, and there is only one; give DATA with several, or use erm"
+        )
+    if config.batch_size < algorithm.smallest_batch:
+        raise InputError(f"{options.algorithm} needs two images from each domain in a step; raise --batch-size")
     if config.batch_size * config.step_domains == 1 and has_batch_norm(featurizer) and not config.freeze_backbone:
         raise InputError("a step would hold one image, and batch norm needs at least two; raise --batch-size")
     record = Record(
@@ -114,14 +128,14 @@ def _start(listed: Sources, options: Options, folder: Path, progress: Progress) 
     )
     folder.mkdir(parents=True, exist_ok=True)
     run_folder.write_record(folder, record)
-    return record, sources, Network(featurizer, backbone, len(record.classes))
+    return record, sources, record.network(featurizer)
 
 
 def _rebuild(record: Record, folder: Path) -> Network:
     if (folder / RESUME).exists():
-        return blank_network(record.backbone, len(record.classes))
+        return record.network()
     torch.manual_seed(record.config.seed)
-    return Network(*create_featurizer(record.options), len(record.classes))
+    return record.network(create_featurizer(record.options)[0])
 
 
 def _check_same(record: Record, listed: Sources, options: Options, folder: Path) -> None:
@@ -144,7 +158,7 @@ def _check_same(record: Record, listed: Sources, options: Options, folder: Path)
 
 
 def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--set" if name == "settings" else "--" + name.replace("_", "-")
 
 
 def _shown(value: object) -> str:

@@ -23,6 +23,7 @@ class Step:
 @dataclass
 class Plan:
     readers: dict[str, int]  # how many nodes read each tensor
+    shapes: dict[str, tuple[int, ...]]  # without the batch
     steps: dict[str, Step] = field(default_factory=dict)  # by the node's own output
     axes: dict[str, int] = field(default_factory=dict)  # the channel axis of each quantised tensor
     groups: dict[str, set[str]] = field(default_factory=dict)  # for each, all that are added to it or pooled from it
@@ -51,7 +52,7 @@ def make_plan(graph: onnx.GraphProto, constants: dict[str, np.ndarray]) -> Plan:
         floor = constants.get(node.input[1]) if node.op_type == "Clip" and len(node.input) > 1 else None
         return node.op_type == "Relu" or (floor is not None and floor == 0)
 
-    plan, integer = Plan({name: len(nodes) for name, nodes in readers.items()}), set[str]()
+    plan, integer = Plan({name: len(nodes) for name, nodes in readers.items()}, shapes), set[str]()
     for node in graph.node:
         kind, output = node.op_type, node.output[0]
         inputs = tuple(node.input if kind == "Add" else node.input[:1])

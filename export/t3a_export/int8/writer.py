@@ -11,30 +11,44 @@ from onnx import helper
 
 from t3a.featurizer.session import INPUT
 from t3a.model import Preprocessing
-from t3a.progress import Progress, silent
+from t3a.progress import Progress
 from t3a_export.graphs import NORMALISED, assemble, attributes_of, constants_of, normalisation, to_fp32
 from t3a_export.int8.calibration import Grid, Moments, calibrate
-from t3a_export.int8.conditions import varied
 from t3a_export.int8.plan import Plan, Step, make_plan
 from t3a_export.int8.rounding import partners, round_plainly, round_weights, weight_steps
 
 
-def to_int8(
-    backbone: onnx.ModelProto, preprocessing: Preprocessing, width: int, pixels: np.ndarray, progress: Progress = silent
-) -> onnx.ModelProto:
-    """Quantise a backbone whose shapes are inferred, calibrating on uint8 `pixels` (n, height, width, 3)."""
-    nodes, constants = normalisation(preprocessing)
-    constants |= constants_of(backbone.graph)
-    plan = make_plan(backbone.graph, constants)
-    grids, moments = calibrate(to_fp32(backbone, preprocessing, width), plan, constants, varied(pixels), progress)
-    writer = _Writer(nodes, constants, plan, grids, preprocessing)
-    for done, node in enumerate(backbone.graph.node, 1):
-        if step := plan.steps.get(node.output[0]):
-            writer.add_step(step, moments.get(node.output[0]))
-        elif node.output[0] not in writer.stored:  # else it is a ReLU that the step before it took in
-            writer.nodes.append(node)
-        progress("rounding weights", done, len(backbone.graph.node))
-    return assemble(writer.nodes, constants, preprocessing, width)
+class Quantiser:
+    """Calibrates a backbone whose shapes are inferred, once, on uint8 `pixels` (n, height, width, 3)."""
+
+    def __init__(
+        self,
+        backbone: onnx.ModelProto,
+        preprocessing: Preprocessing,
+        width: int,
+        pixels: np.ndarray,
+        progress: Progress,
+    ) -> None:
+        self._backbone, self._preprocessing, self._width, self._progress = backbone, preprocessing, width, progress
+        self._nodes, self._constants = normalisation(preprocessing)
+        self._constants |= constants_of(backbone.graph)
+        self.plan = make_plan(backbone.graph, self._constants)
+        fp32 = to_fp32(backbone, preprocessing, width)
+        self._grids, self._moments = calibrate(fp32, self.plan, self._constants, pixels, progress)
+        self._rounded: dict[str, np.ndarray] = {}  # rounding is the slow part, and the same in every graph
+
+    def graph(self, float_steps: int = 0) -> onnx.ModelProto:
+        """The featurizer, with the plan's first `float_steps` left in float."""
+        constants, nodes = dict(self._constants), self._backbone.graph.node
+        writer = _Writer(list(self._nodes), constants, self.plan, self._grids, self._preprocessing, self._rounded)
+        steps = dict(list(self.plan.steps.items())[float_steps:])
+        for done, node in enumerate(nodes, 1):
+            if step := steps.get(node.output[0]):
+                writer.add_step(step, self._moments.get(node.output[0]))
+            elif node.output[0] not in writer.stored:  # else it is a ReLU that the step before it took in
+                writer.nodes.append(node)
+            self._progress("rounding weights", done, len(nodes))
+        return assemble(writer.nodes, constants, self._preprocessing, self._width, self._backbone)
 
 
 class _Writer:
@@ -47,8 +61,9 @@ class _Writer:
         plan: Plan,
         grids: dict[str, Grid],
         preprocessing: Preprocessing,
+        rounded: dict[str, np.ndarray],
     ) -> None:
-        self.nodes = nodes
+        self.nodes, self._rounded = nodes, rounded
         self.stored: dict[str, str] = {}  # a tensor's name -> that of its bytes
         self._constants, self._plan, self._grids, self._preprocessing = constants, plan, grids, preprocessing
 
@@ -102,12 +117,17 @@ class _Writer:
         planes = self._node("Transpose", pixels, perm=[0, 3, 1, 2])
         return self._node("DequantizeLinear", planes, np.float32(1), np.uint8(0))
 
+    def _round(self, step: Step, *arguments: Any) -> np.ndarray:
+        if step.node.output[0] not in self._rounded:
+            self._rounded[step.node.output[0]] = round_weights(*arguments)
+        return self._rounded[step.node.output[0]]
+
     def _matrix_inputs(self, step: Step, moments: Moments) -> list[str]:
         gains = self._grids[step.inputs[0]].gains
         weights = self._constants[step.node.input[1]].T * gains
         partner = partners(len(gains), 1)
         steps = np.maximum(weight_steps(weights, partner), 1e-20).astype(np.float32)
-        rounded = round_weights(weights / steps[:, None], partner, moments, gains)
+        rounded = self._round(step, weights / steps[:, None], partner, moments, gains)
         matrix = self._node("DequantizeLinear", rounded.T, steps, np.zeros(len(steps), np.int8), axis=1)
         return [self._read(step.inputs[0]), matrix]
 
@@ -135,7 +155,7 @@ class _Writer:
         # The second bound keeps the bias of a filter that training silenced within int32.
         steps = np.maximum(weight_steps(weights, partner), np.abs(bias) / grid.step / 2**29 + 1e-20).astype(np.float32)
         scaled = weights / steps[:, None]
-        rounded = round_weights(scaled, partner, moments, gains) if groups == 1 else round_plainly(scaled)
+        rounded = self._round(step, scaled, partner, moments, gains) if groups == 1 else round_plainly(scaled)
 
         # The bias takes up what rounding does to the mean output, and the mean that pixels still carry.
         means = by_filter(moments.sums / moments.count / gains)

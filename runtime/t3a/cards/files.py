@@ -13,7 +13,7 @@ from t3a.cards.fingerprint import fingerprint, fingerprint_of, read_start
 from t3a.cards.walk import VIDEO_SUFFIXES, suffix
 from t3a.data.exif import exif_time
 from t3a.errors import FrameError
-from t3a.images import Crop, Picture, prepare
+from t3a.images import Crop, Fit, Picture, prepare
 from t3a.images.decode import read_file
 from t3a.store.records import FileRecord
 
@@ -73,7 +73,7 @@ class FileReader:
 
     root: Path
     observe: Observe
-    size: tuple[int, int]
+    fit: Fit
     crop: Crop | None
     fps: float
     stop: threading.Event  # once set, a clip is abandoned, and its result must not be kept
@@ -88,7 +88,7 @@ class FileReader:
             if not file.video:
                 content = read_file(path)
                 _check_unchanged(file, fingerprint(len(content), content))
-                picture = prepare(content, self.size, crop=self.crop)
+                picture = prepare(content, self.fit, crop=self.crop)
                 return record, [self.observe(picture, file.time, file.time_source, None)]
             _check_unchanged(file, fingerprint_of(path))
             if file.fingerprint.startswith("0-"):
@@ -99,7 +99,7 @@ class FileReader:
                     break
                 record = replace(record, frame_rate=clip.frame_rate)
                 time = file.time + timedelta(milliseconds=round(seconds * 1000))
-                frames.append(self.observe(prepare(pixels, self.size, crop=self.crop), time, file.time_source, number))
+                frames.append(self.observe(prepare(pixels, self.fit, crop=self.crop), time, file.time_source, number))
             if not frames:
                 raise FrameError("the clip holds no frames")
         except FrameError as error:

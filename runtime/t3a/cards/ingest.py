@@ -46,7 +46,7 @@ class Ingest:
         assert runtime._owner.writer
         self._owner, self._writer, self._workers = runtime._owner, runtime._owner.writer, runtime._featurizer.workers
         self._source, self._options, self._stop = source, options, stop
-        self._reader = FileReader(source.root, runtime._observe, runtime._model.size, options.crop, options.fps, stop)
+        self._reader = FileReader(source.root, runtime._observe, runtime._model.fit, options.crop, options.fps, stop)
         self._import_key: int | None = None
         self._retried: set[str] = set()  # ids of files that already have the row of a failed read
         self._summary = Summary()

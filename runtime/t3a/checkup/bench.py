@@ -95,7 +95,7 @@ def _photos(folder: Path, model: Model) -> list[Path]:
     paths, readable = list(image_files(folder)), []
     for path in paths[:: max(1, len(paths) // PHOTOS)][:PHOTOS]:
         try:
-            prepare(path, model.size)
+            prepare(path, model.fit)
             readable.append(path)
         except (FrameError, OSError) as error:
             log.warning("Skipped %s: %s", path, error)
@@ -107,7 +107,7 @@ def _photos(folder: Path, model: Model) -> list[Path]:
 def _pixels(model: Model, photos: list[Path]) -> np.ndarray:
     """The photos at the model's size or, without any, parts of its probe pictures."""
     if photos:
-        return np.stack([prepare(path, model.size).pixels for path in photos])
+        return np.stack([prepare(path, model.fit).pixels for path in photos])
     rng, (height, width), views = np.random.default_rng(0), model.size, []
     for probe in islice(cycle(model.arrays(PROBES)["pixels"]), VIEWS):
         top, bottom, left, right = rng.integers(0, 1 + np.array([height, height, width, width]) // 4)

@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 USUAL_COLUMNS = Columns()
 EXIF_PROBES = 16
 SLIPS_SHOWN = 20
+CAPTURES = "t3a-captures.json"  # COCO Camera Traps JSON at the top of DATA's folder, for times and sequences
 
 
 def read_labelled(
@@ -67,12 +68,17 @@ def in_capture_order(samples: Sequence[Sample]) -> list[Sample]:
 
 def _read(path: Path, columns: Columns, root: Path | None, *, alone: bool) -> list[Sample]:
     if path.is_dir():
-        return read_folders(path)
+        return _with_captures(read_folders(path), path / CAPTURES)
     if not path.exists():
         raise InputError(f"{path} does not exist; expected a folder of labelled images, a CSV or a JSON file")
     if path.suffix.lower() == ".json":
         return read_coco(path, root)
     return read_spreadsheet(path, columns, root, alone=alone)
+
+
+def _with_captures(samples: list[Sample], path: Path) -> list[Sample]:
+    captures = {one.path: one for one in read_coco(path, None)} if path.is_file() else {}
+    return [replace(captures.get(one.path, one), label=one.label, domain=one.domain) for one in samples]
 
 
 def _by_domain(samples: Sequence[Sample]) -> list[list[Sample]]:

@@ -145,7 +145,8 @@ class Featurizer:
         session = open_session(model.graph(precision), providers, threads=self._threads if self.device == "cpu" else 1)
         self.precision = precision
         try:
-            self._engine = FrameByFrame(session, width) if self.device == "cpu" else Batcher(session, model.size, width)
+            single = self.device == "cpu" or session.get_inputs()[0].shape[0] == 1  # some ONNX files take no batches
+            self._engine = FrameByFrame(session, width) if single else Batcher(session, model.size, width)
             features = np.concatenate(list(ordered_map(self, probes["pixels"][:, None], self.workers)))
             error = relative_error(features, probes["features"])
         except Exception as failure:

@@ -10,6 +10,7 @@ from PIL import Image
 from t3a.errors import FrameError
 from t3a.images.crop import Crop
 from t3a.images.decode import MAX_PIXELS, TOO_LARGE, decode, read_file
+from t3a.images.fit import Fit
 
 Frame = np.ndarray | Image.Image | bytes | bytearray | memoryview | str | os.PathLike
 
@@ -22,11 +23,13 @@ class Picture:
     pixels: np.ndarray  # uint8 (height, width, 3), RGB, at the model's size
     width: int  # of what the crop keeps of the upright frame, before resizing
     height: int
+    stretched: bool = True  # else `pixels` has true proportions, and shows only the centre
 
     def thumbnail(self) -> bytes:
-        """Return a small JPEG of what the model saw, in the frame's own proportions."""
-        scale = min(THUMBNAIL_SIDE / max(self.width, self.height), 1)
-        size = max(round(self.width * scale), 1), max(round(self.height * scale), 1)
+        """Return a small JPEG of what the model saw, in its true proportions."""
+        height, width = (self.height, self.width) if self.stretched else self.pixels.shape[:2]
+        scale = min(THUMBNAIL_SIDE / max(width, height), 1)
+        size = max(round(width * scale), 1), max(round(height * scale), 1)
         file = io.BytesIO()
         Image.fromarray(self.pixels).resize(size, Image.Resampling.BILINEAR).save(
             file, "JPEG", quality=THUMBNAIL_QUALITY
@@ -36,18 +39,20 @@ class Picture:
 
 def resize_reference(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
     """Resize to (height, width) as training does: antialiased bilinear, without keeping proportions."""
-    return np.asarray(image.resize((size[1], size[0]), Image.Resampling.BILINEAR))
+    return Fit(size)(image)
 
 
-def prepare(frame: Frame, size: tuple[int, int], *, color: str = "rgb", crop: Crop | None = None) -> Picture:
+def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", crop: Crop | None = None) -> Picture:
     """Decode, crop and resize. Raises FrameError for a bad frame, and OSError for a file that cannot be read.
 
     A frame under twice the model's size gets exactly the reference pixels; a larger one is first reduced cheaply.
+    A bare (height, width) is fitted as in training.
     """
+    fit = fit if isinstance(fit, Fit) else Fit(fit)
     if color not in ("rgb", "bgr"):
         raise FrameError(f"color is {color!r}; expected 'rgb' or 'bgr'")
     if isinstance(frame, np.ndarray):
-        return _from_array(frame, size, color, crop)
+        return _from_array(frame, fit, color, crop)
     if isinstance(frame, str | os.PathLike):
         frame = read_file(frame)
     elif isinstance(frame, bytearray | memoryview):
@@ -57,11 +62,11 @@ def prepare(frame: Frame, size: tuple[int, int], *, color: str = "rgb", crop: Cr
             f"the frame is of type {type(frame).__name__}; "
             "expected a uint8 array, a Pillow image, encoded bytes or a path"
         )
-    decoded = decode(frame, size, crop)
-    return Picture(resize_reference(decoded.image, size), decoded.width, decoded.height)
+    decoded = decode(frame, fit.at_least, crop)
+    return Picture(fit(decoded.image), decoded.width, decoded.height, fit.resize == "stretch")
 
 
-def _from_array(frame: np.ndarray, size: tuple[int, int], color: str, crop: Crop | None) -> Picture:
+def _from_array(frame: np.ndarray, fit: Fit, color: str, crop: Crop | None) -> Picture:
     if frame.dtype != np.uint8:
         raise FrameError(f"the frame's dtype is {frame.dtype}; expected uint8, with values from 0 to 255")
     if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or not frame.size:
@@ -73,12 +78,12 @@ def _from_array(frame: np.ndarray, size: tuple[int, int], color: str, crop: Crop
         left, top, right, bottom = crop.box(width, height)
         frame = frame[top:bottom, left:right]
         height, width = frame.shape[:2]
-    frame = _halved(frame[..., 0] if frame.shape[2:] == (1,) else frame, size)
+    frame = _halved(frame[..., 0] if frame.shape[2:] == (1,) else frame, fit.at_least)
     if frame.ndim == 2:
         image = Image.fromarray(frame).convert("RGB")
     else:  # Pillow swaps the channels while it copies them in
         image = Image.frombuffer("RGB", frame.shape[1::-1], np.ascontiguousarray(frame), "raw", color.upper(), 0, 1)
-    return Picture(resize_reference(image, size), width, height)
+    return Picture(fit(image), width, height, fit.resize == "stretch")
 
 
 def _halved(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:

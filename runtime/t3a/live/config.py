@@ -1,19 +1,15 @@
 """The TOML file that `t3a watch` takes. No message about it quotes a value that could be a password."""
 
 import re
-import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     ByteSize,
-    ConfigDict,
     Field,
     PlainValidator,
     SecretStr,
-    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -26,11 +22,7 @@ from t3a.errors import InputError
 from t3a.events import EventRules
 from t3a.images import Crop
 from t3a.live.address import Address, expand
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from t3a.toml_config import Table, read_toml
 
 SOURCES = ("url", "file", "folder", "webcam")
 APPLIES_TO = {
@@ -73,18 +65,7 @@ Host = Annotated[str, AfterValidator(_host)]
 Topic = Annotated[str, AfterValidator(_topic)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            raise ValueError("expected a table of keys, under a [heading] of its own")
-        for key in table.keys() - cls.model_fields.keys():
-            raise ValueError(unknown("key", key, list(cls.model_fields)))
-        return table
-
+class _Table(Table):
     @field_validator("*", mode="before")
     @classmethod
     def _from_environment(cls, value: Any, info: ValidationInfo) -> Any:
@@ -247,29 +228,4 @@ def topic_level(camera: str) -> str:
 
 
 def read_config(path: Path) -> Config:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"cannot read the config {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text goes in quotes, and in 'single quotes' if it has a backslash."
-        ) from None
-    try:
-        return Config.model_validate(table, context=path.absolute().parent)
-    except ValidationError as error:
-        faults = [_worded(fault) for fault in error.errors()]
-    raise InputError(f"in {path}, " + "\n  and ".join(faults))
-
-
-def _worded(fault: Any) -> str:
-    place, value = ".".join(map(str, fault["loc"])), fault["input"]
-    if fault["type"] == "missing":
-        return f"the key {place} is missing"
-    if fault["type"] == "value_error":
-        return f"{place}: {fault['ctx']['error']}" if place else str(fault["ctx"]["error"])
-    harmless = isinstance(value, int | float) or fault["type"] == "literal_error"
-    shown = f" is {value!r}" if harmless and fault["loc"][-1] != "password" else ""
-    return f"{place}{shown}: {re.sub('^Input', 'it', fault['msg'])}"
+    return read_toml(path, Config)

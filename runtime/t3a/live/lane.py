@@ -50,7 +50,7 @@ class Lane:
         status, file = self.status, shot.file.record(self.name, self._import_key) if shot.file else None
         try:
             frame = shot.frame()
-            picture = prepare(frame, self._runtime._model.size, crop=self._crop)
+            picture = prepare(frame, self._runtime._model.fit, crop=self._crop)
             if self._gate and not self._gate.passes(picture.pixels):
                 status.still += 1
                 return

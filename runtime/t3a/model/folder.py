@@ -11,6 +11,7 @@ import numpy as np
 
 from t3a.adjusters import Head, Tuning
 from t3a.errors import InputError, ModelError
+from t3a.images import Fit
 from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest
 
 
@@ -77,6 +78,10 @@ class Model:
     def size(self) -> tuple[int, int]:
         """The height and width of the featurizer's input."""
         return self.manifest.preprocessing.size
+
+    @cached_property
+    def fit(self) -> Fit:
+        return self.manifest.preprocessing.fit
 
     @property
     def tuning(self) -> Tuning:

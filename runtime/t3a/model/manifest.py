@@ -7,6 +7,7 @@ from typing import Any
 
 from t3a.adjusters import Tuning
 from t3a.errors import ModelError
+from t3a.images.fit import INTERPOLATIONS, RESIZES, Fit
 
 FORMAT = "t3a-model"
 FORMAT_VERSION = 1
@@ -34,6 +35,12 @@ class Preprocessing:
     std: tuple[float, ...]
     resize: str = "stretch"
     interpolation: str = "bilinear"
+    crop_fraction: float = 1.0
+    oversample: int = 1
+
+    @property
+    def fit(self) -> Fit:
+        return Fit(self.size, self.resize, self.interpolation, self.crop_fraction, self.oversample)
 
 
 @dataclass(frozen=True)
@@ -84,16 +91,15 @@ def _parse(content: Any, path: Path) -> Manifest:
             f"({FORMAT_VERSION}). Upgrade t3a."
         )
     steps = content["preprocessing"]
-    if (steps["resize"], steps["interpolation"]) != ("stretch", "bilinear"):
+    if steps["resize"] not in RESIZES or steps["interpolation"] not in INTERPOLATIONS:
         raise ModelError(
-            f"{path} asks for {steps['resize']!r} resizing with {steps['interpolation']!r} interpolation, and this "
-            "release knows 'stretch' with 'bilinear'. Upgrade t3a."
+            f"{path} asks for {steps['resize']!r} resizing with {steps['interpolation']!r} interpolation, which this "
+            "release does not know. Upgrade t3a."
         )
-    height, width = steps["size"]
     manifest = Manifest(
         classes=tuple(content["classes"]),
         roles=dict(content["roles"]),
-        preprocessing=Preprocessing((height, width), tuple(steps["mean"]), tuple(steps["std"])),
+        preprocessing=Preprocessing(**steps | {name: tuple(steps[name]) for name in ("size", "mean", "std")}),
         tuning=Tuning(**content["tuning"]),
         variants={
             name: Variant(tuple(entry["files"]), float(entry["probe_error"]), entry["rejected"], dict(entry["parity"]))
@@ -113,8 +119,7 @@ def _check(manifest: Manifest) -> None:
     for name, role in manifest.roles.items():
         if name not in classes or role not in ROLES:
             raise ValueError(f"it gives {name!r} the role {role!r}; expected a class, and one of {', '.join(ROLES)}")
-    if not all(isinstance(side, int) and side > 0 for side in manifest.preprocessing.size):
-        raise ValueError(f"its size is {manifest.preprocessing.size}; expected two positive whole numbers")
+    _ = manifest.preprocessing.fit  # which checks itself
     if tuning.max_supports is not None and not (isinstance(tuning.max_supports, int) and tuning.max_supports > 0):
         raise ValueError(f"its max_supports is {tuning.max_supports!r}; expected a positive whole number or null")
     if not all(0 < value < float("inf") for value in tuning.temperatures.values()):

@@ -5,7 +5,7 @@ import pytest
 from t3a.featurizer.installation import CPU, import_onnxruntime
 from t3a.featurizer.likeness import relative_error
 from t3a.featurizer.session import open_session
-from t3a_export.graphs import to_fp32
+from t3a_export.graphs import constants_of, to_fp32
 from t3a_export.int8 import to_int8
 from tests.export.backbones import PREPROCESSING, WIDTH, features, kernels, pictures, residual
 
@@ -14,13 +14,13 @@ UNSEEN = pictures(16, seed=1)
 
 @pytest.fixture(scope="module")
 def int8():
-    return to_int8(residual(), PREPROCESSING, WIDTH, pictures(64))
+    return to_int8(residual(), PREPROCESSING, WIDTH, pictures(64))[0]
 
 
 @pytest.mark.parametrize("activation", ["Relu", "Clip", "Tanh"])
 def test_features_stay_near_fp32(activation):
     backbone = residual(activation=activation, stem_gain=3)  # large enough for ReLU6 to cut
-    int8 = to_int8(backbone, PREPROCESSING, WIDTH, pictures(64))
+    int8 = to_int8(backbone, PREPROCESSING, WIDTH, pictures(64))[0]
     onnx.checker.check_model(int8, full_check=True)
     assert relative_error(features(int8, UNSEEN), features(to_fp32(backbone, PREPROCESSING, WIDTH), UNSEEN)) < 0.02
 
@@ -53,5 +53,32 @@ def test_same_bits_in_a_batch_and_on_two_threads(int8):
 
 
 def test_one_black_calibration_picture_still_gives_a_valid_graph():
-    int8 = to_int8(residual(), PREPROCESSING, WIDTH, np.zeros((1, *PREPROCESSING.size, 3), np.uint8))
+    int8 = to_int8(residual(), PREPROCESSING, WIDTH, np.zeros((1, *PREPROCESSING.size, 3), np.uint8))[0]
     assert np.isfinite(features(int8, UNSEEN)).all()
+
+
+def test_a_stem_that_rounding_spoils_is_left_in_float():
+    """Its activations sit on a pedestal that the next layer takes away, so 8 bits keep little of their signal."""
+    backbone = residual()
+    assert to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), UNSEEN)[1] == 0
+    constants = constants_of(backbone.graph)
+    lifted = {"w0b": constants["w0b"] + 300}
+    for node in backbone.graph.node:
+        if node.op_type == "Conv" and node.input[0] == "t2":  # those that read the pooled stem
+            lifted[node.input[1]] = constants[node.input[1]] - constants[node.input[1]].mean(1, keepdims=True)
+    for tensor in backbone.graph.initializer:
+        tensor.CopyFrom(onnx.numpy_helper.from_array((constants | lifted)[tensor.name], tensor.name))
+    # A later stage, so that there is something left for int8 to do.
+    last = backbone.graph.node.pop(-1), backbone.graph.node.pop(-1)
+    tensor = last[1].input[0]
+    for at in range(12):
+        backbone.graph.node.append(
+            onnx.helper.make_node("MaxPool", [tensor], [tensor := f"p{at}"], kernel_shape=[1, 1], strides=[2, 2])
+        )
+    last[1].input[0] = tensor
+    backbone.graph.node.extend(last[::-1])
+    backbone = onnx.shape_inference.infer_shapes(backbone)
+    exact = features(to_fp32(backbone, PREPROCESSING, WIDTH), UNSEEN)
+    whole, (mended, layers) = (to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), trial) for trial in (None, UNSEEN))
+    assert layers > 0
+    assert relative_error(features(mended, UNSEEN), exact) < 0.05 < relative_error(features(whole[0], UNSEEN), exact)

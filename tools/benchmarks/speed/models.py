@@ -22,7 +22,7 @@ def build(home: str, data: str, photos: str) -> dict:
     import onnx.utils
     import torch
 
-    from t3a_export.exporting import export_run
+    from t3a_export.exporting import export_model
     from t3a_training.config import Options
     from t3a_training.run_folder import load_run
     from t3a_training.trainer import train
@@ -30,7 +30,7 @@ def build(home: str, data: str, photos: str) -> dict:
     folder = Path(home)
     samples = read_labelled([Path(data, "camera-trap/labels.csv")])[::EVERY]
     train(samples, folder / "run", Options(backbone=folder.name, freeze_backbone=True), device="cpu")
-    graph = export_run(folder / "run", folder / "model").graph("fp32")
+    graph = export_model(folder / "run", folder / "model").graph("fp32")
     onnx.utils.extract_model(graph, folder / "plain.onnx", ["normalised"], ["features"], check_model=False)
     run = load_run(folder / "run")
     head = {"fc.weight": torch.tensor(run.weight), "fc.bias": torch.tensor(run.bias)}
@@ -55,8 +55,8 @@ def refit(home: str) -> dict:
 def likeness(home: str, photos: str, device: str) -> dict:
     """Mean cosines to fp32 features under the reference preprocessing, on full-size photos."""
     model, paths = Model.open(Path(home, "model")), photos_in(photos)
-    by_path = np.stack([prepare(path, SIZE).pixels for path in paths])
-    as_array = np.stack([prepare(np.asarray(open_rgb(path)), SIZE).pixels for path in paths])
+    by_path = np.stack([prepare(path, model.fit).pixels for path in paths])
+    as_array = np.stack([prepare(np.asarray(open_rgb(path)), model.fit).pixels for path in paths])
     exact = np.stack([resize_reference(open_rgb(path), SIZE) for path in paths])
     with Featurizer(model, device="cpu", precision="fp32") as fp32, Featurizer(model, device=device) as default:
         reference = fp32(exact)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import t3a
-from benchmarks.speed.job import SIZE, photos_in, seconds, typical_seconds
+from benchmarks.speed.job import photos_in, seconds, typical_seconds
 from t3a.cores import ordered_map, usable_cores
 from t3a.featurizer import Featurizer
 from t3a.images import prepare
@@ -29,7 +29,7 @@ def bare_pipeline(home: str, photos: str, device: str) -> dict:
     with Featurizer(model, device=device, threads=1) as featurizer:
 
         def classify(path: Path) -> int:
-            return int(model.head.logits(featurizer(prepare(path, SIZE).pixels[None])).argmax())
+            return int(model.head.logits(featurizer(prepare(path, model.fit).pixels[None])).argmax())
 
         return {"photos": len(paths), "loop": seconds(lambda: list(ordered_map(classify, paths, featurizer.workers)))}
 
@@ -38,12 +38,12 @@ def stages(home: str, photos: str) -> dict:
     """Seconds for each photo, on one thread. Decoding and the featurizer make the ceiling."""
     model, paths = Model.open(Path(home, "model")), photos_in(photos)
     featurizer, adjuster = Featurizer(model, device="cpu", threads=1), t3a.GuardedT3A(model.head)
-    pictures = [prepare(path, SIZE) for path in paths]
+    pictures = [prepare(path, model.fit) for path in paths]
     features = featurizer(np.stack([picture.pixels for picture in pictures]))
     pictures[0].thumbnail()
     adjuster.step(_source_stream(model))
     work = {
-        "decoding": lambda: [prepare(path, SIZE) for path in paths],
+        "decoding": lambda: [prepare(path, model.fit) for path in paths],
         "featurizer": lambda: [featurizer(picture.pixels[None]) for picture in pictures],
         "thumbnail": lambda: [picture.thumbnail() for picture in pictures],
         "adjuster": lambda: [adjuster.step(row[None]) for row in features],

@@ -1,5 +1,6 @@
-"""`t3a export`: a run folder to a model folder."""
+"""`t3a export`: a run folder, or a model that was trained elsewhere, to a model folder."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,33 +21,117 @@ def _role(meaning: str) -> typer.models.OptionInfo:
     )
 
 
+def _fact(text: str, metavar: str | None = None, *names: str) -> typer.models.OptionInfo:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="A model that was trained elsewhere")
+
+
 def command(
-    source: Annotated[Path, typer.Argument(metavar="SOURCE", help="A run folder that `t3a train` wrote.")],
+    source: Annotated[
+        Path,
+        typer.Argument(
+            metavar="SOURCE",
+            help="A run folder, an ONNX classifier, a DomainBed checkpoint, or a timm model's name, folder or weights.",
+        ),
+    ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder. Only another model is replaced.")],
     calibrate: Annotated[
         Path | None,
-        typer.Option(metavar="FOLDER", help="Images to calibrate int8 on, in place of the source images. No labels."),
+        typer.Option(
+            metavar="FOLDER",
+            help="Images to calibrate int8 on. For a model without source images, labelled ones (any DATA) also give "
+            "M, source statistics and calibrated confidences.",
+        ),
     ] = None,
     image_root: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Where the source images are, if they moved after training.")
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CLASSES", help="Keep only these classes: a,b,c or a file of names. It may be repeated."),
+    ] = None,
+    classes: Annotated[
+        str | None, _fact("The outputs' names in order: a,b,c, a text or JSON file, or a folder of DATA.", "NAMES")
+    ] = None,
+    architecture: Annotated[str | None, _fact("timm's name for the network of a file of weights.", "NAME")] = None,
+    size: Annotated[str | None, _fact("The input's side in pixels, or HEIGHTxWIDTH.", "PIXELS")] = None,
+    mean: Annotated[str | None, _fact("Taken from pixels scaled to 0..1. One number, or three.", "R,G,B")] = None,
+    std: Annotated[str | None, _fact("What they are then divided by. Fractions such as 1/255 work.", "R,G,B")] = None,
+    resize: Annotated[str | None, _fact("stretch, or cover to keep proportions and crop the centre.", "HOW")] = None,
+    crop_fraction: Annotated[float | None, _fact("The share of each side that is kept after resizing.")] = None,
+    interpolation: Annotated[str | None, _fact("bilinear, bicubic, lanczos or nearest.", "FILTER")] = None,
+    bgr: Annotated[bool, _fact("The ONNX model takes blue first.", None, "--bgr")] = False,
+    layout: Annotated[str | None, _fact("nchw or nhwc, where an ONNX model's input does not show it.", "AXES")] = None,
+    output: Annotated[str | None, _fact("The ONNX output to use, where there are several heads.", "NAME")] = None,
     empty: Annotated[list[str] | None, _role("nothing is there")] = None,
     person: Annotated[list[str] | None, _role("a person")] = None,
     vehicle: Annotated[list[str] | None, _role("a vehicle")] = None,
 ) -> None:
-    """Turn a trained run into a model folder that runs without PyTorch."""
-    from t3a_export.exporting import export_run
+    """Turn a trained model into a model folder that runs without PyTorch."""
+    from t3a_export.exporting import export_model
+    from t3a_export.foreign.class_names import read_names
+    from t3a_export.foreign.facts import Facts
 
+    facts = Facts(
+        classes=classes,
+        architecture=architecture,
+        size=_size(size),
+        mean=_colours(mean, "--mean"),
+        std=_colours(std, "--std"),
+        resize=resize and resize.lower(),
+        interpolation=interpolation and interpolation.lower(),
+        crop_fraction=crop_fraction,
+        bgr=bgr or None,
+        layout=layout and layout.lower(),
+        output=output,
+    )
+    kept = [name for given in keep or [] for name in read_names(given, "--keep")]
     roles = {"empty": empty or [], "person": person or [], "vehicle": vehicle or []}
     with show_progress() as progress:
-        model = export_run(source, out, calibrate=calibrate, image_root=image_root, roles=roles, progress=progress)
+        model = export_model(
+            source,
+            out,
+            facts=facts,
+            keep=kept,
+            calibrate=calibrate,
+            image_root=image_root,
+            roles=roles,
+            progress=progress,
+        )
     _print(model)
     print(f"The model is in {out}. Next: t3a run MODEL PHOTOS --out RESULTS")
 
 
+def _size(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"\s*(\d{1,5})\s*(?:[x,]\s*(\d{1,5})\s*)?", text.lower())):
+        raise typer.BadParameter(f"{text!r}; expected 224, or a height and a width as in 240x320", param_hint="--size")
+    return int(found[1]), int(found[2] or found[1])
+
+
+def _colours(text: str | None, flag: str) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    try:
+        quotients = (part.partition("/") for part in re.split(r"[,;\s]+", text.strip("[]() ")))
+        values = tuple(float(above) / float(below or 1) for above, _, below in quotients)
+    except (ValueError, ZeroDivisionError):
+        values = ()
+    if len(values) not in (1, 3):
+        raise typer.BadParameter(f"{text!r}; expected one number, or three as in 0.485,0.456,0.406", param_hint=flag)
+    return values * (3 // len(values))
+
+
 def _print(model: "Model") -> None:
-    variants = model.manifest.variants
-    rows = [["precision", "MB", "images", "cosine", "same label", "accuracy", "PyTorch's"]]
+    variants, steps, provenance = model.manifest.variants, model.manifest.preprocessing, model.manifest.provenance
+    if "from" in provenance:
+        mean, std = (", ".join(f"{value:.4g}" for value in values) for values in (steps.mean, steps.std))
+        print(
+            f"Classes: {len(model.classes):,}. Pictures: {steps.size[0]} x {steps.size[1]}, "
+            f"{'BGR' if provenance.get('bgr') else 'RGB'}, resized to {steps.resize} ({steps.interpolation}, crop "
+            f"fraction {steps.crop_fraction:g}); mean {mean}; deviation {std}.\n"
+        )
+    rows = [["precision", "MB", "images", "cosine", "same label", "accuracy", "original's"]]
     for precision, variant in variants.items():
         parity = variant.parity
         size = sum((model.folder / name).stat().st_size for name in variant.files)
@@ -57,6 +142,10 @@ def _print(model: "Model") -> None:
     for precision, variant in variants.items():
         if variant.rejected:
             print(f"auto will not pick {precision}, because {variant.rejected}.")
+    if not provenance["int8_calibration"]["images"]:
+        print("It was checked on made-up pictures, and has only fp32. For int8 and fp16, give images with --calibrate.")
+    if "int8" in variants and (layers := variants["int8"].parity["float_layers"]):
+        print(f"int8 leaves the first {layers} layers in float, because this network is sensitive to their rounding.")
     supports = model.tuning.max_supports or "all"
     if model.tuning.calibrated:
         print(f"T3A's supports for each class (M), chosen on source validation images: {supports}.")

@@ -1,5 +1,7 @@
 """`t3a train`: labelled images to a run folder."""
 
+import math
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +22,14 @@ class Protocol(str, Enum):
     paper = "paper"
 
 
+class BatchNorm(str, Enum):
+    live = "live"
+    folded = "folded"
+
+
+ALGORITHMS = "erm, irm, groupdro, mixup, mldg, coral, mmd, dann, cdann, mtl, sagnet, arm, vrex or rsc."
+
+
 def _recipe(text: str, *names: str) -> typer.models.OptionInfo:
     return typer.Option(*names, help=text, rich_help_panel="The recipe", show_default=False)
 
@@ -30,8 +40,8 @@ def command(
     target: Annotated[
         str | None, typer.Option(metavar="DOMAIN", help="A domain to leave out. Without it, every domain trains.")
     ] = None,
-    backbone: Annotated[str, typer.Option(metavar="NAME", help="Any timm model.")] = "resnet18",
-    algorithm: Annotated[str, typer.Option(metavar="NAME", help="The training algorithm: erm.")] = "erm",
+    backbone: Annotated[str, typer.Option(metavar="NAME", help="Any timm model, or one of the paper's.")] = "resnet18",
+    algorithm: Annotated[str, typer.Option(metavar="NAME", help=ALGORITHMS)] = "erm",
     steps: Annotated[
         int | None, typer.Option(help="By default, three passes over the images, within 150 to 5,001 steps.")
     ] = None,
@@ -54,6 +64,14 @@ def command(
         float | None, _recipe("From 0 (each image counts the same) to 1 (each class does). By default, 0.5.")
     ] = None,
     augment: Annotated[bool, _recipe("Crop, flip and recolour training images at random (the default).")] = True,
+    batch_norm: Annotated[
+        BatchNorm, _recipe("live (the default), or folded into the convolutions before training.")
+    ] = BatchNorm.live,
+    weight_decay: Annotated[float, _recipe("Adam's L2 penalty. By default, none.")] = 0,
+    dropout: Annotated[float, _recipe("The share of features dropped in training. By default, none.")] = 0,
+    settings: Annotated[
+        list[str] | None, _recipe("One of the algorithm's own settings, as NAME=NUMBER. Repeat it for more.", "--set")
+    ] = None,
     file_column: data.FileColumn = None,
     label_column: data.LabelColumn = None,
     domain_column: data.DomainColumn = None,
@@ -83,6 +101,10 @@ def command(
             image_size=image_size,
             validate_every=validate_every,
             balance=balance,
+            batch_norm=batch_norm.value,
+            weight_decay=weight_decay,
+            dropout=dropout,
+            settings=dict(map(_setting, settings or [])),
         )
     except ValidationError as error:
         fault = error.errors()[0]
@@ -96,6 +118,14 @@ def command(
     with show_progress() as progress:
         outcome = train(samples, out, options, device=device.value, progress=progress)
     _print(outcome, out)
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, number = text.partition("=")
+    with suppress(ValueError):
+        if math.isfinite(value := float(number)):
+            return name.strip().lower().replace("-", "_"), value
+    raise typer.BadParameter(f"{text!r}; expected NAME=NUMBER, such as gamma=0.5", param_hint="--set")
 
 
 def _print(outcome: "Outcome", out: Path) -> None:
