@@ -59,7 +59,7 @@ class Bench:
             some = slice(WHOLE_PICTURES)
             figures["output_error"] = _whole(self.network.original, self.pictures.compared[rows[some]], features[some])
         probe_error = relative_error(features[np.searchsorted(rows, self.probes)], self.reference[self.probes])
-        return Variant(files, round(probe_error, 6) if np.isfinite(error) else 0.0, worse or rejected, figures)
+        return Variant(files, float(f"{probe_error:.3g}") if np.isfinite(error) else 0.0, worse or rejected, figures)
 
     def run(self, precision: str, pixels: np.ndarray, stage: str) -> np.ndarray:
         engine = FrameByFrame(open_session(self.draft / graph_name(precision)), self.width)

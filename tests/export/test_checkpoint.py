@@ -20,7 +20,9 @@ from tests.export.backbones import features, kernels, pictures  # noqa: E402
 
 
 def small(name, options):
-    """timm has no small member of these two families, so they are built from its parts for the large ones."""
+    """timm has no small member of these families, so they are built from its parts for the large ones."""
+    if name == "Mixer":
+        return timm.models.MlpMixer(num_classes=0, img_size=32, patch_size=8, num_blocks=1, embed_dim=64)
     if name == "BiT":
         return ResNetV2([1, 1], [128, 256], stem_type="fixed", conv_layer=partial(StdConv2d, eps=1e-8), num_classes=0)
     if name == "HViT":
@@ -35,7 +37,7 @@ def small(name, options):
     [
         ("test_vit", {"img_size": 32, "depth": 1}, "MatMulIntegerToFloat"),
         ("deit_tiny_distilled_patch16_224", {"img_size": 32, "depth": 1}, "MatMulIntegerToFloat"),
-        ("mixer_s16_224", {"img_size": 32, "num_blocks": 1, "embed_dim": 64}, "MatMulIntegerToFloat"),
+        ("Mixer", {}, "MatMulIntegerToFloat"),
         ("BiT", {}, "QLinearConv"),
         ("HViT", {}, "QLinearConv"),
         ("test_efficientnet", {}, "QLinearConv"),

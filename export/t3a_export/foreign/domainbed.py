@@ -103,8 +103,8 @@ def _featurizer(weights: Weights, name: str, size: tuple[int, int]) -> nn.Module
         )
         weights = {_bit_name(key): tensor for key, tensor in weights.items()}
     elif name in TRANSFORMERS and (depth := count(r"blocks\.\d+")):
-        shape: dict[str, Any] = {"num_blocks" if name.startswith("Mixer") else "depth": depth, "img_size": size}
-        network = timm.create_model(TRANSFORMERS[name], num_classes=0, **shape)
+        shape: dict[str, Any] = {} if name.startswith("Mixer") else {"depth": depth}  # timm fixes a Mixer's
+        network = timm.create_model(TRANSFORMERS[name], num_classes=0, img_size=size, **shape)
         if last := under(weights, "pre_logits.fc."):  # the authors' ViTs had a layer that timm has dropped
             extra = [_linear(last), nn.Tanh()]
             weights = {key: tensor for key, tensor in weights.items() if not key.startswith("pre_logits.")}
