@@ -50,22 +50,25 @@ class Network:
 
     def keeping(self, typed: Sequence[str]) -> "Network":
         """The same network with only the named classes, in their old order."""
-        names = set()
+        names = {}  # the new name, by the old
         for one in typed:
-            if (name := match(one, self.classes) or _by_synonym(one, self.classes)) is None:
+            if name := match(one, self.classes):
+                names[name] = name
+            elif name := _by_synonym(one, self.classes):
+                names[name] = one
+            else:
                 raise InputError(f"--keep: {unknown('class', one, self.classes)}")
-            names.add(name)
         if len(names) < 2:
             raise InputError(f"--keep names {len(names)} of the model's classes; a classifier needs at least two.")
         rows = [at for at, name in enumerate(self.classes) if name in names]
-        kept = [at for at, sample in enumerate(self.samples) if sample.label in names]
+        kept = [(sample, out) for sample, out in zip(self.samples, self.held_out, strict=True) if sample.label in names]
         return replace(
             self,
-            classes=tuple(self.classes[at] for at in rows),
+            classes=tuple(names[self.classes[at]] for at in rows),
             weight=self.weight[rows],
             bias=self.bias[rows],
-            samples=[self.samples[at] for at in kept],
-            held_out=[self.held_out[at] for at in kept],
+            samples=[replace(sample, label=names[sample.label]) for sample, _ in kept],
+            held_out=[out for _, out in kept],
         )
 
 

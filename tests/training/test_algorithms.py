@@ -150,10 +150,10 @@ def test_adversaries_subtract_the_discriminators_loss_and_take_turns(name):
 
     def own_domain(values):
         hidden = apply(dann.discriminator[0], values).clip(0)
-        return softmax(apply(dann.discriminator[-1], hidden), 1)[np.arange(12), domains]
+        return log_softmax(apply(dann.discriminator[-1], hidden), 1)[np.arange(12), domains]
 
     slopes = np.array([(own_domain(seen + 1e-6 * step) - own_domain(seen)) / 1e-6 for step in np.eye(6)])
-    confusion = -weights @ np.log(own_domain(seen)) + 40 * (slopes**2).sum(0).mean()
+    confusion = -weights @ own_domain(seen) + 40 * (slopes**2).sum(0).mean()
     assert risks(dann).mean() - 2 * confusion == loss(copy.deepcopy(dann))
     for done, moving in ((0, [True, False]), (1, [False, True])):
         watched = (dann.network.featurizer.weight, dann.discriminator[0].weight)

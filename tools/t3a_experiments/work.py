@@ -42,7 +42,7 @@ def _result(job: Job, device: str) -> dict[str, Any]:
         return {"validation_accuracy": score.accuracy, "step": score.step}
     if isinstance(task, str):
         return runtime_features(fold, task, device)
-    compute = Compute.choose(device)
+    compute = Compute(Compute.choose(device).device)  # only training takes mixed precision
     if isinstance(task, Adaptation):
         return adapt(job, compute)
     return fine_tune(fold, task, compute) if isinstance(task, Transfer) else pytorch_features(fold, compute)

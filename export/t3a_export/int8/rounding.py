@@ -13,6 +13,7 @@ from t3a_export.int8.calibration import Moments
 
 PAIR_LIMIT = 128
 DAMPING = 0.02
+RUN = 32
 
 
 def partners(channels: int, taps: int) -> np.ndarray:
@@ -40,7 +41,10 @@ def round_weights(scaled: np.ndarray, partner: np.ndarray, moments: Moments, gai
         carry = _carry(product / np.outer(gains[span], gains[span]), moments.count)
         errors = np.zeros_like(wanted[span])
         for place, index in enumerate(range(span.start, span.stop)):
-            value = np.rint(wanted[index] + carry[place, :place] @ errors[:place])
+            first = place - place % RUN
+            if place == first:  # one matrix product carries all earlier errors into the next few weights
+                carried = wanted[span][first : first + RUN] + carry[first : first + RUN, :first] @ errors[:first]
+            value = np.rint(carried[place - first] + carry[place, first:place] @ errors[first:place])
             rounded[index] = _limited(value, rounded[partner[index]])
             errors[place] = wanted[index] - rounded[index]
     return rounded[:-1].T.astype(np.int8)

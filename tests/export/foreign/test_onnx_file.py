@@ -109,6 +109,14 @@ def test_the_command_calibrates_a_subset_without_torch(labelled, tmp_path):
     np.testing.assert_array_equal(model.head.weight, WEIGHT[[0, 2]])
 
 
+def test_a_class_is_kept_by_one_of_its_synonyms(tmp_path):
+    path, facts = classifier(tmp_path, HEADS["gemm"]), replace(FACTS, classes='["a, b", "b, c", "red fox, Vulpes"]')
+    assert export_model(path, tmp_path / "model", facts=facts, keep=["red fox", "a"]).classes == ("a", "red fox")
+    for keep, message in ((["a", "b"], "no class 'b'"), (["a"], "at least two")):
+        with pytest.raises(InputError, match=message):
+            export_model(path, tmp_path / "model", facts=facts, keep=keep)
+
+
 def test_the_runtime_crops_as_the_model_asks(tmp_path):
     export_model(classifier(tmp_path, HEADS["gemm"]), tmp_path / "model", facts=replace(FACTS, resize="cover"))
     frame = np.zeros((16, 80, 3), np.uint8)

@@ -15,8 +15,8 @@ from t3a_training.search import Setting, choice, power
 class DANN(Algorithm):
     """Domain-adversarial training (Ganin et al., 2016). The discriminator and the network take turns, a step each.
 
-    The network's rate and weight decay are the run's own. Deviation: the gradient penalty is on each image's
-    probability of its own domain. DomainBed's sum runs over all of the batch's domains, and so is a constant.
+    The network's rate and weight decay are the run's own. The gradient penalty is on the discriminator's loss, as in
+    today's DomainBed; the T3A authors' fork has an older form, whose sum is a constant.
     """
 
     SETTINGS: ClassVar = {
@@ -64,7 +64,7 @@ class DANN(Algorithm):
         losses = functional.cross_entropy(logits, domains, reduction="none")
         if not self.settings["gradient_penalty"]:
             return weights @ losses
-        (slopes,) = torch.autograd.grad((-losses).exp().sum(), seen, create_graph=True)
+        (slopes,) = torch.autograd.grad(losses.sum(), seen, create_graph=True)
         return weights @ losses + self.settings["gradient_penalty"] * slopes.square().sum(1).mean()
 
     def shown(self, features: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
