@@ -8,10 +8,10 @@ BIN := .venv/bin
 demo: .venv/has-train
 	$(BIN)/t3a demo
 
-test: .venv/has-train .venv/has-dev
+test: .venv/has-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
-lint: .venv/has-train .venv/has-dev
+lint: .venv/has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

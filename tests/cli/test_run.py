@@ -15,13 +15,15 @@ from tests.models import picture_of
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 COLUMNS = "camera,file,frame,time,status,label,confidence,source_label,source_confidence,error,id"
+# The command, with commits so frequent that a small pile has many.
+RUN = [sys.executable, "-c", "import t3a.owner, t3a_cli.main; t3a.owner.COMMIT_FRAMES = 60; t3a_cli.main.main()", "run"]
 
 
 @pytest.fixture(scope="module")
 def pile(model, cli, tmp_path_factory):
     """Enough files for several commits, and the CSV of a run that nothing disturbed."""
     folder = tmp_path_factory.mktemp("pile")
-    write_card(folder / "cards/gate/DCIM/100MEDIA", 400)
+    write_card(folder / "cards/gate/DCIM/100MEDIA", 100)
     for camera in "abcdefg":
         shutil.copytree(folder / "cards/gate", folder / "cards" / camera)
     (folder / "cards/b/empty.jpg").touch()
@@ -39,7 +41,7 @@ def stored(out):
 
 
 def interrupt(model, cards, out, ready, number):
-    command = [sys.executable, "-m", "t3a_cli", "run", model, cards, "--out", out]
+    command = [*RUN, model, cards, "--out", out]
     process = subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True)
     while process.poll() is None and not ready():
         time.sleep(0.002)
@@ -112,7 +114,7 @@ def test_after_kills_the_csv_is_that_of_an_undisturbed_run(cli, model, pile, tmp
     for _ in range(2):
         before = max(stored(out), 0)
         interrupt(model, cards, out, lambda before=before: stored(out) > before, signal.SIGKILL)
-    assert 0 < stored(out) < 3231
+    assert 0 < stored(out) < 831
     with Results.open(out) as results:
         assert sum(camera.next_seq for camera in results.cameras()) == results.count()
     cli("run", model, cards, "--out", out)
@@ -134,8 +136,9 @@ def test_a_full_disk_is_named_and_resumes(cli, model, pile, tmp_path):
     import resource
 
     cards, expected = pile
-    full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000))}
-    assert "disk is full" in cli("run", model, cards, "--out", tmp_path, status=1, **full).stderr
+    full = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (700_000, 700_000))}
+    done = subprocess.run([*RUN, model, cards, "--out", tmp_path], capture_output=True, text=True, **full)
+    assert (done.returncode, "disk is full" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
     assert stored(tmp_path) > 0
     cli("run", model, cards, "--out", tmp_path)
     assert (tmp_path / "predictions.csv").read_bytes() == expected

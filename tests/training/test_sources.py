@@ -9,7 +9,7 @@ pytest.importorskip("torch")
 from t3a.data.labelled import Sample
 from t3a.data.splits import paper_split
 from t3a_training.config import Options
-from t3a_training.run_folder import _read_split, write_split
+from t3a_training.run_folder import read_split, write_split
 from t3a_training.sources import split_sources
 
 
@@ -55,6 +55,6 @@ def test_the_stored_split_keeps_names_times_and_sequences(tmp_path):
     odd = Sample(Path("/a/żubr\u2028.jpg"), 'żubr, "big"', "a", datetime(2024, 5, 1, 3, 4, 5, 600), "s1", 3)
     sources = split_sources([odd, *listed("a", 20)], Options())
     write_split(tmp_path, sources)
-    stored = _read_split(tmp_path)
+    stored = read_split(tmp_path)
     assert stored == sources
     assert stored.samples[0].position == 3

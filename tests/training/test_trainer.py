@@ -200,7 +200,7 @@ def test_too_few_images_to_validate_still_give_a_model(tiny, tmp_path, frozen):
     [
         ({"target": "wes"}, "Did you mean 'west'"),
         ({"algorithm": "magic"}, "expected one of: erm"),
-        ({"backbone": "resnet-18"}, "did you mean resnet18"),
+        ({"backbone": "resnt18"}, "did you mean resnet18"),
         ({"backbone": "resnet18.nothing"}, "could not load the backbone"),
         ({"backbone": "test_convnext", "image_size": 8}, "another --image-size"),
     ],

@@ -64,6 +64,7 @@ def test_every_event_arrives_in_order_whatever_happens_to_the_broker(watch, prog
 
     # Paused first, so that it dies with a message in flight, and with none that it has taken for the listener.
     broker.process.send_signal(signal.SIGSTOP)
+    running.until(lambda: running.metric("t3a_events_waiting", "mqtt") >= 3, "events to wait")  # stdout may lag behind
     more_are_printed(running)
     waiting = running.lines[-1]
     broker.kill()
