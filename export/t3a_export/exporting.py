@@ -11,7 +11,7 @@ import onnx
 
 from t3a.adjusters import Head, SourceStats, Tuning, tune
 from t3a.featurizer.installation import import_onnxruntime
-from t3a.model import Manifest, Model, Variant
+from t3a.model import PRECISIONS, Manifest, Model, Variant
 from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
 from t3a.model.writing import check_replaceable, drafting, seal
 from t3a.progress import Progress, silent
@@ -39,9 +39,10 @@ def export_model(
     calibrate: Path | None = None,
     image_root: Path | None = None,
     roles: Mapping[str, Sequence[str]] | None = None,
+    precisions: Sequence[str] = PRECISIONS,
     progress: Progress = silent,
 ) -> Model:
-    """Write the model folder `out`. `roles` names the classes of a role, in place of the usual."""
+    """Write the model folder `out`, always with fp32. `roles` names the classes of a role, in place of the usual."""
     check_replaceable(out)
     ort = import_onnxruntime()
     network = read_source(source, facts or Facts())
@@ -54,7 +55,9 @@ def export_model(
     pictures = choose_pictures(network, calibrate, image_root, progress)
     with drafting(out) as draft:
         log.info("Exporting %s to ONNX.", network.provenance["backbone"])
-        bench, variants = _write_variants(network, pictures, class_roles, draft, progress)
+        # Only real pictures show which ranges the two lesser precisions must hold.
+        wanted = precisions if len(pictures.calibration) else ()
+        bench, variants = _write_variants(network, pictures, class_roles, wanted, draft, progress)
         archives = {PROBES: {"pixels": pictures.compared[bench.probes], "features": bench.reference[bench.probes]}}
         if pictures.samples:
             archives[SOURCE] = _source_sample(bench)
@@ -74,7 +77,7 @@ def export_model(
 
 
 def _write_variants(
-    network: Network, pictures: Pictures, roles: dict[str, str], draft: Path, progress: Progress
+    network: Network, pictures: Pictures, roles: dict[str, str], wanted: Sequence[str], draft: Path, progress: Progress
 ) -> tuple[Bench, dict[str, Variant]]:
     backbone, preprocessing, width = network.trace(), network.preprocessing, network.weight.shape[1]
     fp32 = graphs.to_fp32(backbone, preprocessing, width)
@@ -92,10 +95,10 @@ def _write_variants(
         variant = bench.check("int8", graphs.save(int8, draft / graph_name("int8")), len(bench.reference))
         return replace(variant, parity=variant.parity | {"float_layers": float_layers})
 
-    # Only real pictures show which ranges the two lesser precisions must hold.
-    for precision, add in {"fp16": add_fp16, "int8": add_int8}.items() if len(calibration) else ():
+    for precision, add in {"fp16": add_fp16, "int8": add_int8}.items():
         try:
-            variants[precision] = add()
+            if precision in wanted:
+                variants[precision] = add()
         except OSError:
             raise
         except Exception as error:  # an unusual graph can fail in many ways, and fp32 alone is a usable model

@@ -80,7 +80,7 @@ def test_every_method_engine_and_figure_and_then_nothing_twice(write_config, tmp
     }
     fold = jobs[0].fold
     scores = evaluate(
-        Model.open(fold.folder / "model"), read_labelled([fold.data]), "west", protocol="paper", precision="fp32"
+        Model.open(fold.model("fp32")), read_labelled([fold.data]), "west", protocol="paper", precision="fp32"
     ).scores
     for method, score in scores.items():
         assert found[method, "pytorch"] == found[method, "runtime"] == pytest.approx(score.accuracy, abs=1e-5)

@@ -1,7 +1,5 @@
 """From image files to labels: PyTorch with the reference T3A against the exported model in `t3a.Runtime`."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 from PIL import Image
@@ -32,8 +30,7 @@ def fold(request, test_data, tmp_path_factory):
     data, target, every = FOLDS[request.param]
     folder, samples = tmp_path_factory.mktemp(request.param), read_labelled([test_data / data])
     train(samples[::every], folder / "run", Options(target=target, freeze_backbone=True, image_size=SIZE))
-    with mock.patch("t3a_export.exporting.to_int8", side_effect=ValueError("it is slow to make, and not used here")):
-        model, run = export_model(folder / "run", folder / "model"), load_run(folder / "run")
+    model, run = export_model(folder / "run", folder / "model", precisions=["fp32"]), load_run(folder / "run")
 
     frames = choose_frames(samples, target)
     steps = [transforms.Resize(run.size), transforms.ToTensor(), transforms.Normalize(run.mean, run.std)]

@@ -54,7 +54,7 @@ def adapt(job: Job, compute: Compute) -> dict[str, Any]:
     target, notes = images.scored(task.stream, task.frames), job.needs.read()
     chosen: dict[str, Any] = {}
     if task.engine == "runtime" or task.method == GUARDED:
-        model = Model.open(job.fold.folder / "model") if task.engine == "runtime" else None
+        model = Model.open(job.fold.model(task.precision)) if task.precision else None
         head, tuning = (model.head, model.tuning) if model else (Head.from_arrays(arrays), Tuning())
         adjuster, start = make_adjuster(task.method, head, tuning), time.thread_time()
         logits = replay(

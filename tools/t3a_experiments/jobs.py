@@ -47,6 +47,9 @@ class Fold:
     def run(self) -> Path:
         return self.folder / "run"
 
+    def model(self, precision: str) -> Path:
+        return self.folder / f"model-{precision}"
+
 
 @dataclass(frozen=True)
 class Adaptation:

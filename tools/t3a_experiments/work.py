@@ -25,8 +25,7 @@ def work(job: Job, device: str) -> Failure | None:
     try:
         job.path.parent.mkdir(parents=True, exist_ok=True)
         # Two sweeps may share a fold, and a scheduler may give a silent worker's job to another.
-        lock = job.path.with_name(f".{job.kind if job.kind == 'export' else job.name}.lock")  # precisions share a model
-        with _ONE_AT_A_TIME, FileLock(lock):
+        with _ONE_AT_A_TIME, FileLock(job.path.with_name(f".{job.name}.lock")):
             if not job.finished:
                 job.write(_result(job, device))
     except Exception as error:

@@ -12,7 +12,8 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from t3a.adjusters.head import Head, row_by_row
+from t3a.adjusters.head import Head
+from t3a.adjusters.products import row_by_row
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.supports import NO_FRAME
 from t3a.atomic import replacing

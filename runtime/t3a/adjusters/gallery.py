@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from t3a.adjusters.products import product
 from t3a.adjusters.softmax import log_softmax
 from t3a.adjusters.supports import Supports
 from t3a.adjusters.view import View, unit
@@ -74,7 +75,7 @@ class Gallery:
         lead = max(values) - level
         margin = UNAIDED * lead if view.margin is None else view.margin
         direction = unit(point - self.shift.point)
-        cosines = supports.rows[: supports.used].dot(direction)
+        cosines = product(supports.rows[: supports.used], direction)
         nearness = np.exp(VOTE_SHARPNESS * (cosines - VOTE_REACH))
         votes = self._evenness * np.bincount(supports.columns["labels"][: supports.used], nearness, classes)
         return Evidence(
@@ -82,8 +83,8 @@ class Gallery:
             level=level,
             # A shift draws frames towards the middle, and shrinks the head's margin with them.
             contrast=min(1.0, CONTRAST * lead / (view.margin or 1)),
-            source=TEMPLATE_WEIGHT * margin * view.directions.dot(direction) - self.shift.logits,
-            templates=TEMPLATE_WEIGHT * margin * self._templates.dot(direction),
+            source=TEMPLATE_WEIGHT * margin * product(view.directions, direction) - self.shift.logits,
+            templates=TEMPLATE_WEIGHT * margin * product(self._templates, direction),
             detail=VOTE_WEIGHT * margin / (sum(votes.tolist()) + 1) * votes - self.shift.logits,
             duplicate=supports.used > 0 and cosines.item(cosines.argmax()) > DUPLICATE,
         )
@@ -103,13 +104,13 @@ class Gallery:
             self._even_out()
         shift.frames += 1
         explained = (evidence.contrast * shares).astype(np.float32)
-        miss = point - explained.dot(view.points) - shift.point
+        miss = point - product(view.points.T, explained) - shift.point
         if view.margin is None:  # the source's middle is unknown, so there is nothing to start from
             shift.point += miss / min(shift.frames, HORIZON)
         else:
             frames = min(shift.frames + WARM_UP, HORIZON)
             shift.point += miss / frames
-            shift.logits += (logs - evidence.level - explained.dot(view.logits) - shift.logits) / frames
+            shift.logits += (logs - evidence.level - product(view.logits.T, explained) - shift.logits) / frames
         shift.miss += (unit(miss) - shift.miss) / MOVED_FRAMES
         if moved := bool(shift.miss.dot(shift.miss) > MOVED):
             shift.frames, shift.miss[:] = 0, 0

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from t3a.adjusters.products import row_by_row
 from t3a.adjusters.source_stats import SourceStats
 from t3a.adjusters.view import View
 from t3a.errors import FrameError, InputError
@@ -85,11 +86,3 @@ class Head:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Head":
         source = SourceStats.from_arrays(arrays) if "source_means" in arrays else None
         return cls(arrays["weight"], arrays["bias"], source, arrays["empty"].item() if "empty" in arrays else None)
-
-
-def row_by_row(matrix: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Return rows @ matrix.T as one matrix-vector product a row: BLAS rounds differently for each batch size."""
-    products = np.empty((len(rows), len(matrix)), np.float32)
-    for row, product in zip(rows, products, strict=True):
-        np.dot(matrix, row, out=product)
-    return products

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from t3a.adjusters.base import Adjuster
-from t3a.adjusters.head import row_by_row
+from t3a.adjusters.products import row_by_row
 from t3a.adjusters.softmax import entropy
 from t3a.adjusters.supports import WEIGHT_ROW, Supports
 from t3a.adjusters.view import unit

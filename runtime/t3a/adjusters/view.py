@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from t3a.adjusters.products import product
 from t3a.adjusters.source_stats import SourceStats, random_directions, tempered
 
 WEIGHT_ROW_WORTH = 5  # in source rows: a class with about this few leans on the head for its direction
@@ -40,7 +41,7 @@ class View:
 
     def place(self, row: np.ndarray) -> np.ndarray:
         """Return where a feature (d,) lies, as float32 (width,), from the middle of the source's classes."""
-        return self._axes.dot(tempered(row)) - self._centre
+        return product(self._axes, tempered(row)) - self._centre
 
 
 def unit(vector: np.ndarray) -> np.ndarray:

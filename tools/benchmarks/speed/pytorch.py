@@ -48,7 +48,8 @@ def _classifier(home: str, device: str, form: str) -> Classify:
 
 
 def has_bf16() -> bool:
-    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    """In hardware. PyTorch also claims it on any AVX-512, where it is emulated at half the speed of fp32."""
+    return not {"avx512_bf16", "amx_bf16", "bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
 
 
 def _run(classify: Classify, photos: str, device: str, batch: int, workers: int) -> dict:

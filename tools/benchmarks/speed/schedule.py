@@ -193,7 +193,9 @@ def _machine(device: str) -> dict[str, Any]:
     lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
     cpu = {name.strip(): value.strip() for name, _, value in lines}
     flags = [
-        flag for flag in ("avx2", "avx_vnni", "avx512_vnni", "avx512_bf16") if flag in cpu.get("flags", "").split()
+        flag
+        for flag in ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16")
+        if flag in cpu.get("flags", "").split()
     ]
     query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
     return {
