@@ -1,14 +1,14 @@
 """Makes the labelled images of `--calibrate` the source images of a network that has none."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from t3a.data.labelled import Sample, read_labelled
+from t3a.data.labelled import Sample, by_domain, read_labelled
 from t3a.data.names import listing, match
 from t3a.data.splits import find_bursts, paper_split
 from t3a.errors import InputError
@@ -42,16 +42,9 @@ def with_labelled(network: Network, data: Path, image_root: Path | None) -> Netw
     return replace(network, samples=[sample for sample, _ in known], held_out=[out for _, out in known])
 
 
-def _by_domain(samples: Sequence[Sample]) -> list[list[Sample]]:
-    domains = defaultdict(list)
-    for sample in samples:
-        domains[sample.domain].append(sample)
-    return [domains[name] for name in sorted(domains)]
-
-
 def _as_domainbed_did(samples: Sequence[Sample], trial: Trial | None) -> list[tuple[Sample, bool]]:
     """Given a checkpoint's whole dataset: its own validation images, and never its target's labels."""
-    domains, marked = _by_domain(samples), []
+    domains, marked = sorted(by_domain(samples), key=lambda domain: domain[0].domain), []
     if trial is None or len(domains) != trial.domains:
         return []
     for index, domain in enumerate(domains):
@@ -66,7 +59,7 @@ def _as_domainbed_did(samples: Sequence[Sample], trial: Trial | None) -> list[tu
 def _halves(samples: Sequence[Sample]) -> list[tuple[Sample, bool]]:
     """Each class's bursts go in turn to the statistics and to validation."""
     rng, turns, marked = np.random.default_rng(0), Counter[str](), []
-    for domain in _by_domain(samples):
+    for domain in by_domain(samples):
         bursts, out = find_bursts(domain), set[int]()
         for burst in (bursts[at] for at in rng.permutation(len(bursts))):
             turns[label := domain[burst[0]].label] += 1

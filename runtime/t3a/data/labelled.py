@@ -52,7 +52,7 @@ def read_labelled(
 def in_capture_order(samples: Sequence[Sample]) -> list[Sample]:
     """Order each domain by time, then by place in a sequence. Where most have no time, the listed order stays."""
     ordered = []
-    for domain in _by_domain(samples):
+    for domain in by_domain(samples):
         times = [sample.time for sample in domain if sample.time]
         timed = 2 * len(times) > len(domain)
         time = times[0] if timed else datetime.min
@@ -81,7 +81,7 @@ def _with_captures(samples: list[Sample], path: Path) -> list[Sample]:
     return [replace(captures.get(one.path, one), label=one.label, domain=one.domain) for one in samples]
 
 
-def _by_domain(samples: Sequence[Sample]) -> list[list[Sample]]:
+def by_domain(samples: Sequence[Sample]) -> list[list[Sample]]:
     domains = defaultdict(list)
     for sample in samples:
         domains[sample.domain].append(sample)
@@ -127,7 +127,7 @@ def _one_label_each(samples: list[Sample]) -> list[Sample]:
 def _with_exif_times(samples: list[Sample]) -> list[Sample]:
     """Give images their EXIF time, in the domains where DATA has no times and most of a few probes have one."""
     wanted = set()
-    for domain in _by_domain(samples):
+    for domain in by_domain(samples):
         if not any(sample.time for sample in domain):
             probes = domain[:: len(domain) // EXIF_PROBES + 1]
             if 2 * sum(exif_time(sample.path) is not None for sample in probes) > len(probes):
