@@ -6,13 +6,13 @@ import json
 import logging
 import re
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from t3a.data.folders import read_folders
-from t3a.data.names import bare, fold, listing, tidy
-from t3a.data.tables import SEPARATORS
+from t3a.data.names import fold, listing, tidy
+from t3a.data.tables import SEPARATORS, Column, read_table
 from t3a.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 LARGEST_FILE = 16 << 20
 LIST_SUFFIXES = (".txt", ".json", ".csv", ".tsv", ".names", ".labels")
 KEYS = ("id2label", "label_names", "classes", "labels", "names")  # where JSON and an ONNX file's metadata hold them
-HEADERS = {"class", "classes", "classname", "classnames", "label", "labels", "name", "names", "species", "category"}
+HEADERS = ("name", "names", "class name", "class names", "label", "labels", "class", "classes", "species", "category")
 NUMBERED = re.compile(rf'"?(\d+)"?\s*[{SEPARATORS}:\s]\s*(.+)')
 
 
@@ -52,7 +52,8 @@ def read_names(given: str, option: str) -> list[str]:
         if path.is_dir():
             return sorted({sample.label for sample in read_folders(path.absolute())})
         if path.is_file():
-            return parse_names(_read(path), given)
+            text = _read(path)
+            return (None if _is_structured(text) else _from_table(path)) or parse_names(text, given)
     if path.suffix.lower() in LIST_SUFFIXES:
         raise InputError(f"{option} {given} cannot be read; expected a file with one class name to a line.")
     return parse_names(given, option)
@@ -67,9 +68,28 @@ def _read(path: Path) -> str:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _is_structured(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def _from_table(path: Path) -> list[str] | None:
+    """The names of a spreadsheet that has a header for them, in the order of its numbers if it has those."""
+    columns = {"name": Column(HEADERS, required=True), "number": Column(("id", "index", "number", "class id"))}
+    with ExitStack() as stack:
+        try:
+            table = stack.enter_context(read_table(path, columns))
+        except InputError:
+            return None
+        rows = [(row["number"], tidy(row["name"]), table.where(row)) for row in table.rows]
+    for number, name, where in rows:
+        if not name or ("number" in table.headers and not re.fullmatch(r"\d{1,9}([.,]0+)?", number)):
+            raise InputError(f"{where} has the name {name!r} and the number {number!r}; expected a class on each line.")
+    return [name for _, name, _ in sorted(rows, key=lambda row: int(re.split("[.,]", row[0])[0] or 0))]
+
+
 def parse_names(text: str, where: str) -> list[str]:
     """Read JSON, a Python literal, one name to a line with or without its number, or one line of names."""
-    if text.lstrip().startswith(("{", "[")):
+    if _is_structured(text):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return _from_structure(parse(text.strip()))
@@ -78,8 +98,6 @@ def parse_names(text: str, where: str) -> list[str]:
     if len(lines) == 1:
         cells = next(csv.reader(lines, delimiter=max(SEPARATORS, key=lines[0].count), skipinitialspace=True))
         return [tidy(cell) for cell in cells if cell.strip()]
-    headers = [at for at, line in enumerate(lines[:5]) if bare(re.split(f"[{SEPARATORS}]", line)[-1]) in HEADERS]
-    lines = lines[headers[0] + 1 :] if headers else lines
     numbered = {int(found[1]): found[2] for line in lines if (found := NUMBERED.fullmatch(line))}
     if len(numbered) == len(lines) and _consecutive(numbered):
         lines = [numbered[number] for number in sorted(numbered)]

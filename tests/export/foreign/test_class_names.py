@@ -14,6 +14,7 @@ NAMES = ("red fox", "Reh", "empty")
         "red fox; Reh; empty\n",
         "red fox\tReh\tempty",
         'Our model,\n,\nid,Label\n0,"red fox"\n1,Reh\n2,empty\n,\n',
+        "Name;Remarks;ID\nReh;seen;1.0\nred fox;;0.0\nempty;;2.0",
         "2: Reh\n1: red fox\n3: empty",
         '["red fox", "Reh", "empty"]',
         '{"id2label": {"2": "empty", "0": "red fox", "1": "Reh"}, "other": true}',
