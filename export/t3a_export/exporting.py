@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -80,15 +81,16 @@ def _write_variants(
     network: Network, pictures: Pictures, roles: dict[str, str], wanted: Sequence[str], draft: Path, progress: Progress
 ) -> tuple[Bench, dict[str, Variant]]:
     backbone, preprocessing, width = network.trace(), network.preprocessing, network.weight.shape[1]
-    fp32 = graphs.to_fp32(backbone, preprocessing, width)
-    files = graphs.save(fp32, draft / graph_name("fp32"))
+    make_fp32 = partial(graphs.to_fp32, backbone, preprocessing, width)  # not kept: each is a copy of all the weights
+    files = graphs.save(make_fp32(), draft / graph_name("fp32"))
     bench, calibration = Bench(network, pictures, roles, draft, progress), pictures.calibration
     # The float variants differ from the original by rounding alone, which few pictures show. int8 gets them all.
     variants = {"fp32": bench.check("fp32", files, FEWEST_COMPARED)}
 
     def add_fp16() -> Variant:
-        risk = half.overflow_risk(half.largest_value(fp32, calibration[:RANGE_PICTURES]))
-        return bench.check("fp16", graphs.save(half.to_fp16(fp32), draft / graph_name("fp16")), FEWEST_COMPARED, risk)
+        risk = half.overflow_risk(half.largest_value(make_fp32(), calibration[:RANGE_PICTURES]))
+        files = graphs.save(half.to_fp16(make_fp32()), draft / graph_name("fp16"))
+        return bench.check("fp16", files, FEWEST_COMPARED, risk)
 
     def add_int8() -> Variant:
         int8, float_layers = to_int8(backbone, preprocessing, width, calibration, pictures.compared, progress)

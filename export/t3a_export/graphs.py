@@ -14,6 +14,7 @@ from t3a.model import Preprocessing
 OPSET, IR_VERSION = 18, 9  # onnxruntime 1.20 loads these
 NORMALISED = "normalised"  # a backbone's input: float32 (n, 3, height, width)
 LARGEST_FILE = 2_000_000_000  # protobuf's limit is 2 GiB
+SMALLEST_APART = 1024  # bytes; shapes and axes must stay in the graph, where shape inference reads them
 
 
 def constants_of(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
@@ -93,9 +94,20 @@ def save(model: onnx.ModelProto, path: Path) -> tuple[str, ...]:
     if sum(len(tensor.raw_data) for tensor in model.graph.initializer) < LARGEST_FILE:
         onnx.save(model, path)
         return (path.name,)
-    side = f"{path.name}.data"
-    onnx.save(model, path, save_as_external_data=True, location=side)
-    onnx.load_external_data_for_model(model, str(path.parent))  # saving took the weights out of `model`
+    # onnx's own way strips `model` without freeing its weights, and leaves a file that only its owner can read.
+    side, graph = f"{path.name}.data", model.graph
+    bare = helper.make_graph(graph.node, graph.name, graph.input, graph.output, value_info=graph.value_info)
+    with path.with_name(side).open("wb") as file:
+        for tensor in graph.initializer:
+            if len(tensor.raw_data) < SMALLEST_APART:
+                bare.initializer.append(tensor)
+                continue
+            apart = bare.initializer.add(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+            apart.data_location = TensorProto.EXTERNAL
+            for key, value in {"location": side, "offset": file.tell(), "length": file.write(tensor.raw_data)}.items():
+                apart.external_data.add(key=key, value=str(value))
+    facts = {"ir_version": model.ir_version, "producer_name": model.producer_name, "functions": model.functions}
+    onnx.save(helper.make_model(bare, opset_imports=model.opset_import, **facts), path)
     return path.name, side
 
 

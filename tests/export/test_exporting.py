@@ -12,7 +12,7 @@ from t3a.data.labelled import read_labelled
 from t3a.errors import InputError
 from t3a.featurizer import Featurizer
 from t3a.model import PRECISIONS, Model
-from t3a_export import checkpoint, exporting
+from t3a_export import checkpoint, exporting, graphs
 from t3a_export.exporting import export_model
 from t3a_export.int8 import to_int8
 from t3a_training.config import Options
@@ -75,6 +75,20 @@ def test_the_command(site, network, cli, tmp_path):
     for path in model.folder.iterdir():
         assert b"site-packages" not in path.read_bytes() and str(site).encode() not in path.read_bytes()
     assert not model.head.logits(model.arrays("probes.npz")["features"]).argmax(1).any()  # no person, no vehicle
+
+
+def test_a_model_with_side_files_moves_runs_and_is_as_readable_as_any_file(export, tmp_path, monkeypatch):
+    plain = export()
+    pixels = np.stack([picture_of(row, size=(32, 32), seed=row) for row in range(3)])
+    expected = {precision: Featurizer(plain, precision=precision)(pixels) for precision in PRECISIONS}
+    monkeypatch.setattr(graphs, "LARGEST_FILE", 1000)
+    model = Model.open(shutil.move(export().folder, tmp_path / "on-the-device"))
+    for precision in PRECISIONS:
+        name = f"featurizer.{precision}.onnx"
+        assert model.manifest.variants[precision].files == (name, f"{name}.data")
+        np.testing.assert_allclose(Featurizer(model, precision=precision)(pixels), expected[precision], atol=1e-5)
+    (tmp_path / "any").touch()
+    assert {path.stat().st_mode for path in model.folder.iterdir()} == {(tmp_path / "any").stat().st_mode}
 
 
 def test_the_source_sample_keeps_order_labels_and_validation_marks(export, network):

@@ -33,10 +33,11 @@ def test_activations_near_the_limit_of_fp16_are_found(gain, risky):
 
 def test_weights_too_large_for_one_file_go_beside_it(tmp_path, monkeypatch):
     fp32 = graphs.to_fp32(residual(), PREPROCESSING, WIDTH)
-    expected = features(fp32, PIXELS)
+    expected, before = features(fp32, PIXELS), fp32.SerializeToString()
     monkeypatch.setattr(graphs, "LARGEST_FILE", 1000)
     assert graphs.save(fp32, tmp_path / "big.onnx") == ("big.onnx", "big.onnx.data")
     np.testing.assert_allclose(
         open_session(tmp_path / "big.onnx").run(None, {"pixels": PIXELS})[0], expected, atol=1e-6
     )
-    np.testing.assert_array_equal(features(fp32, PIXELS), expected)
+    assert fp32.SerializeToString() == before
+    onnx.checker.check_model(tmp_path / "big.onnx", full_check=True)
