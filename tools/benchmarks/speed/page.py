@@ -127,7 +127,8 @@ def _stages(backbones: list[Timings]) -> Iterator[Row]:
     for stage, title in stages.items():
         yield [title, *(f"{1000 * timings.typical('stages', stage):.2f}" for timings in backbones)]
     rest = (t.cores / t.rate(OURS) - sum(t.typical("stages", stage) for stage in stages) for t in backbones)
-    yield ["The rest: start-up, scan, store, and cores that contend", *(f"{1000 * left:.2f}" for left in rest)]
+    title = "The rest: start-up, scan, store, and changes in the machine's speed"
+    yield [title, *(f"{1000 * left:.2f}" for left in rest)]
 
 
 def _losses(backbones: list[Timings]) -> Iterator[str]:

@@ -123,7 +123,7 @@ class Schedule:
         self._t3a_run(f"{backbone}/t3a/{number}", home, sizes.repeat if number and not self.unscaled else sizes.photos)
         if device == "cpu":
             race("openvino", "openvino_int8.classify_photos", sizes.fast)
-            run("stages", "ours.stages", min(sizes.few, len(STILLS) + BURST))
+            run("stages", "ours.stages", sizes.fast)
         race("bare", "ours.bare_pipeline", sizes.fast, device=device)
         race("onnxruntime", "plain_onnxruntime.classify_photos", sizes.few, device=device)
         race("channels-last", "pytorch.classify_photos", sizes.few, form="channels-last", **torch)
