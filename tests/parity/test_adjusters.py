@@ -1,7 +1,5 @@
 """The authors' recorded logits, the PyTorch reference and the NumPy T3A all give the same numbers."""
 
-import re
-
 import numpy as np
 import pytest
 
@@ -9,6 +7,7 @@ torch = pytest.importorskip("torch")
 
 import t3a  # noqa: E402
 from t3a_training.reference import ReferenceT3A  # noqa: E402
+from tests.runtime.adjusters.streams import GOLDEN, golden_cases  # noqa: E402
 
 
 def from_reference(weight, bias, max_supports, batches):
@@ -29,16 +28,10 @@ both = pytest.mark.parametrize("logits_of", [from_reference, from_runtime])
 
 
 @both
-@pytest.mark.parametrize(("name", "arrays"), [("pacs-cartoon", 8), ("pacs-art-large-bias", 2)])
-def test_every_golden_array_is_matched(test_data, logits_of, name, arrays):
-    golden = dict(np.load(test_data / "golden" / f"{name}.npz"))
-    keys = [key for key in golden if key.startswith("logits")]
-    assert len(keys) == arrays
-    for key in keys:
-        max_supports, size = map(int, re.fullmatch(r"logits_m(\d+)_batch(\d+)", key).groups())
-        batches = cut(golden["features"].astype(np.float32), size)
-        logits = logits_of(golden["weight"], golden["bias"], max_supports, batches)
-        np.testing.assert_allclose(logits, golden[key], rtol=0, atol=1e-4, err_msg=key)
+@pytest.mark.parametrize("name", GOLDEN)
+def test_every_golden_array_is_matched(request, logits_of, name):
+    for *run, expected in golden_cases(request, name):
+        np.testing.assert_allclose(logits_of(*run), expected, rtol=0, atol=1e-4)
 
 
 def random_case(seed):

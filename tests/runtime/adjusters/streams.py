@@ -1,11 +1,15 @@
 """Seeded synthetic heads and streams, and the recorded folds."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 
 from t3a.adjusters import Head, SourceStats
+
+GOLDEN = ["shifted", "large-bias", "pacs-cartoon", "pacs-art-large-bias"]  # those of PACS are in the test data
 
 
 def synthetic(seed=0, *, classes=4, width=24, frames=160, stats=True, empty=None, burst=1):
@@ -19,6 +23,19 @@ def synthetic(seed=0, *, classes=4, width=24, frames=160, stats=True, empty=None
     index = np.arange(frames) // burst
     features = (scenes[index] + 0.4 * rng.normal(size=(frames, width))).astype(np.float32)
     return Head(means, -(means**2).sum(1) / 2, source if stats else None, empty), features, visits[index]
+
+
+def golden_cases(request, name):
+    """Return (weight, bias, M, batches of features, logits) for each run of the authors' code in a golden file."""
+    folder = request.getfixturevalue("test_data") if name.startswith("pacs") else Path(__file__).parent
+    golden, cases = dict(np.load(folder / "golden" / f"{name}.npz")), []
+    features = golden["features"].astype(np.float32)
+    for key in golden.keys() - {"features", "labels", "weight", "bias"}:
+        max_supports, size = map(int, re.fullmatch(r"logits_m(\d+)_batch(\d+)", key).groups())
+        batches = np.split(features, range(size, len(features), size))
+        cases.append((golden["weight"], golden["bias"], max_supports, batches, golden[key]))
+    assert len(cases) >= 2
+    return cases
 
 
 def same_state(one, other):
