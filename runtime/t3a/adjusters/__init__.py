@@ -5,8 +5,9 @@ from t3a.adjusters.guarded import GuardedT3A
 from t3a.adjusters.head import Head
 from t3a.adjusters.published import T3A
 from t3a.adjusters.source_stats import SourceStats
-from t3a.adjusters.tuning import ADJUSTERS, Tuning, make_adjuster, tune
+from t3a.adjusters.tuning import ADJUSTERS, LeftOut, Tuning, make_adjuster, tune
 
 __all__ = [
-    "ADJUSTERS", "T3A", "Adjuster", "GuardedT3A", "Head", "PlainHead", "SourceStats", "Tuning", "make_adjuster", "tune",
+    "ADJUSTERS", "T3A", "Adjuster", "GuardedT3A", "Head", "LeftOut", "PlainHead", "SourceStats", "Tuning",
+    "make_adjuster", "tune",
 ]  # fmt: skip

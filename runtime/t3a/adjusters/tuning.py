@@ -1,6 +1,7 @@
 """The settings that export chooses from source validation data, and the adjusters built from them."""
 
-import logging
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from types import EllipsisType
 
@@ -14,11 +15,10 @@ from t3a.adjusters.softmax import log_softmax
 from t3a.adjusters.source_stats import SourceStats
 from t3a.errors import InputError
 
-log = logging.getLogger(__name__)
-
 ADJUSTERS: dict[str, type[Adjuster]] = {"none": PlainHead, "t3a": T3A, "guarded": GuardedT3A}
 SUPPORT_CHOICES = (100, 50, 20, None, 5, 1)  # the paper's grid; of equally good ones, the first is taken
 PAPER_BATCH = 32
+CALIBRATION_FRAMES = 10_000  # of more, each camera gives its share
 
 
 @dataclass(frozen=True)
@@ -44,36 +44,74 @@ def make_adjuster(
     return ADJUSTERS[name](head, max_supports, temperature=tuning.temperatures.get(name, 1.0))
 
 
-def tune(head: Head, features: np.ndarray, labels: np.ndarray, validation: np.ndarray, domains: np.ndarray) -> Tuning:
-    """Choose M and the temperatures from the source sample's validation rows, each domain as a stream of its own.
+@dataclass(frozen=True, eq=False)
+class LeftOut:
+    """Labelled frames, and a head that was fitted without them. Each domain is one camera, in capture order."""
 
-    Takes features (n, d) in capture order, labels (n,), a boolean mask (n,) and domain indices (n,).
+    head: Head
+    features: np.ndarray  # (n, d)
+    labels: np.ndarray  # (n,)
+    domains: np.ndarray  # (n,)
+    times: np.ndarray  # (n,): seconds, NaN where unknown
+
+    def cameras(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.domains == domain) for domain in np.unique(self.domains)]
+
+
+def tune(
+    head: Head,
+    features: np.ndarray,
+    labels: np.ndarray,
+    validation: np.ndarray,
+    domains: np.ndarray,
+    *,
+    times: np.ndarray | None = None,
+    left_out: Sequence[LeftOut] = (),
+) -> Tuning:
+    """Choose M on the source sample's validation rows, as the paper does, and a temperature for each adjuster.
+
+    Takes features (n, d) in capture order, labels (n,), a boolean mask (n,), domain indices (n,) and seconds (n,).
+    Temperatures are fitted on `left_out`: source domains, each with a head that never saw it. Without those, the
+    validation rows serve, which come from known cameras and so promise too much of a new one.
     """
     rows, labels, validation = head.rows(features), np.asarray(labels), np.asarray(validation, bool)
-    if not validation.any():
+    left_out = [turn for turn in left_out if len(turn.labels)]
+    if not validation.any() and not left_out:
         return Tuning()
-    if head.source is not None and not validation.all():
+    if not left_out and head.source is not None and not validation.all():
         # Statistics that had seen the validation rows would make the guarded adjuster look surer than it is.
         head = Head(head.weight, head.bias, SourceStats.fit(rows[~validation], labels[~validation]), head.empty)
+    times = np.full(len(rows), np.nan) if times is None else times
+    held_out = LeftOut(head, *(column[validation] for column in (rows, labels, domains, times)))
+    best = _best_max_supports(held_out) if validation.any() else Tuning.max_supports
+    temperatures = {name: _temperature(name, Tuning(best), left_out or [held_out]) for name in ADJUSTERS}
+    return Tuning(best, temperatures, calibrated=True)
+
+
+def _best_max_supports(frames: LeftOut) -> int | None:
     rng = np.random.default_rng(0)
-    recorded = [np.flatnonzero(validation & (domains == domain)) for domain in np.unique(domains[validation])]
-    shuffled = [rng.permutation(stream) for stream in recorded]
+    streams = [rng.permutation(stream) for stream in frames.cameras()]
 
     def accuracy(max_supports: int | None) -> float:
-        answers = (
-            _in_batches(T3A(head, max_supports), rows[stream]).argmax(1) == labels[stream] for stream in shuffled
-        )
-        return float(np.mean([right.mean() for right in answers]))
+        runs = (_in_batches(T3A(frames.head, max_supports), frames, stream) for stream in streams)
+        right = (logits.argmax(1) == frames.labels[stream] for logits, stream in zip(runs, streams, strict=True))
+        return float(np.mean([one.mean() for one in right]))
 
-    def temperature(name: str, streams: list[np.ndarray]) -> float:
-        logits = [_in_batches(make_adjuster(name, head, Tuning(best)), rows[stream]) for stream in streams]
-        return fit_temperature(np.concatenate(logits), labels[np.concatenate(streams)])
+    return max(SUPPORT_CHOICES, key=accuracy)
 
-    best = max(SUPPORT_CHOICES, key=accuracy)
-    # The guarded adjuster uses a camera's order, but a listing by class is no camera's.
-    lifelike = [mixed if class_by_class(labels[own]) else own for own, mixed in zip(recorded, shuffled, strict=True)]
-    temperatures = {name: temperature(name, lifelike if name == "guarded" else shuffled) for name in ADJUSTERS}
-    return Tuning(best, temperatures, calibrated=True)
+
+def _temperature(name: str, tuning: Tuning, turns: Sequence[LeftOut]) -> float:
+    rng, logits, labels = np.random.default_rng(0), [], []
+    cameras = [(turn, stream) for turn in turns for stream in turn.cameras()]
+    share = min(1, CALIBRATION_FRAMES / sum(len(stream) for _, stream in cameras))
+    for turn, stream in cameras:
+        # The guarded adjuster uses a camera's order, but a listing by class without times is no camera's.
+        listed = np.isnan(turn.times[stream]).all() and class_by_class(turn.labels[stream])
+        order = stream if name == "guarded" and not listed else rng.permutation(stream)
+        order = order[: math.ceil(share * len(order))]
+        logits.append(_in_batches(make_adjuster(name, turn.head, tuning), turn, order))
+        labels.append(turn.labels[order])
+    return fit_temperature(np.concatenate(logits), np.concatenate(labels))
 
 
 def class_by_class(labels: np.ndarray) -> bool:
@@ -81,8 +119,9 @@ def class_by_class(labels: np.ndarray) -> bool:
     return 1 < len(np.unique(labels)) == 1 + np.count_nonzero(labels[1:] != labels[:-1])
 
 
-def _in_batches(adjuster: Adjuster, rows: np.ndarray) -> np.ndarray:
-    return np.concatenate([adjuster.step(rows[at : at + PAPER_BATCH]) for at in range(0, len(rows), PAPER_BATCH)])
+def _in_batches(adjuster: Adjuster, frames: LeftOut, order: np.ndarray) -> np.ndarray:
+    batches = np.split(order, range(PAPER_BATCH, len(order), PAPER_BATCH))
+    return np.concatenate([adjuster.step(frames.features[batch], frames.times[batch]) for batch in batches])
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:

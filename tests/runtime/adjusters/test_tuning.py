@@ -4,7 +4,7 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 
-from t3a.adjusters import ADJUSTERS, Head, SourceStats, Tuning, make_adjuster, tune
+from t3a.adjusters import ADJUSTERS, Head, LeftOut, SourceStats, Tuning, make_adjuster, tune
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.tuning import fit_temperature
 from t3a.errors import InputError
@@ -38,6 +38,18 @@ def test_tuning_calibrates_every_adjuster_of_an_overconfident_head():
     for name in ADJUSTERS:
         assert tuned[name].accuracy == raw[name].accuracy
         assert tuned[name].calibration_error < raw[name].calibration_error / 2
+
+
+def test_left_out_domains_give_honest_confidence_where_known_cameras_do_not():
+    head, features, labels = synthetic(frames=1800)
+    easy = (features + head.weight[labels])[:600], labels[:600], np.arange(600) >= 300, np.zeros(600, int)
+    turn = LeftOut(head, features[600:1200], labels[600:1200], np.arange(600) // 300, np.full(600, np.nan))
+    known, unseen = (
+        score_features(head, tuning, features[1200:], labels[1200:])
+        for tuning in (tune(head, *easy), tune(head, *easy, left_out=[turn]))
+    )
+    for name in ADJUSTERS:
+        assert unseen[name].calibration_error < 0.08 < known[name].calibration_error
 
 
 def test_without_validation_rows_the_model_is_uncalibrated():
