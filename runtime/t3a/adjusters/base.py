@@ -4,7 +4,7 @@ import copy
 import math
 import os
 import zipfile
-from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from pathlib import Path
 from typing import ClassVar
@@ -12,14 +12,13 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from t3a.adjusters.damage import Arrays, take
 from t3a.adjusters.head import Head
-from t3a.adjusters.products import row_by_row
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.supports import NO_FRAME
 from t3a.atomic import replacing
 from t3a.errors import FrameError, InputError
 
-STATE_VERSION = 1
 DRIFT_FRAMES = 200  # drift is averaged over about this many frames
 
 
@@ -27,6 +26,7 @@ class Adjuster:
     """One camera's classifier. It is not safe to step from two threads at once."""
 
     name: ClassVar[str]
+    state_version: ClassVar[int] = 1
     teachable: ClassVar[bool] = False  # whether corrections change its answers
 
     def __init__(self, head: Head, max_supports: int | None = 100, *, temperature: float = 1.0) -> None:
@@ -44,17 +44,21 @@ class Adjuster:
         """Learn from features (n, d), and return float32 logits (n, classes).
 
         `times` are capture times in seconds, NaN where unknown. `ids` name the frames, for `support_ids` and `correct`.
-        Input that cannot be used raises FrameError, and changes nothing.
+        Input that cannot be used raises FrameError. A step that raises, for any reason, changes nothing.
         """
         rows = self.head.rows(features)
         seconds = _per_row("times", times, len(rows), np.float64, math.nan)
         frames = _per_row("ids", ids, len(rows), np.int64, NO_FRAME)
-        logits = row_by_row(self.head.weight, rows) + self.head.bias
+        logits = self.head.logits(rows)
+        offset = self._offset
         if self.head.source is not None:
             for row, label in zip(rows, logits.argmax(1).tolist(), strict=True):
                 if self.head.source.counts[label]:
-                    self._offset += (row - self.head.source.means[label] - self._offset) / DRIFT_FRAMES
-        return self._step(rows, logits, seconds, frames)
+                    offset = offset + (row - self.head.source.means[label] - offset) / DRIFT_FRAMES
+        with self._all_or_nothing():
+            logits = self._step(rows, logits, seconds, frames)
+        self._offset = offset
+        return logits
 
     def predict(self, features: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
         """Return float32 logits (n, classes), and learn nothing."""
@@ -93,28 +97,20 @@ class Adjuster:
 
     def state(self) -> dict[str, np.ndarray]:
         """Return a copy of all that was learned, as named arrays."""
-        return {name: array.copy() for name, array in self._arrays().items()}
-
-    def _arrays(self) -> dict[str, np.ndarray]:
-        return self._state() | {
-            "version": np.array(STATE_VERSION, np.int64),
+        arrays = self._state() | {
+            "version": np.array(self.state_version, np.int64),
             "adjuster": np.frombuffer(self.name.encode(), np.uint8),
             "shape": np.array([*self.head.weight.shape, self.max_supports or 0], np.int64),
             "offset": self._offset,
         }
+        return {name: array.copy() for name, array in arrays.items()}
 
-    def load_state(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def load_state(self, arrays: Arrays) -> None:
         """Go on from a `state()` of the same kind of adjuster, head and M. A state that is refused changes nothing."""
-        try:
-            self._check_origin(arrays)
-            loaded = copy.copy(self)
-            own = {name: _like(name, arrays[name], model) for name, model in self._arrays().items()}
-            loaded._offset = own["offset"]
-            loaded._restore(own)
-        except (KeyError, IndexError, TypeError, ValueError) as error:
-            if isinstance(error, InputError):
-                raise
-            raise InputError(f"the adjuster's state is damaged ({error!r}). Restore a copy, or start afresh") from error
+        self._check_origin(arrays)
+        loaded = copy.copy(self)
+        loaded._offset = take(arrays, "offset", np.float32, len(self._offset))
+        loaded._restore(arrays)
         vars(self).update(vars(loaded))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -131,12 +127,12 @@ class Adjuster:
             raise InputError(f"{path} is damaged, or is not a file that an adjuster saved ({error})") from error
         self.load_state(arrays)
 
-    def _check_origin(self, arrays: Mapping[str, np.ndarray]) -> None:
-        if (version := arrays["version"].item()) > STATE_VERSION:
-            raise InputError(f"the adjuster's state has version {version}; expected {STATE_VERSION}. Upgrade t3a")
-        if (name := arrays["adjuster"].tobytes().decode()) != self.name:
+    def _check_origin(self, arrays: Arrays) -> None:
+        if (name := take(arrays, "adjuster", np.uint8, None).tobytes().decode(errors="replace")) != self.name:
             raise InputError(f"the state is that of the {name!r} adjuster, and cannot be loaded into {self.name!r}")
-        classes, width, limit = arrays["shape"].tolist()
+        if (version := take(arrays, "version", np.int64, within=(1, math.inf))) > self.state_version:
+            raise InputError(f"the adjuster's state has version {version}; expected {self.state_version}. Upgrade t3a")
+        classes, width, limit = take(arrays, "shape", np.int64, 3).tolist()
         if (classes, width, limit or None) != (*self.head.weight.shape, self.max_supports):
             raise InputError(
                 f"the state has {classes} classes, {width} features and max_supports={limit or None}, but this adjuster"
@@ -147,6 +143,10 @@ class Adjuster:
 
     def _start(self) -> None:
         """Set up the state of a camera that has seen nothing."""
+
+    def _all_or_nothing(self) -> AbstractContextManager[None]:
+        """Return a context that undoes what `_step` learned in it, if it raises."""
+        return nullcontext()
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return logits
@@ -160,8 +160,8 @@ class Adjuster:
     def _state(self) -> dict[str, np.ndarray]:
         return {}
 
-    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Take over the arrays that `_state` named, into new objects: the old ones stay in use if this fails."""
+    def _restore(self, arrays: Arrays) -> None:
+        """Check the arrays that `_state` named, and copy them into new objects: the old stay in use if this fails."""
 
 
 class PlainHead(Adjuster):
@@ -179,11 +179,3 @@ def _per_row(name: str, values: ArrayLike | None, rows: int, dtype: type, defaul
             f"{name} are {array.dtype} of shape {array.shape}; expected {np.dtype(dtype)} ({rows},), one for each row"
         )
     return array.astype(dtype)
-
-
-def _like(name: str, array: np.ndarray, model: np.ndarray) -> np.ndarray:
-    """Copy a stored array, which must have the type and shape of `model`, or any length if it is one that grows."""
-    grows = name.startswith(("support_", "correction_")) and name not in ("support_sums", "support_counts")
-    if array.dtype != model.dtype or array.shape[grows:] != model.shape[grows:]:
-        raise ValueError(f"{name} is {array.dtype} {array.shape}")
-    return np.array(array)

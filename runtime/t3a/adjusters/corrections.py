@@ -1,10 +1,10 @@
 """The frames whose class a person has given. Nothing else holds their effect, so withdrawing one undoes it."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
-MOST = 500  # beyond this, the class with the most corrections gives up its oldest
+from t3a.adjusters.damage import Arrays, require, take, take_directions
+
+MAX_CORRECTIONS = 500  # beyond this, the class with the most corrections gives up its oldest
 
 
 class Corrections:
@@ -25,7 +25,7 @@ class Corrections:
 
     def put(self, frame: int, label: int, given: int, direction: np.ndarray, error: np.ndarray) -> None:
         slots = np.flatnonzero(self["ids"] == frame)
-        if not len(slots) and len(self) >= MOST:
+        if not len(slots) and len(self) >= MAX_CORRECTIONS:
             slots = np.flatnonzero(self["labels"] == np.bincount(self["labels"]).argmax())
             slots = slots[np.lexsort((self["ids"][slots], self["given"][slots]))]
         if not len(slots):
@@ -43,9 +43,14 @@ class Corrections:
     def state(self) -> dict[str, np.ndarray]:
         return {f"correction_{name}": column for name, column in self._columns.items()}
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self._columns = {name: arrays[f"correction_{name}"] for name in self._columns}
-        if len({len(column) for column in self._columns.values()}) > 1:
-            raise ValueError("the corrections' columns differ in length")
-        if not np.isin(self["labels"], range(self["errors"].shape[1])).all():
-            raise ValueError("a correction has no class")
+    def restore(self, arrays: Arrays) -> None:
+        ids = take(arrays, "correction_ids", np.int64, None)
+        count, width, classes = len(ids), self["directions"].shape[1], self["errors"].shape[1]
+        require(len(np.unique(ids)) == count <= MAX_CORRECTIONS, "correction_ids repeat, or are too many")
+        self._columns = {
+            "ids": ids,
+            "labels": take(arrays, "correction_labels", np.int64, count, within=(0, classes - 1)),
+            "given": take(arrays, "correction_given", np.int64, count, within=(0, np.inf)),
+            "directions": take_directions(arrays, "correction_directions", count, width),
+            "errors": take(arrays, "correction_errors", np.float32, count, classes, within=(-1, 1)),
+        }

@@ -6,8 +6,8 @@ import numpy as np
 
 from t3a.adjusters.products import product
 from t3a.adjusters.softmax import log_softmax
+from t3a.adjusters.space import ComparisonSpace, unit
 from t3a.adjusters.supports import Supports
-from t3a.adjusters.view import View, unit
 
 # Evidence is in units of the head's margin, so it counts the same beside a timid head and a bold one.
 TEMPLATE_WEIGHT = 2.5
@@ -45,17 +45,17 @@ class Evidence:
 
 
 class Gallery:
-    def __init__(self, view: View, limit: int) -> None:
-        classes = len(view.shares)
-        self._view, self._limit = view, limit
-        self.supports = Supports(classes, view.width, limit)
-        point, miss = np.zeros((2, view.width), np.float32)
+    def __init__(self, space: ComparisonSpace, limit: int) -> None:
+        classes = len(space.shares)
+        self._space, self._limit = space, limit
+        self.supports = Supports(classes, space.width, limit)
+        point, miss = np.zeros((2, space.width), np.float32)
         self.shift = Shift(point, np.zeros(classes), miss, np.zeros(classes, np.int64))
         self.refresh()
 
     def refresh(self) -> None:
         """Rebuild the templates from the supports."""
-        self._templates = np.array([self._template(label) for label in range(len(self._view.shares))], np.float32)
+        self._templates = np.array([self._template(label) for label in range(len(self._space.shares))], np.float32)
         self._even_out()
 
     def _even_out(self) -> None:
@@ -68,12 +68,12 @@ class Gallery:
         return self.shift.frames / (self.shift.frames + WARM_UP)
 
     def consult(self, point: np.ndarray, logs: np.ndarray) -> Evidence:
-        """Weigh a frame, given its point in the view and the head's log-probabilities."""
-        view, supports, classes = self._view, self.supports, len(logs)
+        """Weigh a frame, given its point in the space and the head's log-probabilities."""
+        space, supports, classes = self._space, self.supports, len(logs)
         values = logs.tolist()
         level = sum(values) / classes
         lead = max(values) - level
-        margin = UNAIDED * lead if view.margin is None else view.margin
+        margin = UNAIDED * lead if space.margin is None else space.margin
         direction = unit(point - self.shift.point)
         cosines = product(supports.rows[: supports.used], direction)
         nearness = np.exp(VOTE_SHARPNESS * (cosines - VOTE_REACH))
@@ -82,8 +82,8 @@ class Gallery:
             direction,
             level=level,
             # A shift draws frames towards the middle, and shrinks the head's margin with them.
-            contrast=min(1.0, CONTRAST * lead / (view.margin or 1)),
-            source=TEMPLATE_WEIGHT * margin * product(view.directions, direction) - self.shift.logits,
+            contrast=min(1.0, CONTRAST * lead / (space.margin or 1)),
+            source=TEMPLATE_WEIGHT * margin * product(space.directions, direction) - self.shift.logits,
             templates=TEMPLATE_WEIGHT * margin * product(self._templates, direction),
             detail=VOTE_WEIGHT * margin / (sum(votes.tolist()) + 1) * votes - self.shift.logits,
             duplicate=supports.used > 0 and cosines.item(cosines.argmax()) > DUPLICATE,
@@ -91,7 +91,7 @@ class Gallery:
 
     def learn(self, point: np.ndarray, logs: np.ndarray, evidence: Evidence, frame: int) -> bool:
         """Take in a frame that `consult` has weighed, and say whether the scene has changed."""
-        view, shift = self._view, self.shift
+        space, shift = self._space, self.shift
         # Supports have no say in the labels of new supports: that loop would lock early mistakes in.
         belief = log_softmax(logs + self.weight * evidence.source)
         shares, label = np.exp(belief), int(belief.argmax())
@@ -104,17 +104,17 @@ class Gallery:
             self._even_out()
         shift.frames += 1
         explained = (evidence.contrast * shares).astype(np.float32)
-        miss = point - product(view.points.T, explained) - shift.point
-        if view.margin is None:  # the source's middle is unknown, so there is nothing to start from
+        miss = point - product(space.points.T, explained) - shift.point
+        if space.margin is None:  # the source's middle is unknown, so there is nothing to start from
             shift.point += miss / min(shift.frames, HORIZON)
         else:
             frames = min(shift.frames + WARM_UP, HORIZON)
             shift.point += miss / frames
-            shift.logits += (logs - evidence.level - product(view.logits.T, explained) - shift.logits) / frames
+            shift.logits += (logs - evidence.level - product(space.logits.T, explained) - shift.logits) / frames
         shift.miss += (unit(miss) - shift.miss) / MOVED_FRAMES
         if moved := bool(shift.miss.dot(shift.miss) > MOVED):
             shift.frames, shift.miss[:] = 0, 0
         return moved
 
     def _template(self, label: int) -> np.ndarray:
-        return unit(self.supports.sums[label].astype(np.float32) + SOURCE_WORTH * self._view.directions[label])
+        return unit(self.supports.sums[label].astype(np.float32) + SOURCE_WORTH * self._space.directions[label])

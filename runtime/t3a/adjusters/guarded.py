@@ -1,25 +1,31 @@
 """The default adjuster: T3A's supports as evidence beside the head, instead of in its place."""
 
+import copy
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 
 import numpy as np
 
 from t3a.adjusters.base import Adjuster
 from t3a.adjusters.corrections import Corrections
+from t3a.adjusters.damage import Arrays, take
 from t3a.adjusters.gallery import Evidence, Gallery, Shift
 from t3a.adjusters.head import Head
 from t3a.adjusters.rhythm import RECENT, Rhythm
 from t3a.adjusters.softmax import log_softmax, softmax
-from t3a.adjusters.view import View, unit
+from t3a.adjusters.space import ComparisonSpace, unit
 
 SOFTENING = 1.25  # the head and the gallery judge the same feature, so their sum overstates both
 SMOOTHING = 0.1  # the share of an even class mix that is added to the recent one and to the source's
 # The recent class mix counts for less on a frame unlike the last, which may be a rare animal, than on a look-alike.
-NEWCOMER, REGULAR = 0.8, 1.3
+MIX_WEIGHT_UNLIKE, MIX_WEIGHT_ALIKE = 0.8, 1.3
 CARRY = 0.5  # the weight of the last answer, for a frame that looks exactly like the last
-LESSON, LESSON_SHARPNESS = 6.0, 2.0  # in logits, and per usual step: how a correction sways frames that resemble it
+CORRECTION, CORRECTION_SHARPNESS = (
+    6.0,
+    2.0,
+)  # in logits, and per usual step: how a correction sways frames that resemble it
 OVERRULE, OVERRULE_SHARPNESS = 9.0, 8.0  # the odds by which it decides its own frame, and how fast they fall
 SIGHTING = 0.3  # what a correction adds to the recent class mix, at first
 _NEVER = 1e-300
@@ -38,7 +44,7 @@ class GuardedT3A(Adjuster):
     name = "guarded"
     teachable = True
 
-    _view: View
+    _space: ComparisonSpace
     _empty: int | None
     _rhythm: Rhythm
     _gallery: Gallery
@@ -50,15 +56,28 @@ class GuardedT3A(Adjuster):
 
     def _start(self) -> None:
         assert self.max_supports is not None
-        self._view = self.head.view
+        self._space = self.head.space
         self._empty = self.head.empty if len(self.head.bias) > 1 else None
-        self._rhythm = Rhythm.start(self._view)
-        self._gallery = Gallery(self._view, self.max_supports)
-        self._corrections = Corrections(len(self.head.bias), self._view.width)
+        self._rhythm = Rhythm.start(self._space)
+        self._gallery = Gallery(self._space, self.max_supports)
+        self._corrections = Corrections(len(self.head.bias), self._space.width)
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        before = copy.copy(self._rhythm), copy.copy(self._gallery.shift)
+        for record in before:
+            vars(record).update({name: copy.copy(value) for name, value in vars(record).items()})
+        try:
+            with self._gallery.supports.all_or_nothing():
+                yield
+        except BaseException:
+            self._rhythm, self._gallery.shift = before
+            self._gallery.refresh()
+            raise
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
         for row, own, time, frame in zip(rows, logits, times.tolist(), ids.tolist(), strict=True):
-            point, logs = self._view.place(row), log_softmax(own)
+            point, logs = self._space.place(row), log_softmax(own)
             direction, evidence = unit(point), self._gallery.consult(point, logs)
             self._rhythm.answer, own[:] = self._answer(direction, logs, evidence, time)
             new = self._rhythm.follow(point, direction, logs, time) and not evidence.duplicate
@@ -69,7 +88,7 @@ class GuardedT3A(Adjuster):
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         logits = self.head.logits(rows)
         for row, own in zip(rows, logits, strict=True):
-            point, logs = self._view.place(row), log_softmax(own)
+            point, logs = self._space.place(row), log_softmax(own)
             own[:] = self._answer(unit(point), logs, self._gallery.consult(point, logs), None)[1]
         return logits
 
@@ -79,21 +98,21 @@ class GuardedT3A(Adjuster):
         """Return log-probabilities to carry over, and to report. `time` is NaN if unknown, None for a frame alone."""
         rhythm, taught, empty = self._rhythm, self._corrections, self._empty
         coherence, maturity = rhythm.coherence, 0.0 if rhythm.stuck else self._gallery.weight
-        weight = maturity * (1 - coherence) * rhythm.variety(self._view.shares)
+        weight = maturity * (1 - coherence) * rhythm.variety(self._space.shares)
         trust = weight + maturity * coherence
         scores, recent = logs + trust * evidence.templates + weight * evidence.detail, rhythm.recent
         if len(taught):
             distances = rhythm.distance(taught["directions"], direction)
-            nearness = np.exp(-LESSON_SHARPNESS * distances)
-            scores += LESSON / (1 + nearness.sum()) * (nearness @ taught["errors"])
+            nearness = np.exp(-CORRECTION_SHARPNESS * distances)
+            scores += CORRECTION / (1 + nearness.sum()) * (nearness @ taught["errors"])
             fresh = np.bincount(taught["labels"], np.exp((taught["given"] - rhythm.frames) / RECENT), len(logs))
             recent = recent + SIGHTING * fresh / max(1, fresh.sum())
         scores /= 1 + SOFTENING * trust
         closeness = 0.0 if time is None else rhythm.closeness(direction, time)
         if coherence and time is not None:
             even = SMOOTHING / len(logs)
-            sway = coherence * (NEWCOMER + (REGULAR - NEWCOMER) * closeness)
-            scores += sway * np.log((recent + even) / (self._view.shares + even))
+            sway = coherence * (MIX_WEIGHT_UNLIKE + (MIX_WEIGHT_ALIKE - MIX_WEIGHT_UNLIKE) * closeness)
+            scores += sway * np.log((recent + even) / (self._space.shares + even))
         # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
         scores = log_softmax(scores) if empty is None else _with_empty(scores, empty, logs[empty])
         if closeness:
@@ -117,7 +136,7 @@ class GuardedT3A(Adjuster):
                 logits[self._empty] = -np.inf
             error -= softmax(logits)
             error[label] += 1
-        self._corrections.put(frame, label, self._rhythm.frames, unit(self._view.place(row)), error)
+        self._corrections.put(frame, label, self._rhythm.frames, unit(self._space.place(row)), error)
 
     def withdraw(self, id: int) -> None:
         self._corrections.remove(id)
@@ -139,11 +158,16 @@ class GuardedT3A(Adjuster):
                 arrays[f"{prefix}_{field.name}"] = np.asarray(value, np.int64 if field.type is int else None)
         return arrays
 
-    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def _restore(self, arrays: Arrays) -> None:
         self._start()
         for prefix, record in self._records().items():
             for field in fields(record):
-                array = arrays[f"{prefix}_{field.name}"]
+                name, like = f"{prefix}_{field.name}", np.asarray(getattr(record, field.name))
+                given = {name: np.nan_to_num(arrays[name])} if name == "rhythm_time" and name in arrays else arrays
+                take(
+                    given, name, like.dtype.type, *like.shape, within=(0, math.inf) if like.dtype == np.int64 else None
+                )
+                array = np.array(arrays[name])
                 setattr(record, field.name, array if array.ndim else array.item())
         self._corrections.restore(arrays)
         self._gallery.supports.restore(arrays)

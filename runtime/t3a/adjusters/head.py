@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from t3a.adjusters.products import row_by_row
 from t3a.adjusters.source_stats import SourceStats
-from t3a.adjusters.view import View
+from t3a.adjusters.space import ComparisonSpace
 from t3a.errors import FrameError, InputError
 
 LARGEST_FEATURE = 1e15  # beyond this, a squared length overflows float32
@@ -65,7 +65,10 @@ class Head:
 
     def logits(self, features: ArrayLike) -> np.ndarray:
         """Return float32 (n, classes). A row's logits do not depend on the rows beside it, to the last bit."""
-        return row_by_row(self.weight, self.rows(features)) + self.bias
+        logits = row_by_row(self.weight, self.rows(features)) + self.bias
+        if not np.isfinite(logits).all():
+            raise FrameError("the head's logits overflow on these features; expected this model's own features")
+        return logits
 
     @cached_property
     def own_logits(self) -> np.ndarray:
@@ -73,8 +76,8 @@ class Head:
         return self.logits(self.weight)
 
     @cached_property
-    def view(self) -> View:
-        return View(self.weight, self.bias, self.source)
+    def space(self) -> ComparisonSpace:
+        return ComparisonSpace(self.weight, self.bias, self.source)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"weight": self.weight, "bias": self.bias}

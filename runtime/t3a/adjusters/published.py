@@ -1,14 +1,16 @@
 """T3A as its authors ran it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from t3a.adjusters.base import Adjuster
+from t3a.adjusters.damage import Arrays
 from t3a.adjusters.products import row_by_row
 from t3a.adjusters.softmax import entropy
+from t3a.adjusters.space import unit
 from t3a.adjusters.supports import WEIGHT_ROW, Supports
-from t3a.adjusters.view import unit
 
 
 class T3A(Adjuster):
@@ -27,7 +29,17 @@ class T3A(Adjuster):
     def _start(self) -> None:
         self._supports = Supports(len(self.head.bias), self.head.weight.shape[1], self.max_supports)
         self._templates = np.zeros_like(self.head.weight)
-        self._learn(self.head.weight, self.head.own_logits, np.full(len(self._templates), WEIGHT_ROW))
+        with self._all_or_nothing():
+            self._learn(self.head.weight, self.head.own_logits, np.full(len(self._templates), WEIGHT_ROW))
+
+    @contextmanager
+    def _all_or_nothing(self) -> Iterator[None]:
+        try:
+            with self._supports.all_or_nothing():
+                yield
+        except BaseException:
+            self._rebuild_templates()
+            raise
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
         self._learn(rows, logits, ids)
@@ -55,7 +67,10 @@ class T3A(Adjuster):
     def _state(self) -> dict[str, np.ndarray]:
         return self._supports.state()
 
-    def _restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+    def _restore(self, arrays: Arrays) -> None:
         self._supports = Supports(len(self.head.bias), self.head.weight.shape[1], self.max_supports)
         self._supports.restore(arrays)
+        self._rebuild_templates()
+
+    def _rebuild_templates(self) -> None:
         self._templates = np.array([unit(total) for total in self._supports.sums], np.float32)

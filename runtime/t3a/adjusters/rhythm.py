@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from t3a.adjusters.view import View, unit
+from t3a.adjusters.space import ComparisonSpace, unit
 
 NEAR, RECENT, LATELY, USUAL = 4, 10, 30, 200  # frames in the running means
 REPEAT = 0.35  # a frame repeats the last when it differs by less than this share of the usual step
@@ -33,9 +33,9 @@ class Rhythm:
     settled: int = 0  # new frames since the scene last changed
 
     @classmethod
-    def start(cls, view: View) -> "Rhythm":
-        last, near, mean = np.zeros((3, view.width), np.float32)
-        return cls(last, near, mean, view.shares.copy(), view.shares.copy(), np.zeros(len(view.shares)))
+    def start(cls, space: ComparisonSpace) -> "Rhythm":
+        last, near, mean = np.zeros((3, space.width), np.float32)
+        return cls(last, near, mean, space.shares.copy(), space.shares.copy(), np.zeros(len(space.shares)))
 
     @property
     def stuck(self) -> bool:

@@ -1,9 +1,12 @@
 """T3A's support set: for each class, the M frames of which the head was surest."""
 
 import heapq
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
+
+from t3a.adjusters.damage import ROUNDING, Arrays, require, take, take_directions
 
 NO_FRAME = -1  # the id of a frame that was given none
 WEIGHT_ROW = -2  # the id of a support that is a row of the head
@@ -25,28 +28,48 @@ class Supports:
         self.columns: dict[str, np.ndarray] = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
         # One heap to a class. Its top is the next to go: the worst rank, and of equals the newest.
         self._heaps: list[list[tuple[float, int, int]]] = [[] for _ in range(classes)]
+        self._overwritten: list[tuple[np.ndarray, int, np.ndarray]] = []
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator[None]:
+        """Take back the offers made inside, if it raises. It costs a copy of what they overwrite, and no more."""
+        before, self._overwritten = dict(vars(self)), []
+        try:
+            yield
+        except BaseException:
+            for array, index, value in reversed(self._overwritten):
+                array[index] = value
+            vars(self).update(before)
+            self._rebuild_heaps()
+            raise
+        finally:
+            self._overwritten = []
 
     def offer(self, label: int, row: np.ndarray, rank: float, frame: int) -> bool:
         """Admit a row if its class has room or holds a worse one, and say whether it was admitted."""
+        total, count = self.sums[label], self.counts[label] + 1
         if self.limit is not None:
             heap = self._heaps[label]
             if len(heap) < self.limit:
                 slot = self._new_slot()
             elif rank < -heap[0][0]:
                 slot = heapq.heappop(heap)[2]
-                self.sums[label] -= self.rows[slot]
-                self.counts[label] -= 1
+                total, count = total - self.rows[slot], count - 1
             else:
                 return False
             heapq.heappush(heap, (-rank, -self.admitted, slot))
-            self.rows[slot] = row
+            self._write(self.rows, slot, row)
             row = self.rows[slot]  # as rounded, so that taking it out later leaves nothing behind
             for column, value in zip(self.columns.values(), (label, rank, self.admitted, frame), strict=True):
-                column[slot] = value
-        self.sums[label] += row
-        self.counts[label] += 1
+                self._write(column, slot, value)
+        self._write(self.sums, label, total + row)
+        self._write(self.counts, label, count)
         self.admitted += 1
         return True
+
+    def _write(self, array: np.ndarray, index: int, value: np.ndarray | float) -> None:
+        self._overwritten.append((array, index, array[index].copy()))
+        array[index] = value
 
     def _new_slot(self) -> int:
         assert self.limit is not None
@@ -71,13 +94,42 @@ class Supports:
             **{f"support_{name}": column[: self.used] for name, column in self.columns.items()},
         }
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        self.sums, self.counts, self.rows = (arrays[f"support_{name}"] for name in ("sums", "counts", "rows"))
-        self.admitted, self.used = int(arrays["support_admitted"]), len(self.rows)
-        self.columns = {name: arrays[f"support_{name}"] for name in _COLUMNS}
-        if any(len(column) != self.used for column in self.columns.values()):
-            raise ValueError("the supports' columns differ in length")
+    def restore(self, arrays: Arrays) -> None:
+        classes, width = self.sums.shape
+        self.sums = take(arrays, "support_sums", np.float64, classes, width)
+        self.counts = take(arrays, "support_counts", np.int64, classes, within=(0, self.limit or np.inf))
+        self.admitted = int(take(arrays, "support_admitted", np.int64))
+        require(self.counts.sum() <= self.admitted, "support_counts exceed support_admitted")
+        self.used = int(self.counts.sum()) if self.limit else 0
+        self.rows = take_directions(arrays, "support_rows", None, width)
+        require(
+            len(self.rows) == self.used, f"support_counts add up to {self.used}, but there are {len(self.rows)} rows"
+        )
+        ranges = {"labels": (0, classes - 1), "arrivals": (0, self.admitted - 1)}
+        self.columns = {
+            name: take(arrays, f"support_{name}", kind, self.used, within=ranges.get(name))
+            for name, kind in _COLUMNS.items()
+        }
+        if self.limit is None:
+            require(self.admitted == self.counts.sum(), "support_counts do not add up to support_admitted")
+            lengths = np.hypot.reduce(self.sums, axis=1)
+            require((lengths <= self.counts * (1 + ROUNDING)).all(), "support_sums are too long for support_counts")
+        else:
+            labels, sums = self.columns["labels"], np.zeros_like(self.sums)
+            require(
+                (np.bincount(labels, minlength=classes) == self.counts).all(),
+                "support_labels and support_counts differ",
+            )
+            require(len(np.unique(self.columns["arrivals"])) == self.used, "support_arrivals repeat")
+            for label, row in zip(labels.tolist(), self.rows, strict=True):
+                sums[label] += row
+            require(np.abs(sums - self.sums).max() < 1e-6, "support_rows, by support_labels, differ from support_sums")
+        self._rebuild_heaps()
+
+    def _rebuild_heaps(self) -> None:
         self._heaps = [[] for _ in self.counts]
-        entries = zip(*(self.columns[name].tolist() for name in ("labels", "ranks", "arrivals")), strict=True)
+        entries = zip(
+            *(self.columns[name][: self.used].tolist() for name in ("labels", "ranks", "arrivals")), strict=True
+        )
         for slot, (label, rank, arrival) in enumerate(entries):
             heapq.heappush(self._heaps[label], (-rank, -arrival, slot))

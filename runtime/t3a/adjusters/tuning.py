@@ -39,7 +39,7 @@ def make_adjuster(
     if isinstance(max_supports, EllipsisType):
         max_supports = tuning.max_supports if name == "t3a" else usual_supports(head)
         if budget is not None and max_supports is not None and name != "none":
-            one_each = head.weight if name == "t3a" else head.view.points
+            one_each = head.weight if name == "t3a" else head.space.points
             max_supports = min(max_supports, max(1, budget // one_each.nbytes))
     return ADJUSTERS[name](head, max_supports, temperature=tuning.temperatures.get(name, 1.0))
 

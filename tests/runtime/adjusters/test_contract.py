@@ -1,5 +1,8 @@
 """What holds for every adjuster, on every kind of head. There are no exemptions."""
 
+import inspect
+import sys
+
 import numpy as np
 import pytest
 
@@ -136,6 +139,7 @@ def test_odd_but_usable_input_gives_finite_answers(kind, stream):
         assert np.isfinite(adjuster.probabilities(adjuster.step(rows, times))).all()
     assert np.isfinite(adjuster.step(features.astype(np.float16))).all()
     assert np.isfinite(adjuster.drift())
+    kind(head).load_state(adjuster.state())
 
 
 def test_a_single_class_is_always_the_answer(kind):
@@ -152,7 +156,7 @@ def test_a_state_that_does_not_fit_is_refused_by_name(kind, stream, tmp_path):
     state = adjuster.state()
     other = next(one for one in ADJUSTERS.values() if one is not kind)
     refused = [
-        (state | {"version": np.array(2)}, "version 2"),
+        (state | {"version": np.array(9)}, "version 9"),
         (other(head, 5).state(), f"the {other.name!r} adjuster"),
         (kind(head, 6).state(), "max_supports=6"),
         *(({key: value for key, value in state.items() if key != name}, "damaged") for name in state),
@@ -166,6 +170,72 @@ def test_a_state_that_does_not_fit_is_refused_by_name(kind, stream, tmp_path):
     with pytest.raises(InputError, match="damaged"):
         adjuster.load(tmp_path / "state")
     assert same_state(adjuster.state(), state)
+
+
+def damaged_copies(state):
+    """Yield (name, array): each array of a state, spoiled in every way that leaves it impossible."""
+    for name, array in state.items():
+        yield name, array.astype(np.float16)
+        yield name, array[None]
+        if array.dtype.kind == "f":
+            values = [] if name.endswith("time") else [np.nan, -np.inf]
+            values += [7e3] if name.endswith(("rows", "sums", "directions", "errors")) else []
+        else:
+            values = [] if name.endswith(("ids", "adjuster", "shape")) else [-3]
+            values += [10**6] if name.endswith(("labels", "counts", "arrivals")) else []
+        for value in values if array.size else []:
+            spoiled = array.copy()
+            spoiled.flat[-1] = value
+            yield name, spoiled
+    if len(state.get("support_rows", ())):
+        yield "support_rows", state["support_rows"] * (np.arange(len(state["support_rows"])) != 2)[:, None]
+        yield "support_labels", (state["support_labels"] + (state["support_arrivals"] % 2)) % len(state["support_sums"])
+        yield "support_arrivals", 0 * state["support_arrivals"]
+
+
+@pytest.mark.parametrize("max_supports", [5, None])
+def test_a_state_that_cannot_be_right_is_refused_and_the_damage_named(kind, stream, max_supports):
+    head, features, labels = stream
+    adjuster = kind(head, max_supports)
+    adjuster.step(features[:60], np.arange(60.0), ids=np.arange(60))
+    adjuster.correct(3, features[3], labels[3])
+    state = adjuster.state()
+    adjuster.step(features[60:70])
+    before = adjuster.state()
+    for name, array in damaged_copies(state):
+        with pytest.raises(InputError, match=f"damaged: .*{name}"):
+            adjuster.load_state(state | {name: array})
+    assert same_state(adjuster.state(), before)
+
+
+@pytest.mark.parametrize("max_supports", [3, None])
+def test_a_step_that_is_interrupted_anywhere_changes_nothing(kind, max_supports):
+    head, features, _ = synthetic(empty=0, burst=2)
+    adjuster, untouched = kind(head, max_supports), kind(head, max_supports)
+    for one in adjuster, untouched:
+        one.step(features[:14])
+    calls, left = 0, 0
+
+    def interrupt(frame, event, _):
+        nonlocal left
+        if event == "call" and frame.f_code.co_name != "__exit__" and not frame.f_code.co_flags & inspect.CO_GENERATOR:
+            left -= 1
+            if not left:
+                raise KeyboardInterrupt
+
+    while True:
+        left = calls = calls + 3
+        sys.setprofile(interrupt)
+        try:
+            answers = adjuster.step(features[14:24])
+            break
+        except KeyboardInterrupt:
+            assert same_state(adjuster.state(), untouched.state())
+        finally:
+            sys.setprofile(None)
+    assert calls > 9
+    np.testing.assert_array_equal(answers, untouched.step(features[14:24]))
+    np.testing.assert_array_equal(adjuster.step(features), untouched.step(features))
 
 
 def test_memory_stops_growing_and_a_step_rewrites_few_rows(kind):

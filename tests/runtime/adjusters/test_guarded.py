@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from t3a.adjusters import T3A, GuardedT3A, Head, SourceStats, Tuning
-from t3a.adjusters.corrections import MOST
+from t3a.adjusters.corrections import MAX_CORRECTIONS
 from t3a.evaluate import replay, score_features
 from tests.runtime.adjusters.streams import recorded, same_state, synthetic
 
@@ -193,8 +193,8 @@ def test_a_correction_overrules_a_sure_head_on_that_scene_alone():
 
 
 def test_corrections_are_bounded_and_a_rare_class_keeps_its_own():
-    head, features, _ = synthetic(frames=MOST + 50)
+    head, features, _ = synthetic(frames=MAX_CORRECTIONS + 50)
     adjuster = GuardedT3A(head)
     for at, row in enumerate(features):
         adjuster.correct(at, row, 3 if at == 0 else 1)
-    assert sorted(adjuster.state()["correction_ids"]) == [0, *range(51, MOST + 50)]
+    assert sorted(adjuster.state()["correction_ids"]) == [0, *range(51, MAX_CORRECTIONS + 50)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from t3a.adjusters import GuardedT3A, Head, SourceStats
-from t3a.errors import InputError
+from t3a.errors import FrameError, InputError
 from tests.runtime.adjusters.streams import same_state, synthetic
 
 
@@ -11,6 +11,11 @@ def test_logits_are_the_same_to_the_bit_in_any_batch():
     together = head.logits(np.asfortranarray(features))
     np.testing.assert_array_equal(np.concatenate([head.logits(row[None]) for row in features]), together)
     np.testing.assert_allclose(together, features @ head.weight.T + head.bias, atol=1e-5)
+
+
+def test_logits_that_overflow_are_refused():
+    with np.errstate(over="ignore"), pytest.raises(FrameError, match="overflow"):
+        Head(np.eye(2) * 1e30, [0, 0]).logits([[1, 0], [1e14, 0]])
 
 
 @pytest.mark.parametrize("options", [{"empty": 0}, {"stats": False}])

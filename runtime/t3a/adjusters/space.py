@@ -8,7 +8,7 @@ from t3a.adjusters.source_stats import SourceStats, random_directions, tempered
 WEIGHT_ROW_WORTH = 5  # in source rows: a class with about this few leans on the head for its direction
 
 
-class View:
+class ComparisonSpace:
     points: np.ndarray  # float32 (classes, width): where the source's classes lie; zero without statistics
     directions: np.ndarray  # the same at unit length; without statistics, the head's weight rows
     logits: np.ndarray  # float32 (classes, classes): each class's typical logits, less their mean

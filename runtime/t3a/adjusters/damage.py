@@ -1,0 +1,38 @@
+"""Checks on a saved state. Each raises InputError, naming what cannot be right."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from t3a.errors import InputError
+
+Arrays = Mapping[str, np.ndarray]
+ROUNDING = 1e-3
+
+
+def require(holds: bool | np.bool_, damage: str) -> None:
+    if not holds:
+        raise InputError(f"the adjuster's state is damaged: {damage}. Restore a copy, or start afresh")
+
+
+def take(
+    arrays: Arrays, name: str, dtype: type, *shape: int | None, within: tuple[float, float] | None = None
+) -> np.ndarray:
+    """Return a copy of a finite array of this type and shape, in which None stands for any length."""
+    require(name in arrays, f"{name} is missing")
+    array = np.array(arrays[name])
+    fits = array.ndim == len(shape) and all(size in (None, own) for size, own in zip(shape, array.shape, strict=True))
+    expected = f"{np.dtype(dtype)} {shape}".replace("None", "n")
+    require(fits and array.dtype == dtype, f"{name} is {array.dtype} {array.shape}; expected {expected}")
+    require(np.isfinite(array).all(), f"{name} holds NaN or infinity")
+    if within is not None:
+        low, high = within
+        require(((array >= low) & (array <= high)).all(), f"{name} holds a value outside {low:g} to {high:g}")
+    return array
+
+
+def take_directions(arrays: Arrays, name: str, *shape: int | None) -> np.ndarray:
+    """Return float32 rows of unit length. That of a feature which is all but zero is shorter."""
+    rows = take(arrays, name, np.float32, *shape, within=(-1 - ROUNDING, 1 + ROUNDING))
+    require((np.linalg.norm(rows, axis=-1) < 1 + ROUNDING).all(), f"{name} holds a row longer than 1")
+    return rows
