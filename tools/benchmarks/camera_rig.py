@@ -42,7 +42,7 @@ def encode_clip(path: Path, pictures: Iterable[Image.Image], size: tuple[int, in
     with av.open(str(path), "w") as container:
         options = {"preset": "veryfast", "x264-params": f"keyint={keyed}:scenecut=0:bframes=0:repeat-headers=1"}
         stream = container.add_stream("libx264", Fraction(rate), options)
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_image(picture.resize(size))))
         container.mux(stream.encode(None))

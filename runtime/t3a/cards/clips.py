@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -19,28 +19,67 @@ TIME_TAGS = ("com.apple.quicktime.creationdate", "creation_time", "date")
 STAMP = re.compile(r"(\d{4})[-:/](\d\d)[-:/](\d\d)[T ](\d\d):(\d\d):(\d\d)")
 USUAL_RATE = 30.0  # assumed where a clip gives no believable rate
 MAX_RATE = 500.0
+MAX_SECONDS = 1e8  # three years; beyond it, a timestamp is damage
+
+
+def open_container(source: Any, options: dict[str, str], timeout: float | None = None) -> Any:
+    """Open a file object or a URL for reading, whatever bytes its tags hold."""
+    import av
+
+    # Before PyAV 19, a tag that is not UTF-8 raises by default. Since then none does, and the argument is gone.
+    lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+    return av.open(source, "r", options=options, timeout=timeout, **lenient)
+
+
+class _QuietFile:
+    """A file for FFmpeg to read. It never raises, because PyAV would print the error, or raise it for a later clip."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.name, self.tell = file.name, file.tell
+        self.error: OSError | None = None
+        self._file = file
+
+    def read(self, size: int) -> bytes:
+        try:
+            return self._file.read(size)
+        except OSError as error:
+            self.error = error
+            return b""
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError):  # a damaged index points anywhere
+            return -1
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def open_clip(path: Path) -> Iterator[Any]:
     """Python reads the file, so that a failing card (OSError) can be told from a damaged clip (FrameError)."""
     import av
 
     with path.open("rb") as file:
+        quiet = _QuietFile(file)
         try:
-            with av.open(file, options=CONTAINERS, metadata_errors="replace") as container:
+            with open_container(quiet, CONTAINERS) as container:
                 yield container
-        except av.FFmpegError as error:
-            raise FrameError(f"the clip is damaged, or is not a video: {error.strerror}") from None
+        except FrameError:
+            raise
+        except (av.FFmpegError, ArithmeticError, LookupError, TypeError, ValueError) as error:  # PyAV trusts headers
+            raise FrameError(f"the clip is damaged, or is not a video: {getattr(error, 'strerror', error)}") from None
+        finally:
+            if quiet.error:
+                raise quiet.error
 
 
 def container_time(path: Path) -> datetime | None:
     """Return the start as it is written. Cameras mark their local clock as UTC, so the zone is not applied."""
-    with suppress(FrameError, OSError, ValueError), _opened(path) as container:
+    with suppress(FrameError, OSError, ValueError), open_clip(path) as container:
         for tags in (container.metadata, *(stream.metadata for stream in container.streams.video)):
             lowered = {name.lower(): value for name, value in tags.items()}
             for name in TIME_TAGS:
-                if (found := STAMP.match(lowered.get(name, ""))) and int(found[1]) > 1970:  # 1904 and 1970 mean unset
+                found = STAMP.match(lowered.get(name, ""))
+                if found and 1970 < int(found[1]) < 9000:  # 1904, 1970 and 9999 mean unset
                     year, month, day, hour, minute, second = map(int, found.groups())
                     return datetime(year, month, day, hour, minute, second)
     return None
@@ -57,7 +96,7 @@ class Clip:
         self.frame_rate = USUAL_RATE
 
     def __iter__(self) -> Iterator[tuple[int, float, np.ndarray]]:
-        with _opened(self._path) as container:
+        with open_clip(self._path) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise FrameError("the clip holds no video that can be decoded")
             stream = container.streams.video[0]
@@ -68,7 +107,7 @@ class Clip:
             for number, frame in enumerate(self._frames(container, stream)):
                 if number:
                     step = frame.time - before if None not in (frame.time, before) else 0.0
-                    seconds += step if step >= 1 / MAX_RATE else 1 / self.frame_rate
+                    seconds += step if 1 / MAX_RATE <= step < MAX_SECONDS - seconds else 1 / self.frame_rate
                 before = frame.time
                 if (slot := math.floor((seconds + 1e-3) * self._fps)) >= due:  # containers round to the millisecond
                     due = slot + 1

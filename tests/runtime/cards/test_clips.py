@@ -1,13 +1,17 @@
+import errno
 import io
+import random
 import struct
+from datetime import datetime, timedelta
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from t3a.cards.clips import Clip
+from t3a.cards.clips import Clip, container_time
 from t3a.errors import FrameError
 from tests.cards import frames_of, ingest, write_clip
 from tests.models import picture_of
@@ -45,7 +49,8 @@ def test_an_unbelievable_rate_still_gives_frames(tmp_path, declared):
 def test_chroma_sampling_may_change_part_way(tmp_path):
     with av.open(str(tmp_path / "a.avi"), "w") as container:
         stream = container.add_stream("mjpeg", rate=1)
-        stream.height, stream.width, stream.pix_fmt = 48, 64, "yuvj420p"
+        encoder = stream.codec_context
+        encoder.height, encoder.width, encoder.pix_fmt = 48, 64, "yuvj420p"
         for number, subsampling in enumerate([2, 1, 0]):
             file = io.BytesIO()
             Image.fromarray(picture_of(number)).save(file, "JPEG", subsampling=subsampling)
@@ -79,6 +84,46 @@ def test_a_clip_that_breaks_keeps_its_frames(model, tmp_path, name, codec):
     assert [row.source_label for row in rows[:3]] == ["empty", "deer", "fox"]
     assert [(row.time - rows[0].time).total_seconds() for row in rows[:3]] == [0, 1, 2]
     assert (rows[0].file.status, rows[0].file.frame_rate) == ("partial", 10)
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mp4"])
+def test_a_tag_need_not_be_utf_8(tmp_path, name):
+    tags = {"title": "Cafe", "creation_time": "2024-05-04T12:00:00Z"}
+    path = write_clip(tmp_path / name, PICTURES, metadata=tags)
+    path.write_bytes(path.read_bytes().replace(b"Cafe", b"Caf\xe9"))
+    assert (container_time(path), len(list(Clip(path, 1)))) == (datetime(2024, 5, 4, 12), 6)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "mjpeg"), ("a.mkv", "mpeg4"), ("a.asf", "wmv2")])
+def test_damage_is_a_frame_error_and_prints_nothing(tmp_path, capfd, name, codec):
+    path = write_clip(tmp_path / name, PICTURES[:4], codec=codec)
+    whole, refused = path.read_bytes(), 0
+    for seed in range(100):
+        rng, data = random.Random(seed), bytearray(whole)
+        for place in rng.sample(range(600), 4):
+            data[place : place + 4] = rng.choice([b"\0" * 4, b"\xff" * 4, rng.randbytes(4)])
+        path.write_bytes(data)
+        try:
+            assert all(timedelta(seconds=seconds).days < 4000 for _, seconds, _ in Clip(path, 1))
+        except FrameError:
+            refused += 1
+    assert 10 < refused < 100
+    assert capfd.readouterr().err == ""
+
+
+def test_a_card_that_fails_part_way_is_not_taken_for_a_damaged_clip(tmp_path, monkeypatch, capfd):
+    class Failing(io.FileIO):
+        def read(self, size):
+            if 40_000 < self.tell() < 80_000:
+                raise OSError(errno.EIO, "Input/output error")
+            return super().read(size)
+
+    path = write_clip(tmp_path / "a.avi", PICTURES * 4, codec="mjpeg")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="Input/output"):
+        patch.setattr(Path, "open", lambda path, mode: Failing(path))
+        list(Clip(path, 1))
+    assert len(list(Clip(path, 1))) == 24
+    assert capfd.readouterr().err == ""
 
 
 def test_a_playlist_cannot_name_other_files(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from t3a.cards.clips import CONTAINERS, MAX_RATE, USUAL_RATE
+from t3a.cards.clips import MAX_RATE, USUAL_RATE, open_clip, open_container
 from t3a.errors import FrameError
 from t3a.images.decode import MAX_PIXELS
 from t3a.live.config import CameraConfig
@@ -63,6 +63,8 @@ class VideoSource:
                     begun = True
                     yield packet
             return
+        except FrameError as error:
+            raise Dropout(f"the file cannot be played: {error}") from None
         except (av.FFmpegError, OSError) as error:  # its text holds the URL, so it goes no further
             kind, cause = type(error), error.strerror
         if not self._camera.url:
@@ -78,7 +80,7 @@ class VideoSource:
         av.logging.set_level(None)  # FFmpeg logs passwords
         options = NETWORK | {"rtsp_transport": camera.transport}
         # The relay gives up first. This time-out only ends the thread that it leaves behind.
-        with av.open(camera.url.url, options=options, timeout=camera.timeout + 1, metadata_errors="replace") as opened:
+        with open_container(camera.url.url, options, camera.timeout + 1) as opened:
             stream = _video_of(opened)
             for packet in opened.demux(stream):
                 if packet.size:
@@ -88,10 +90,7 @@ class VideoSource:
         assert self._camera.file
         due = time.monotonic()
         for _ in count() if self._camera.loop else range(1):
-            with (
-                self._camera.file.open("rb") as file,
-                av.open(file, "r", options=CONTAINERS, metadata_errors="replace") as opened,
-            ):
+            with open_clip(self._camera.file) as opened:
                 stream = _video_of(opened)
                 rate = float(stream.average_rate or 0)
                 usual, before, keyed = 1 / (rate if 0 < rate <= MAX_RATE else USUAL_RATE), None, False
