@@ -71,8 +71,13 @@ class Program:
         self.process.wait()
 
 
-def rtsp_server(program: str, folder: Path, password: str, udp_port: int | None = None) -> Program:
-    """Start mediamtx with RTSP alone. Anyone may publish, and the user `viewer` may read. `udp_port` must be even."""
+def rtsp_server(
+    program: str, folder: Path, password: str, udp_port: int | None = None, tls: tuple[int, Path, Path] | None = None
+) -> Program:
+    """Start mediamtx with RTSP alone. Anyone may publish, and the user `viewer` may read.
+
+    `udp_port` must be even. `tls` is a port for RTSPS, a certificate and its key.
+    """
     port = free_port()
     hashed = "sha256:" + base64.b64encode(hashlib.sha256(password.encode()).digest()).decode()
     config = {
@@ -87,6 +92,9 @@ def rtsp_server(program: str, folder: Path, password: str, udp_port: int | None 
         ],
         "paths": {"all_others": {}},
     }
+    if tls:
+        config |= {"rtspEncryption": "optional", "rtspsAddress": f"127.0.0.1:{tls[0]}"}
+        config |= {"rtspServerCert": str(tls[1]), "rtspServerKey": str(tls[2])}
     (folder / "mediamtx.yml").write_text(json.dumps(config))
     return Program([program, str(folder / "mediamtx.yml")], folder / "mediamtx.log", port)
 

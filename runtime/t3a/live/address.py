@@ -39,6 +39,10 @@ class Address:
     shown: str  # the scheme, host and port
     url: str = field(repr=False)
 
+    @property
+    def encrypted(self) -> bool:
+        return self.scheme in ("rtsps", "https")
+
     @classmethod
     def parse(cls, text: str) -> "Address":
         """Raises ValueError, whose message never quotes the text."""

@@ -86,6 +86,8 @@ class CameraConfig(_Table):
     motion: float = Field(default=0.0, ge=0, lt=1)  # the share of the picture that must change; 0 takes every frame
     timeout: float = Field(default=10.0, ge=1, le=3600)
     transport: Literal["tcp", "udp"] = "tcp"
+    ca_file: Place | None = None
+    verify: bool = True
     loop: bool = True
 
     @property
@@ -133,6 +135,15 @@ class CameraConfig(_Table):
         for key, kinds in APPLIES_TO.items():
             if key in self.model_fields_set and self.kind not in kinds:
                 raise ValueError(f"{key} goes with {' or '.join(kinds)}, and not with {self.kind}; remove it")
+        return self
+
+    @model_validator(mode="after")
+    def _trust(self) -> "CameraConfig":
+        for key in self.model_fields_set & {"ca_file", "verify"}:
+            if not (self.url and self.url.encrypted):
+                raise ValueError(f"{key} goes with a url that starts with https:// or rtsps://; remove it")
+        if self.ca_file and not self.verify:
+            raise ValueError("ca_file has no effect with verify = false; remove one of them")
         return self
 
 

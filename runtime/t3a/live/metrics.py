@@ -2,6 +2,7 @@
 
 import json
 import socket
+import sys
 import threading
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler
@@ -71,7 +72,8 @@ def _gauge(name: str, about: str, label: str, values: dict[str, Any]) -> Metric:
 
 
 class MetricsServer(ThreadingTCPServer):
-    allow_reuse_address = True
+    # On POSIX this lets a restart have its port at once. Windows does so anyway, and would let two servers share it.
+    allow_reuse_address = sys.platform != "win32"
     daemon_threads = True
 
     def __init__(self, config: MetricsConfig, watch: "Watch") -> None:

@@ -17,6 +17,7 @@ from t3a.errors import InputError
 from t3a.live.config import MqttConfig, topic_level
 from t3a.live.home_assistant import discovery
 from t3a.live.status import CameraStatus
+from t3a.live.tls import client_context
 from t3a.store.outbox import MQTT, Message, Outbox
 
 log = logging.getLogger(__name__)
@@ -100,12 +101,12 @@ class Broker:
 
 
 def _tls_context(config: MqttConfig) -> ssl.SSLContext:
+    context = client_context(config.ca_file)
     try:
-        context = ssl.create_default_context(cafile=config.ca_file)
         if config.cert_file:
             context.load_cert_chain(config.cert_file, config.key_file, password="")  # or OpenSSL would prompt
     except OSError as error:
-        files = ", ".join(str(file) for file in (config.ca_file, config.cert_file, config.key_file) if file)
+        files = ", ".join(str(file) for file in (config.cert_file, config.key_file) if file)
         raise InputError(f"[mqtt] cannot load {files}: {error.strerror}. Expected unencrypted PEM files.") from None
     return context
 

@@ -5,6 +5,7 @@ import io
 import json
 import os
 import signal
+import ssl
 import subprocess
 import sys
 import threading
@@ -135,8 +136,12 @@ class HttpCamera(ThreadingHTTPServer):
 
     daemon_threads = True
 
-    def __init__(self, mode="stream", authorization=None):
+    def __init__(self, mode="stream", authorization=None, certificate=None):
         super().__init__(("127.0.0.1", 0), _Mjpeg)
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.mode, self.authorization, self.label, self.size = mode, authorization, "deer", (96, 128)
         self.paths, self.closed = [], threading.Event()
         self.place = f"127.0.0.1:{self.server_port}"
@@ -180,6 +185,16 @@ class _Mjpeg(BaseHTTPRequestHandler):
         pass
 
 
+def self_signed(find, folder, name="IP:127.0.0.1"):
+    """Return a certificate's file and its key's."""
+    folder.mkdir(exist_ok=True)
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=device"
+    making += f" -addext subjectAltName={name}"
+    subprocess.run([find("openssl"), *making.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    return cert, key
+
+
 def mosquitto(find, folder, *, tls_port=None):
     """Start a broker that wants the user `box` and PASSWORD, and keeps its sessions when it is stopped politely."""
     port, passwords = free_port(), folder / "passwords"
@@ -194,12 +209,7 @@ def mosquitto(find, folder, *, tls_port=None):
         f"listener {port} 127.0.0.1",
     ]
     if tls_port:
-        key, cert = folder / "key.pem", folder / "cert.pem"
-        making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 -subj /CN=broker"
-        making += " -addext subjectAltName=IP:127.0.0.1 -addext keyUsage=digitalSignature,keyCertSign"
-        subprocess.run(
-            [find("openssl"), *making.split(), "-keyout", key, "-out", cert], check=True, capture_output=True
-        )
+        cert, key = self_signed(find, folder)
         lines += [f"listener {tls_port} 127.0.0.1", f"cafile {cert}", f"certfile {cert}", f"keyfile {key}"]
         lines += ["require_certificate true"]
     (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")

@@ -17,6 +17,7 @@ from t3a.errors import FrameError
 from t3a.images.decode import MAX_PIXELS
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Pace, Relay, Shot
+from t3a.live.tls import Verifier
 
 MAX_BEHIND = 1.0  # seconds that a packet may wait for the decoder, before it skips to a key frame
 NO_PICTURE = 6  # time-outs for which packets may come without a picture; some cameras seldom send a key frame
@@ -29,6 +30,7 @@ CAUSES: dict[type, str] = {
     av.error.HTTPForbiddenError: "this user may not see the stream, or the password is wrong",
     av.error.HTTPNotFoundError: "the server has no stream at that path",
     av.error.ConnectionRefusedError: "the connection was refused",
+    ConnectionRefusedError: "the connection was refused",
     av.error.ExitError: "it does not answer, or sends no video",
     av.error.InvalidDataError: "it hung up, or sent something that is not video",
 }
@@ -40,6 +42,8 @@ class VideoSource:
     def __init__(self, camera: CameraConfig, phase: float) -> None:
         self._camera, self._phase = camera, phase
         self._relay = Relay(self._packets, camera.timeout)
+        url = camera.url
+        self._verifier = Verifier(url, camera.ca_file) if url and url.encrypted and camera.verify else None
 
     def shots(self, stop: threading.Event) -> Generator[Shot, None, None]:
         decoding = Decoding(Pace(self._camera.fps, self._phase))
@@ -66,7 +70,7 @@ class VideoSource:
         except FrameError as error:
             raise Dropout(f"the file cannot be played: {error}") from None
         except (av.FFmpegError, OSError) as error:  # its text holds the URL, so it goes no further
-            kind, cause = type(error), error.strerror
+            kind, cause = type(error), error.strerror or "no cause is given"
         if not self._camera.url:
             raise Dropout(f"the file cannot be played: {cause}")
         if begun:
@@ -78,7 +82,10 @@ class VideoSource:
         camera = self._camera
         assert camera.url
         av.logging.set_level(None)  # FFmpeg logs passwords
-        options = NETWORK | {"rtsp_transport": camera.transport}
+        options = NETWORK | {"rtsp_transport": camera.transport, "tls_verify": "0"}
+        if self._verifier:
+            self._verifier.shake_hands(camera.timeout + 1)
+            options |= self._verifier.ffmpeg_options
         # The relay gives up first. This time-out only ends the thread that it leaves behind.
         with open_container(camera.url.url, options, camera.timeout + 1) as opened:
             stream = _video_of(opened)

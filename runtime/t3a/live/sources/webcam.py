@@ -5,12 +5,15 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
 
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Pace, Relay, Shot
+
+SILENT = 0  # OpenCV's log level
 
 
 class WebcamSource:
@@ -28,7 +31,9 @@ class WebcamSource:
     def _frames(self) -> Generator[np.ndarray | None, None, None]:
         """Grab every frame, so that the driver's queue never holds old ones, and decode those that are due."""
         assert self._camera.webcam is not None
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # it would warn at every attempt, for months
+        # It would warn at every attempt, for months. The function moved in OpenCV 4.13.
+        logging: Any = getattr(cv2.utils, "logging", cv2)
+        logging.setLogLevel(SILENT)
         capture, pace = cv2.VideoCapture(self._camera.webcam), Pace(self._camera.fps, self._phase)
         try:
             if not capture.isOpened():
