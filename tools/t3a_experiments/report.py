@@ -23,9 +23,6 @@ def write_report(jobs: Sequence[Job], folder: Path) -> str:
     for name, table in tables.items():
         texts |= {f"{name}.md": table.markdown(), f"{name}.csv": table.csv(), f"{name}.tex": table.latex()}
     folder.mkdir(parents=True, exist_ok=True)
-    for path in (path for pattern in OWN_FILES for path in folder.glob(pattern)):
-        if path.suffix in (".md", ".csv", ".tex", ".png", ".pdf"):  # an earlier form of the config may have made it
-            path.unlink()
     for name, text in texts.items():
         with replacing(folder / name) as draft:
             draft.write_text(text, encoding="utf-8")
@@ -33,6 +30,9 @@ def write_report(jobs: Sequence[Job], folder: Path) -> str:
         for suffix in ("png", "pdf"):
             with replacing(folder / f"{name}.{suffix}") as draft:
                 figure.savefig(draft, dpi=130)
+    for path in (path for pattern in OWN_FILES for path in folder.glob(pattern)):
+        if path.suffix in (".md", ".csv", ".tex", ".png", ".pdf") and path.stem not in tables | figures:
+            path.unlink()  # an earlier form of the config made it
     return "\n".join(table.markdown() for name, table in tables.items() if name.startswith("targets-"))
 
 

@@ -63,8 +63,7 @@ def train(
         _announce(record, sources, compute)
         fit = fit_frozen if record.config.freeze_backbone else fine_tune
         fit(network or _rebuild(record, folder), sources, record, folder, compute, progress)
-    for leftover in (folder / RESUME, *folder.glob(".*.partial.*")):
-        leftover.unlink(missing_ok=True)
+    (folder / RESUME).unlink(missing_ok=True)
     if record.config.freeze_backbone:
         shutil.rmtree(folder / FEATURES, ignore_errors=True)
     counts = (Counter(sample.label for sample in part) for part in (sources.training, sources.validation))

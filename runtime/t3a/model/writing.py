@@ -1,8 +1,6 @@
 """Writes a model folder whole or not at all, and replaces nothing but another model folder."""
 
 import json
-import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from t3a.atomic import replacing_folder
 from t3a.errors import InputError
 from t3a.model.folder import checksum
 from t3a.model.manifest import FORMAT, MANIFEST, Manifest
@@ -44,18 +43,9 @@ def drafting(folder: Path) -> Iterator[Path]:
     folder = folder.resolve()
     if folder == Path.cwd().resolve():
         raise InputError(f"{folder} is the current folder, which cannot be replaced. Name a new folder inside it.")
-    draft, old = (folder.with_name(f".{folder.name}.{os.getpid()}.{stage}") for stage in ("partial", "old"))
-    shutil.rmtree(draft, ignore_errors=True)  # a killed export's; containers reuse process ids
-    draft.mkdir(parents=True)
-    try:
+    with replacing_folder(folder, overwrite=True) as draft:
         yield draft
         check_replaceable(folder)  # minutes may have passed
-        if folder.exists():
-            folder.rename(old)
-        draft.rename(folder)
-        shutil.rmtree(old, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def seal(draft: Path, manifest: Manifest, archives: Mapping[str, Mapping[str, Any]]) -> None:
@@ -64,6 +54,3 @@ def seal(draft: Path, manifest: Manifest, archives: Mapping[str, Mapping[str, An
         np.savez(draft / name, **arrays)
     checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
     (draft / MANIFEST).write_text(replace(manifest, checksums=checksums).to_json(), encoding="utf-8")
-    for path in draft.iterdir():
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())

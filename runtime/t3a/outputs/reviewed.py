@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from PIL import Image
 
+from t3a.atomic import replacing_folder
 from t3a.camera import CAPTURE_TIMES
 from t3a.cards.clips import MAX_RATE, Clip
 from t3a.errors import FrameError, InputError
@@ -40,27 +40,18 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
     (total,) = results.row(COUNT, camera)
     if not total:
         raise InputError("no frame has been reviewed yet. Relabel or confirm some with `t3a report` and `t3a correct`.")
-    folder = folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
     counts: Counter[str] = Counter()
-    with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
-        draft = Path(scratch, "data")
-        with writing_table(draft / LABELS, HEADER, bom=True) as add:
-            for name in camera_names(results, camera):
-                events = EventFinder(results, name, None)
-                reviewed = (frame for frame in results.frames(name) if frame.correction)
-                for _, frames in groupby(reviewed, key=lambda frame: frame.file or frame.id):
-                    for frame, path, kind in _pictures(results, list(frames), draft):
-                        counts[kind] += 1
-                        progress("copying", counts.total(), total)
-                        if kind != "lost":
-                            time = frame.time.isoformat() if frame.time and frame.time_source in CAPTURE_TIMES else None
-                            add((path.relative_to(draft).as_posix(), frame.label, name, time, events.id_of(frame)))
-        if folder.exists():
-            for made in sorted(draft.iterdir(), key=lambda path: path.name == LABELS):
-                made.rename(folder / made.name)
-        else:
-            draft.rename(folder)
+    with replacing_folder(folder) as draft, writing_table(draft / LABELS, HEADER, bom=True) as add:
+        for name in camera_names(results, camera):
+            events = EventFinder(results, name, None)
+            reviewed = (frame for frame in results.frames(name) if frame.correction)
+            for _, frames in groupby(reviewed, key=lambda frame: frame.file or frame.id):
+                for frame, path, kind in _pictures(results, list(frames), draft):
+                    counts[kind] += 1
+                    progress("copying", counts.total(), total)
+                    if kind != "lost":
+                        time = frame.time.isoformat() if frame.time and frame.time_source in CAPTURE_TIMES else None
+                        add((path.relative_to(draft).as_posix(), frame.label, name, time, events.id_of(frame)))
     if counts["thumbnail"]:
         logger.warning(
             "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream. "

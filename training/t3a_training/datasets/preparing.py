@@ -1,11 +1,11 @@
 """From archives to `domain/class/image` folders, which appear whole or not at all; and the check of such folders."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from t3a.atomic import replacing_folder
 from t3a.data.labelled import read_labelled
 from t3a.data.names import listing, match
 from t3a.data.readable import find_unreadable
@@ -21,7 +21,7 @@ UNREADABLE_SHARE = 0.001  # published datasets hold a few truncated files
 
 def prepare(dataset: Dataset, archives: Sequence[Path], root: Path, progress: Progress) -> None:
     """Copy the dataset's images, and nothing else, out of `archives`, whatever folders lie above its domains."""
-    folder, draft = root / dataset.folder, root / f".{dataset.folder}.partial"
+    folder = root / dataset.folder
     if folder.exists():
         raise InputError(f"{folder} is there already, and is left as it is. Move it away to prepare it again.")
     for archive in archives:
@@ -31,9 +31,7 @@ def prepare(dataset: Dataset, archives: Sequence[Path], root: Path, progress: Pr
     annotated = defaultdict(list)
     for place in captures:
         annotated[place.rpartition("/")[2]].append(place)
-    shutil.rmtree(draft, ignore_errors=True)  # a killed attempt's
-    draft.mkdir(parents=True)
-    try:
+    with replacing_folder(folder) as draft:
         for archive in archives:
             for parts, read in members(archive, progress):
                 places = annotated.get(parts[-1], []) if dataset is TERRA else _in_folders(dataset, parts)
@@ -48,9 +46,6 @@ def prepare(dataset: Dataset, archives: Sequence[Path], root: Path, progress: Pr
             )
         if captures:
             terra.write_captures(draft, captures)
-        draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
 
 
 def _in_folders(dataset: Dataset, parts: list[str]) -> list[str]:
