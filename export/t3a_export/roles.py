@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from t3a.data.names import bare, match, unknown
 from t3a.data.samples import Sample
 from t3a.errors import InputError
+from t3a.text.names import bare, match, unknown
 
 USUAL_NAMES = {
     "empty": ("empty", "blank", "nothing", "none", "background", "ghost", "misfire", "false trigger", "no animal"),

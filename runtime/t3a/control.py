@@ -8,11 +8,11 @@ from dataclasses import asdict, dataclass, replace
 import numpy as np
 
 from t3a.camera import Camera
-from t3a.data.names import match, unknown
 from t3a.errors import InputError
 from t3a.owner import Owner
 from t3a.store import CameraRecord, FrameRecord, Results
 from t3a.store.writer import Writer
+from t3a.text.names import match, unknown
 
 MAX_NAME = 200  # characters in the name of a camera, a snapshot or a new species
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")

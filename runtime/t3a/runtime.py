@@ -16,7 +16,7 @@ from t3a.errors import FrameError, InputError, StoreError
 from t3a.featurizer import Featurizer
 from t3a.featurizer.session import Provider
 from t3a.housekeeper import Housekeeper
-from t3a.images import Crop, Frame, Picture
+from t3a.media import Crop, Frame, Picture
 from t3a.model import Model
 from t3a.owner import Owner
 from t3a.store import ModelRecord

@@ -12,7 +12,7 @@ import numpy as np
 from t3a.camera import Observation
 from t3a.control import Command, carry_out, checked_label, teach
 from t3a.errors import FrameError, InputError
-from t3a.images import Crop, Fit, Frame, Picture, prepare
+from t3a.media import Crop, Fit, Frame, Picture, prepare
 from t3a.owner import Owner
 
 Time = datetime | float | None

@@ -13,7 +13,7 @@ import pytest
 pytest.importorskip("torch")
 
 from t3a.data.labelled import read_labelled
-from t3a.evaluate import evaluate
+from t3a.evaluation.evaluate import evaluate
 from t3a.model import Model
 from t3a.progress import silent
 from t3a_experiments.config import read_sweep

@@ -10,7 +10,7 @@ from torchvision import transforms  # noqa: E402
 
 import t3a  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
-from t3a.evaluate import choose_frames  # noqa: E402
+from t3a.evaluation.evaluate import choose_frames  # noqa: E402
 from t3a.featurizer.installation import CUDA, cuda_driver, import_onnxruntime  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402
 from t3a_training.config import Options  # noqa: E402

@@ -12,7 +12,7 @@ from PIL import Image
 
 from t3a.data.labelled import read_labelled
 from t3a.errors import InputError
-from t3a.evaluate import choose_frames
+from t3a.evaluation.evaluate import choose_frames
 from t3a.progress import silent
 from t3a_training.datasets import archives
 from t3a_training.datasets.catalogue import PACS, TERRA

@@ -21,7 +21,15 @@ import torch
 from t3a.adjusters import ADJUSTERS, Head, SourceStats, Tuning, make_adjuster, tune
 from t3a.atomic import replacing
 from t3a.data.labelled import Sample, read_labelled
-from t3a.evaluate import BATCHES, UNKNOWN, capture_times, choose_frames, class_indices, compute_features, replay
+from t3a.evaluation.evaluate import (
+    BATCHES,
+    UNKNOWN,
+    capture_times,
+    choose_frames,
+    class_indices,
+    compute_features,
+    replay,
+)
 from t3a.featurizer import Featurizer
 from t3a.model import Model
 from t3a.model.folder import checksum

@@ -15,7 +15,7 @@ from PIL import Image, ImageFilter
 from sklearn.linear_model import LogisticRegression
 
 from t3a.data.labelled import read_labelled
-from t3a.images import open_rgb, resize_reference
+from t3a.media import open_rgb, resize_reference
 
 SOURCE_ROWS = 700
 SPOILED_FRAMES = 1000

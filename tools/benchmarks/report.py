@@ -17,7 +17,7 @@ import numpy as np
 from benchmarks.archive import measure
 from t3a.adjusters import Head, Tuning, make_adjuster
 from t3a.data.walk import image_files
-from t3a.images import prepare
+from t3a.media import prepare
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
 from t3a.store.writer import NewFrame, Writer
 

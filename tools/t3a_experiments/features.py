@@ -14,7 +14,7 @@ from t3a.adjusters.tuning import PAPER_BATCH
 from t3a.atomic import replacing
 from t3a.data.readable import find_unreadable
 from t3a.errors import InputError
-from t3a.evaluate import BATCHES, compute_features
+from t3a.evaluation.evaluate import BATCHES, compute_features
 from t3a.featurizer import Featurizer
 from t3a.model import PRECISIONS, Model
 from t3a.progress import silent

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageEnhance
 from torchvision.transforms.functional import adjust_hue
 
-from t3a.images import resize_reference
+from t3a.media import resize_reference
 
 AREA = (0.7, 1.0)
 ASPECT = (3 / 4, 4 / 3)

@@ -13,7 +13,7 @@ from PIL import Image
 from t3a.cores import ordered_map, usable_cores
 from t3a.data.labelled import Sample
 from t3a.errors import FrameError, InputError
-from t3a.images import open_rgb, resize_reference
+from t3a.media import open_rgb, resize_reference
 from t3a_training.augment import augment
 from t3a_training.backbones import Backbone
 from t3a_training.config import Config

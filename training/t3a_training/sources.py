@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from t3a.data.labelled import Sample
-from t3a.data.names import match, unknown
 from t3a.data.splits import split_domain
 from t3a.errors import InputError
+from t3a.text.names import match, unknown
 from t3a_training.config import Options
 
 

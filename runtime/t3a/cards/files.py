@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from t3a.camera import Observation
-from t3a.cards.clips import Clip, container_time
-from t3a.cards.fingerprint import fingerprint, fingerprint_of, read_start
-from t3a.cards.walk import VIDEO_SUFFIXES, suffix
-from t3a.data.exif import exif_time
 from t3a.errors import FrameError
-from t3a.images import Crop, Fit, Picture, prepare
-from t3a.images.decode import read_file
+from t3a.media import Crop, Fit, Picture, prepare
+from t3a.media.clips import Clip, container_time
+from t3a.media.decode import read_file
+from t3a.media.exif import exif_time
+from t3a.media.identity import fingerprint, fingerprint_of, read_start
+from t3a.media.walk import VIDEO_SUFFIXES, suffix
 from t3a.store.records import FileRecord
 
 Observe = Callable[[Picture, datetime, str, int | None], Observation]

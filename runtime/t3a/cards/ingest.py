@@ -9,11 +9,11 @@ from pathlib import Path
 
 from t3a.camera import Observation
 from t3a.cards.files import CardFile, FileReader, storable
-from t3a.cards.fingerprint import holds
 from t3a.cards.scan import Source
 from t3a.cores import ordered_map
 from t3a.errors import T3AError
-from t3a.images import Crop
+from t3a.media import Crop
+from t3a.media.identity import holds
 from t3a.progress import Progress, silent
 from t3a.runtime import Runtime
 from t3a.store.records import FileRecord

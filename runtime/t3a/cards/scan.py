@@ -9,11 +9,11 @@ from pathlib import Path
 from t3a.cards.files import CardFile, Known, scan_file, storable
 from t3a.cards.naming import TOP, is_dcim, naming, top_name
 from t3a.cards.order import capture_order
-from t3a.cards.walk import SUFFIXES, media_files, suffix
-from t3a.data.names import listing
 from t3a.errors import InputError
+from t3a.media.walk import SUFFIXES, media_files, suffix
 from t3a.progress import Progress, silent
 from t3a.store import Results
+from t3a.text.names import listing
 
 log = logging.getLogger(__name__)
 

@@ -18,7 +18,7 @@ from t3a.errors import DeviceError, FrameError, InputError
 from t3a.featurizer import Featurizer
 from t3a.featurizer.installation import why_no_cuda
 from t3a.featurizer.likeness import cosines
-from t3a.images import prepare
+from t3a.media import prepare
 from t3a.model import Model
 from t3a.model.manifest import PROBES
 from t3a.progress import Progress, silent

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from t3a.data.listed_paths import locate
-from t3a.data.names import listing
 from t3a.data.samples import Sample
-from t3a.data.tables import MISSING
-from t3a.data.times import parse_times
 from t3a.errors import InputError
+from t3a.text.names import listing
+from t3a.text.tables import MISSING
+from t3a.text.times import parse_times
 
 logger = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from datetime import datetime
 from pathlib import Path
 
 from t3a.data.coco import read_coco
-from t3a.data.exif import exif_time
 from t3a.data.folders import read_folders
-from t3a.data.names import commonest_spellings, likely_slips, listing, tidy
 from t3a.data.samples import Columns, Sample
 from t3a.data.spreadsheet import read_spreadsheet
 from t3a.errors import InputError
+from t3a.media.exif import exif_time
+from t3a.text.names import commonest_spellings, likely_slips, listing, tidy
 
 __all__ = ["Columns", "Sample", "in_capture_order", "read_labelled"]
 

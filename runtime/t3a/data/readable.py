@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from t3a.cores import ordered_map, usable_cores
 from t3a.data.samples import Sample
 from t3a.errors import FrameError
-from t3a.images import prepare
+from t3a.media import prepare
 from t3a.progress import Progress
 
 log = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from t3a.images import IMAGE_SUFFIXES
+from t3a.media import IMAGE_SUFFIXES
 
 logger = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from t3a.events import Event, EventRules, EventTracker
-from t3a.images.decode import decode
+from t3a.media.decode import decode
 from t3a.store import FrameRecord, Results
+from t3a.store.events import Event, EventRules, EventTracker
 from t3a.store.outbox import Outbox
 from t3a.store.retention import thinned_until
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from t3a.errors import T3AError
-from t3a.images import Crop, prepare
 from t3a.live.config import CameraConfig, Config, MqttConfig
 from t3a.live.follower import as_dropout, make_source
+from t3a.media import Crop, prepare
 from t3a.runtime import Runtime
 
 BROKER_SECONDS = 10.0

@@ -7,12 +7,12 @@ from functools import partial
 
 from t3a.cards.files import CardFile, storable
 from t3a.errors import FrameError
-from t3a.images import Crop, prepare
 from t3a.live.announcer import Announcer, snapshot_of
 from t3a.live.config import Config
 from t3a.live.motion import MotionGate
 from t3a.live.sources.source import Shot
 from t3a.live.status import CameraStatus
+from t3a.media import Crop, prepare
 from t3a.runtime import Runtime
 from t3a.store.outbox import Outbox
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from t3a.adjusters import Head, Tuning
 from t3a.errors import InputError, ModelError
-from t3a.images import Fit
+from t3a.media import Fit
 from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest
 
 

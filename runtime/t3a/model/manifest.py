@@ -7,7 +7,7 @@ from typing import Any
 
 from t3a.adjusters import Tuning
 from t3a.errors import ModelError
-from t3a.images.fit import INTERPOLATIONS, RESIZES, Fit
+from t3a.media.fit import INTERPOLATIONS, RESIZES, Fit
 
 FORMAT = "t3a-model"
 FORMAT_VERSION = 1

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from t3a.errors import InputError
-from t3a.events import stored_events
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.safe_paths import check_folder
 from t3a.outputs.sightings import EventFinder, by_file, role_of, telling_frame
 from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
 from t3a.store import FrameRecord, Results
+from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
 
 logger = logging.getLogger(__name__)

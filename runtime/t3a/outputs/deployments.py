@@ -10,11 +10,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
-from t3a.data.names import fold, listing, match, tidy
-from t3a.data.tables import MISSING, Column, Row, Table, read_table
-from t3a.data.times import has_clock, parse_offset, parse_times
 from t3a.errors import InputError
 from t3a.outputs.target import Cell
+from t3a.text.names import fold, listing, match, tidy
+from t3a.text.tables import MISSING, Column, Row, Table, read_table
+from t3a.text.times import has_clock, parse_offset, parse_times
 
 Value = TypeVar("Value")
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from t3a.data.names import fold
 from t3a.outputs.sightings import by_file, role_of
 from t3a.outputs.target import rounded, writing
 from t3a.store import FrameRecord, ModelRecord, Results
 from t3a.store.records import FileRecord
+from t3a.text.names import fold
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from PIL import Image
 
 from t3a.atomic import replacing_folder
 from t3a.camera import CAPTURE_TIMES
-from t3a.cards.clips import MAX_RATE, Clip
 from t3a.errors import FrameError, InputError
+from t3a.media.clips import MAX_RATE, Clip
 from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import EventFinder, camera_names
 from t3a.outputs.target import writing_table

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from t3a.atomic import replacing
-from t3a.cards.fingerprint import holds
 from t3a.errors import InputError
+from t3a.media.identity import holds
 from t3a.store import FrameRecord, Results
 from t3a.store.records import FileRecord, stable_id
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from t3a.data.names import bare
-from t3a.events import stored_events
 from t3a.store import FrameRecord, ModelRecord, Results
+from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
+from t3a.text.names import bare
 
 ROLE_WORDS = {"empty": "empty", "blank": "empty", "person": "person", "human": "person", "vehicle": "vehicle"}
 

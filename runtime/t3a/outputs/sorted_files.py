@@ -5,8 +5,8 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from t3a.cards.fingerprint import holds
 from t3a.errors import InputError, StoreError
+from t3a.media.identity import holds
 from t3a.outputs.places import marked
 from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import by_file, telling_frame

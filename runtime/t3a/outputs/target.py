@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TextIO
 
 from t3a.atomic import replacing
-from t3a.data.tables import as_text
 from t3a.errors import InputError, StoreError
+from t3a.text.tables import as_text
 
 Cell = str | int | float | bool | None
 AddRow = Callable[[Iterable[Cell]], object]

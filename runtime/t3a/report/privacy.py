@@ -5,9 +5,9 @@ from collections.abc import Collection
 from datetime import datetime
 
 from t3a.camera import CAPTURE_TIMES
-from t3a.events import EventRules
 from t3a.report.tally import Tally
 from t3a.store import Results
+from t3a.store.events import EventRules
 from t3a.store.records import seconds_of
 
 ANSWERS = """

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from t3a.camera import CAPTURE_TIMES
-from t3a.events import Event, stored_events
 from t3a.outputs.sightings import role_of
 from t3a.store import CameraRecord, Results
+from t3a.store.events import Event, stored_events
 
 GROUPS = """
     SELECT coalesce(corrections.label, frames.label), time_source,

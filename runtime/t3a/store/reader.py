@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
-from t3a.data.names import unknown
 from t3a.errors import InputError, StoreError
 from t3a.store import database
 from t3a.store.arrays import IN_USE, load_state
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
+from t3a.text.names import unknown
 
 FILE = "files.camera, path, fingerprint, import, files.time, files.time_source, status, error, video, frame_rate"
 FRAMES = f"""

@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 
 from t3a.errors import StoreError
-from t3a.events import Event, EventRules, EventTracker
 from t3a.store import database
+from t3a.store.events import Event, EventRules, EventTracker
 from t3a.store.reader import Results
 from t3a.store.writer import Writer
 

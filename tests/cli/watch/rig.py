@@ -19,8 +19,8 @@ from paho.mqtt.enums import CallbackAPIVersion
 from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
-from t3a.events import stored_events
 from t3a.store import Results
+from t3a.store.events import stored_events
 from tests.models import picture_of
 from tools.benchmarks.camera_rig import Program, free_port, wait_for
 

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 from t3a import Runtime, StoreFullError
-from t3a.events import stored_events
 from t3a.live.config import Config
 from t3a.live.lane import Lane
 from t3a.live.sources.source import Shot
 from t3a.store import Results, outbox
+from t3a.store.events import stored_events
 from t3a.store.outbox import MQTT, STDOUT, Outbox
 from tests.models import CLASSES, picture_of
 

@@ -7,11 +7,11 @@ from PIL import Image
 
 from t3a.data.labelled import read_labelled
 from t3a.errors import InputError
-from t3a.events import stored_events
 from t3a.outputs.reviewed import write_reviewed
 from t3a.outputs.safe_paths import safe_name
 from t3a.outputs.sorted_files import write_sorted
 from t3a.store import Results
+from t3a.store.events import stored_events
 from tests.cards import NOON
 from tests.models import colour_of
 from tests.runtime.outputs.survey import CLASSES, add_still

@@ -7,8 +7,8 @@ import pytest
 from t3a import Runtime
 from t3a.adjusters import Tuning
 from t3a.camera import Observation
-from t3a.events import stored_events
-from t3a.images import prepare
+from t3a.media import prepare
+from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
 from t3a.store.retention import Retention
 from tests.models import make_model, picture_of

@@ -10,7 +10,7 @@ from t3a.adjusters import Head, SourceStats, tune
 from t3a.data.labelled import read_labelled
 from t3a.featurizer import Featurizer
 from t3a.featurizer.likeness import cosines
-from t3a.images import open_rgb, prepare, resize_reference
+from t3a.media import open_rgb, prepare, resize_reference
 from t3a.model import Model
 from t3a.model.manifest import HEAD, MANIFEST, SOURCE, read_manifest
 from t3a.model.writing import seal

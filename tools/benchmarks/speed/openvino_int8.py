@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.speed.job import MEAN, SIZE, STD, photos_in, seconds
 from t3a.cores import ordered_map, usable_cores
-from t3a.images import prepare
+from t3a.media import prepare
 
 
 def _import_openvino() -> ModuleType:

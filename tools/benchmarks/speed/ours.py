@@ -12,7 +12,7 @@ import t3a
 from benchmarks.speed.job import photos_in, seconds, typical_seconds
 from t3a.cores import ordered_map, usable_cores
 from t3a.featurizer import Featurizer
-from t3a.images import prepare
+from t3a.media import prepare
 from t3a.model import Model
 
 SEASONED = 2000  # frames that a camera has seen, which fills its supports

@@ -13,7 +13,7 @@ from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOpt
 from t3a_cli.progress import show_progress
 
 if TYPE_CHECKING:
-    from t3a.evaluate import Evaluation
+    from t3a.evaluation.evaluate import Evaluation
 
 
 class Protocol(str, Enum):
@@ -48,7 +48,7 @@ def command(
 ) -> None:
     """Measure accuracy on labelled images, with and without adaptation."""
     from t3a.data.labelled import Columns, read_labelled
-    from t3a.evaluate import evaluate
+    from t3a.evaluation.evaluate import evaluate
     from t3a.model import Model
 
     model = Model.open(folder)

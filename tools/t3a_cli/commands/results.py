@@ -87,11 +87,11 @@ def command(
     if gap is not None and not gap >= 0:
         raise typer.BadParameter(f"{gap} is not a number of seconds, 0 or more", param_hint="--gap")
 
-    from t3a.data.names import match
     from t3a.outputs.frames_csv import stored_path, write_frames
     from t3a.outputs.places import open_places
     from t3a.store import Results
     from t3a.store.database import DATABASE
+    from t3a.text.names import match
 
     if out and out.resolve() == (folder / DATABASE).resolve():
         raise typer.BadParameter(f"{out} is the store itself; name another file", param_hint="--out")

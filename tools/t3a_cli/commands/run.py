@@ -59,7 +59,7 @@ def command(
     from t3a.cards.ingest import Ingest, Options
     from t3a.cards.naming import naming
     from t3a.cards.scan import Source
-    from t3a.images import Crop
+    from t3a.media import Crop
     from t3a.outputs.frames_csv import write_frames
     from t3a.runtime import Runtime
     from t3a.store import Results

@@ -78,7 +78,7 @@ def _cameras(folder: Path) -> list[dict[str, Any]]:
 
 
 def _as_text(cameras: list[dict[str, Any]]) -> str:
-    from t3a.data.names import listing
+    from t3a.text.names import listing
 
     rows = [["camera", "adjuster", "frames", "changed", "drift", "supports", "snapshots"]]
     for camera in cameras:

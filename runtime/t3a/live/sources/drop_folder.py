@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from t3a.cards.files import CardFile, scan_file
-from t3a.cards.fingerprint import fingerprint
 from t3a.cards.order import capture_order
-from t3a.cards.walk import media_files, suffix
 from t3a.errors import FrameError
-from t3a.images import IMAGE_SUFFIXES
-from t3a.images.decode import decode, read_file
 from t3a.live.sources.source import Dropout, Shot
+from t3a.media import IMAGE_SUFFIXES
+from t3a.media.decode import decode, read_file
+from t3a.media.identity import fingerprint
+from t3a.media.walk import media_files, suffix
 from t3a.owner import MAX_WAITING
 
 POLL_SECONDS = 1.0

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from t3a.data.times import parse_time
 from t3a.errors import InputError
-from t3a.images.decode import FORMATS
+from t3a.media.decode import FORMATS
+from t3a.text.times import parse_time
 
 Tag = ExifTags.Base
 # The time of capture, then of digitising, then of the last change, each with its sub-seconds.

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from t3a.data.names import unknown
 from t3a.errors import InputError
+from t3a.text.names import unknown
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -3,8 +3,8 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from t3a.events import EventRules, EventTracker
 from t3a.store import FrameRecord
+from t3a.store.events import EventRules, EventTracker
 from tests.cards import NOON
 
 LABELS = {"-": "empty", "d": "deer", "f": "fox"}

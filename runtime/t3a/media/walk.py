@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from t3a.data.walk import is_system_name
-from t3a.images import IMAGE_SUFFIXES
+from t3a.media import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 

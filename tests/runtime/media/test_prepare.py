@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageFile, ImageOps
 
 from t3a.errors import FrameError, InputError
-from t3a.images import Crop, open_rgb, prepare, resize_reference
+from t3a.media import Crop, open_rgb, prepare, resize_reference
 
 SIZE = (24, 32)
 Y, X = np.mgrid[:120, :160]

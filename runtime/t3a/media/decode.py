@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from t3a.errors import FrameError, T3AError
-from t3a.images.crop import Crop
+from t3a.media.crop import Crop
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"})
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")

@@ -9,7 +9,7 @@ from t3a.adjusters import T3A, GuardedT3A, Head, Tuning
 from t3a.data.labelled import Sample
 from t3a.data.splits import paper_split
 from t3a.errors import InputError
-from t3a.evaluate import UNKNOWN, choose_frames, class_indices, replay, score_features
+from t3a.evaluation.evaluate import UNKNOWN, choose_frames, class_indices, replay, score_features
 
 
 def listed(labels, domain="gate", **columns):

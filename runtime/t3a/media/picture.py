@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from t3a.errors import FrameError
-from t3a.images.crop import Crop
-from t3a.images.decode import MAX_PIXELS, TOO_LARGE, decode, read_file
-from t3a.images.fit import Fit
+from t3a.media.crop import Crop
+from t3a.media.decode import MAX_PIXELS, TOO_LARGE, decode, read_file
+from t3a.media.fit import Fit
 
 Frame = np.ndarray | Image.Image | bytes | bytearray | memoryview | str | os.PathLike
 

@@ -1,6 +1,6 @@
 import pytest
 
-from t3a.data.names import likely_slips, match, nearest
+from t3a.text.names import likely_slips, match, nearest
 
 
 @pytest.mark.parametrize(

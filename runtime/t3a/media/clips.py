@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from t3a.errors import FrameError
-from t3a.images.decode import MAX_PIXELS
+from t3a.media.decode import MAX_PIXELS
 
 # Containers only: FFmpeg also takes playlists, which would let a file on a card name other files or addresses.
 CONTAINERS = {"format_whitelist": "avi,mov,matroska,asf"}

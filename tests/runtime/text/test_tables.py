@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from t3a.data.tables import Column, as_text, read_table
 from t3a.errors import InputError
+from t3a.text.tables import Column, as_text, read_table
 
 COLUMNS = {
     "file": Column(("file", "file name"), required=True),

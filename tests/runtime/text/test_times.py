@@ -3,8 +3,8 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from t3a.data.times import parse_offset, parse_time, parse_times
 from t3a.errors import InputError
+from t3a.text.times import parse_offset, parse_time, parse_times
 
 
 @pytest.mark.parametrize(

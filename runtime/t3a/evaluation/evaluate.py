@@ -13,15 +13,15 @@ from t3a.adjusters import ADJUSTERS, Adjuster, Head, Tuning, make_adjuster
 from t3a.adjusters.tuning import PAPER_BATCH, class_by_class
 from t3a.cores import ordered_map
 from t3a.data.labelled import Sample, in_capture_order
-from t3a.data.names import listing, match, nearest
 from t3a.data.splits import find_bursts, paper_split
 from t3a.errors import FrameError, InputError
+from t3a.evaluation.metrics import Scores, score
 from t3a.featurizer import Featurizer
-from t3a.images import prepare
-from t3a.metrics import Scores, score
+from t3a.media import prepare
 from t3a.model import Model
 from t3a.progress import Progress, silent
 from t3a.store.records import seconds_of
+from t3a.text.names import listing, match, nearest
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from t3a.metrics import Coverage, calibration_error, score
+from t3a.evaluation.metrics import Coverage, calibration_error, score
 
 
 def test_scores_of_a_case_worked_by_hand():

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 
-from t3a.data.names import bare, listing
 from t3a.errors import InputError
+from t3a.text.names import bare, listing
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # lines

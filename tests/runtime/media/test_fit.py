@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from t3a.images import Fit, prepare
+from t3a.media import Fit, prepare
 
 
 def noise(height, width):

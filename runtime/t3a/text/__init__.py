@@ -1,0 +1,1 @@
+"""Text as people write it: tables, dates, names and config files."""
