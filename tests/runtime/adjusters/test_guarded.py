@@ -4,13 +4,8 @@ import numpy as np
 import pytest
 
 from t3a.adjusters import T3A, GuardedT3A, Head, SourceStats, Tuning
-<<<<<<< HEAD
 from t3a.adjusters.corrections import MAX_CORRECTIONS
 from t3a.evaluation.evaluate import replay, score_features
-=======
-from t3a.adjusters.corrections import MOST
-from t3a.evaluation.evaluate import replay, score_features
->>>>>>> d7562d6 (Move modules to the planned layout)
 from tests.runtime.adjusters.streams import recorded, same_state, synthetic
 
 

@@ -11,12 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-<<<<<<< HEAD:tests/runtime/cards/test_clips.py
-from t3a.media.clips import Clip, container_time
-=======
->>>>>>> d7562d6 (Move modules to the planned layout):tests/runtime/media/test_clips.py
 from t3a.errors import FrameError
-from t3a.media.clips import Clip
+from t3a.media.clips import Clip, container_time
 from tests.cards import frames_of, ingest, write_clip
 from tests.models import picture_of
 

@@ -12,19 +12,12 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-<<<<<<< HEAD
-from t3a.media.clips import MAX_RATE, USUAL_RATE, open_clip, open_container
-=======
->>>>>>> d7562d6 (Move modules to the planned layout)
 from t3a.errors import FrameError
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Pace, Relay, Shot
-<<<<<<< HEAD
 from t3a.live.tls import Verifier
-=======
-from t3a.media.clips import CONTAINERS, MAX_RATE, USUAL_RATE
+from t3a.media.clips import MAX_RATE, USUAL_RATE, open_clip, open_container
 from t3a.media.decode import MAX_PIXELS
->>>>>>> d7562d6 (Move modules to the planned layout)
 
 MAX_BEHIND = 1.0  # seconds that a packet may wait for the decoder, before it skips to a key frame
 NO_PICTURE = 6  # time-outs for which packets may come without a picture; some cameras seldom send a key frame
