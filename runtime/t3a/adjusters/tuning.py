@@ -18,7 +18,7 @@ from t3a.errors import InputError
 ADJUSTERS: dict[str, type[Adjuster]] = {"none": PlainHead, "t3a": T3A, "guarded": GuardedT3A}
 SUPPORT_CHOICES = (100, 50, 20, None, 5, 1)  # the paper's grid; of equally good ones, the first is taken
 PAPER_BATCH = 32
-CALIBRATION_FRAMES = 10_000  # of more, each camera gives its share
+MAX_FRAMES = 10_000  # that tuning replays
 
 
 @dataclass(frozen=True)
@@ -54,9 +54,6 @@ class LeftOut:
     domains: np.ndarray  # (n,)
     times: np.ndarray  # (n,): seconds, NaN where unknown
 
-    def cameras(self) -> list[np.ndarray]:
-        return [np.flatnonzero(self.domains == domain) for domain in np.unique(self.domains)]
-
 
 def tune(
     head: Head,
@@ -72,7 +69,8 @@ def tune(
 
     Takes features (n, d) in capture order, labels (n,), a boolean mask (n,), domain indices (n,) and seconds (n,).
     Temperatures are fitted on `left_out`: source domains, each with a head that never saw it. Without those, the
-    validation rows serve, which come from known cameras and so promise too much of a new one.
+    validation rows serve, which come from known cameras and so promise too much of a new one. Without
+    validation rows, `left_out` chooses M too.
     """
     rows, labels, validation = head.rows(features), np.asarray(labels), np.asarray(validation, bool)
     left_out = [turn for turn in left_out if len(turn.labels)]
@@ -83,35 +81,42 @@ def tune(
         head = Head(head.weight, head.bias, SourceStats.fit(rows[~validation], labels[~validation]), head.empty)
     times = np.full(len(rows), np.nan) if times is None else times
     held_out = LeftOut(head, *(column[validation] for column in (rows, labels, domains, times)))
-    best = _best_max_supports(held_out) if validation.any() else Tuning.max_supports
+    best = _best_max_supports([held_out] if validation.any() else left_out)
     temperatures = {name: _temperature(name, Tuning(best), left_out or [held_out]) for name in ADJUSTERS}
     return Tuning(best, temperatures, calibrated=True)
 
 
-def _best_max_supports(frames: LeftOut) -> int | None:
+def _cameras(turns: Sequence[LeftOut]) -> list[tuple[LeftOut, np.ndarray]]:
+    """Return each camera's rows, in order. Where there are too many in all, each gives the start of its stream."""
+    share = min(1, MAX_FRAMES / sum(len(turn.labels) for turn in turns))
+    cameras = [(turn, np.flatnonzero(turn.domains == domain)) for turn in turns for domain in np.unique(turn.domains)]
+    return [(turn, _part(turn, rows, share)) for turn, rows in cameras]
+
+
+def _part(turn: LeftOut, rows: np.ndarray, share: float) -> np.ndarray:
+    if np.isnan(turn.times[rows]).all() and class_by_class(turn.labels[rows]):  # a listing, and no camera's order
+        rows = np.random.default_rng(0).permutation(rows)
+    return rows[: math.ceil(share * len(rows))]
+
+
+def _best_max_supports(turns: Sequence[LeftOut]) -> int | None:
     rng = np.random.default_rng(0)
-    streams = [rng.permutation(stream) for stream in frames.cameras()]
+    shuffled = [(turn, rng.permutation(rows)) for turn, rows in _cameras(turns)]
 
     def accuracy(max_supports: int | None) -> float:
-        runs = (_in_batches(T3A(frames.head, max_supports), frames, stream) for stream in streams)
-        right = (logits.argmax(1) == frames.labels[stream] for logits, stream in zip(runs, streams, strict=True))
+        right = (
+            _in_batches(T3A(turn.head, max_supports), turn, rows).argmax(1) == turn.labels[rows]
+            for turn, rows in shuffled
+        )
         return float(np.mean([one.mean() for one in right]))
 
     return max(SUPPORT_CHOICES, key=accuracy)
 
 
 def _temperature(name: str, tuning: Tuning, turns: Sequence[LeftOut]) -> float:
-    rng, logits, labels = np.random.default_rng(0), [], []
-    cameras = [(turn, stream) for turn in turns for stream in turn.cameras()]
-    share = min(1, CALIBRATION_FRAMES / sum(len(stream) for _, stream in cameras))
-    for turn, stream in cameras:
-        # The guarded adjuster uses a camera's order, but a listing by class without times is no camera's.
-        listed = np.isnan(turn.times[stream]).all() and class_by_class(turn.labels[stream])
-        order = stream if name == "guarded" and not listed else rng.permutation(stream)
-        order = order[: math.ceil(share * len(order))]
-        logits.append(_in_batches(make_adjuster(name, turn.head, tuning), turn, order))
-        labels.append(turn.labels[order])
-    return fit_temperature(np.concatenate(logits), np.concatenate(labels))
+    cameras = _cameras(turns)
+    logits = [_in_batches(make_adjuster(name, turn.head, tuning), turn, rows) for turn, rows in cameras]
+    return fit_temperature(np.concatenate(logits), np.concatenate([turn.labels[rows] for turn, rows in cameras]))
 
 
 def class_by_class(labels: np.ndarray) -> bool:

@@ -50,6 +50,9 @@ def test_left_out_domains_give_honest_confidence_where_known_cameras_do_not():
     )
     for name in ADJUSTERS:
         assert unseen[name].calibration_error < 0.08 < known[name].calibration_error
+    alone = tune(head, *easy[:2], np.zeros(600, bool), easy[3], left_out=[turn])
+    assert alone.temperatures["guarded"] == tune(head, *easy, left_out=[turn]).temperatures["guarded"]
+    assert alone.calibrated and alone.max_supports != 1
 
 
 def test_without_validation_rows_the_model_is_uncalibrated():
