@@ -13,7 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from t3a.data.walk import image_files
+from t3a.media.walk import image_files
 
 CARDS = 20
 PER_FOLDER = 1000
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path)
     parser.add_argument("--files", type=int, nargs="+", default=[10_000, 100_000])
     options = parser.parse_args()
-    photos = list(image_files(options.photos.resolve()))
+    photos = image_files(options.photos.resolve())
     print(
         "| Files | ms a file | Processor ms a file | Peak memory | Second run | Results folder |\n" + "|---" * 6 + "|"
     )

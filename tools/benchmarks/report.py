@@ -16,8 +16,8 @@ import numpy as np
 
 from benchmarks.archive import measure
 from t3a.adjusters import Head, Tuning, make_adjuster
-from t3a.data.walk import image_files
 from t3a.media import prepare
+from t3a.media.walk import image_files
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
 from t3a.store.writer import NewFrame, Writer
 
@@ -65,7 +65,7 @@ def main() -> None:
     )
     parser.add_argument("--keep", type=Path, help="a folder in which to leave the reports")
     options = parser.parse_args()
-    thumbnails = [prepare(photo, (224, 224)).thumbnail() for photo in list(image_files(options.photos))[::4]]
+    thumbnails = [prepare(photo, (224, 224)).thumbnail() for photo in image_files(options.photos)[::4]]
     print("| Frames | Cameras | Classes | File | Pictures | Processor time | Peak memory |\n" + "|---" * 7 + "|")
     for case in options.cases:
         frames, cameras, classes = map(int, case.split(","))

@@ -11,7 +11,7 @@ from t3a.camera import Observation
 from t3a.errors import FrameError
 from t3a.media import Crop, Fit, Picture, prepare
 from t3a.media.clips import Clip, container_time
-from t3a.media.decode import read_file
+from t3a.media.decode import file_content
 from t3a.media.exif import exif_time
 from t3a.media.identity import fingerprint, fingerprint_of, read_start
 from t3a.media.walk import VIDEO_SUFFIXES, suffix
@@ -86,9 +86,9 @@ class FileReader:
         path, frames = self.root / file.path, []
         try:
             if not file.video:
-                content = read_file(path)
-                _check_unchanged(file, fingerprint(len(content), content))
-                picture = prepare(content, self.fit, crop=self.crop)
+                with file_content(path) as content:
+                    _check_unchanged(file, fingerprint(len(content), content))
+                    picture = prepare(content, self.fit, crop=self.crop)
                 return record, [self.observe(picture, file.time, file.time_source, None)]
             _check_unchanged(file, fingerprint_of(path))
             if file.fingerprint.startswith("0-"):

@@ -13,12 +13,12 @@ import numpy as np
 from t3a.checkup.doctor import cuda_works, trials
 from t3a.checkup.process import isolated, peak_memory
 from t3a.cores import ordered_map, usable_cores
-from t3a.data.walk import image_files
 from t3a.errors import DeviceError, FrameError, InputError
 from t3a.featurizer import Featurizer
 from t3a.featurizer.installation import why_no_cuda
 from t3a.featurizer.likeness import cosines
 from t3a.media import prepare
+from t3a.media.walk import image_files
 from t3a.model import Model
 from t3a.model.manifest import PROBES
 from t3a.progress import Progress, silent
@@ -92,7 +92,7 @@ def recommend(measured: Sequence[Trial]) -> Trial | None:
 def _photos(folder: Path, model: Model) -> list[Path]:
     if not folder.is_dir():
         raise InputError(f"--images {folder} is not a folder; expected a folder of photos, which need no labels.")
-    paths, readable = list(image_files(folder)), []
+    paths, readable = image_files(folder), []
     for path in paths[:: max(1, len(paths) // PHOTOS)][:PHOTOS]:
         try:
             prepare(path, model.fit)

@@ -4,8 +4,8 @@ import logging
 from pathlib import Path
 
 from t3a.data.samples import Sample
-from t3a.data.walk import image_files
 from t3a.errors import InputError
+from t3a.media.walk import image_files
 from t3a.text.names import listing
 
 logger = logging.getLogger(__name__)

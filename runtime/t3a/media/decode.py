@@ -3,8 +3,9 @@
 import io
 import math
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,15 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from t3a.errors import FrameError, T3AError
+from t3a.media import jpeg
 from t3a.media.crop import Crop
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"})
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 MAX_PIXELS = 170_000_000
 MAX_BYTES = 1 << 30
+LARGE_BYTES = 64 << 20  # a picture above this, as a file or at four bytes a pixel, waits for any other such
+BAND_PIXELS = 1 << 20
 
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -31,6 +35,8 @@ TURNS = {
 SIDEWAYS = (5, 6, 7, 8)
 TOO_LARGE = f"the picture is above the limit of {MAX_PIXELS // 10**6} megapixels; scale it down first"
 
+_LARGE = threading.RLock()
+
 
 @dataclass(frozen=True)
 class Decoded:
@@ -42,24 +48,37 @@ class Decoded:
 class _Whole(io.BytesIO):
     """Refuses to be read past its end, where Pillow would pad half a picture if a host set LOAD_TRUNCATED_IMAGES."""
 
+    def __init__(self, content: bytes, fault: str) -> None:
+        super().__init__(content)
+        self._fault = fault
+
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
         if size and not data:
-            raise FrameError("the file is truncated")
+            raise FrameError(self._fault)
         return data
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    """Raises OSError when the file cannot be read, which may pass, unlike a fault in its content."""
-    file = Path(path)
-    if file.stat().st_size > MAX_BYTES:
+def _turn(size: int) -> AbstractContextManager[object]:
+    if size <= LARGE_BYTES:
+        return nullcontext()
+    Image.core.set_block_size(LARGE_BYTES)  # glibc would keep smaller blocks, once freed, for each thread apart
+    return _LARGE
+
+
+@contextmanager
+def file_content(path: str | os.PathLike[str]) -> Iterator[bytes]:
+    """Lend a still's bytes. Raises OSError when they cannot be read, which may pass, unlike a fault in them."""
+    if (size := Path(path).stat().st_size) > MAX_BYTES:
         raise FrameError(f"the file is above the limit of {MAX_BYTES >> 30} GiB for a still")
-    return file.read_bytes()
+    with _turn(size):
+        yield Path(path).read_bytes()
 
 
 def open_rgb(path: str | os.PathLike[str]) -> Image.Image:
     """Decode a still in full: what training sees."""
-    return decode(read_file(path)).image
+    with file_content(path) as content:
+        return decode(content).image
 
 
 @contextmanager
@@ -77,19 +96,20 @@ def _named_faults() -> Iterator[None]:
 
 
 def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None, crop: Crop | None = None) -> Decoded:
-    """Decode a still. With `at_least` (height, width), a JPEG is decoded at the smallest scale that covers it."""
+    """Decode a still. With `at_least` (height, width), a JPEG or a large picture comes at a scale that covers it."""
     if not source:
         raise FrameError("the file is empty")
-    with _named_faults():
+    with _named_faults(), ExitStack() as turn:
         # A caller's own image is never drafted, because that would change it.
-        image, at_least = (
-            (Image.open(_Whole(source), formats=FORMATS), at_least) if isinstance(source, bytes) else (source, None)
-        )
+        image, at_least = (_open(source), at_least) if isinstance(source, bytes) else (source, None)
         if image.width * image.height > MAX_PIXELS:
             raise FrameError(TOO_LARGE)
         if not image.width * image.height:
             raise FrameError("the picture has no pixels")
-        if image.format not in ("JPEG", "MPO"):
+        scalable = image.format in ("JPEG", "MPO")
+        if not scalable or not at_least or "progressive" in image.info:  # whose coefficients are all kept
+            turn.enter_context(_turn(4 * image.width * image.height))
+        if not scalable:
             image.load()  # first, because this turns a TIFF upright and finds a PNG's late EXIF
         orientation = _orientation(image)
         order = -1 if orientation in SIDEWAYS else 1
@@ -97,7 +117,11 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         left, top, right, bottom = crop.box(width, height) if crop else (0, 0, width, height)
         if at_least:
             needed = math.ceil(at_least[1] * width / (right - left)), math.ceil(at_least[0] * height / (bottom - top))
-            image.draft(None, (needed[::order][0], needed[::order][1]))
+            needed = needed[::order][0], needed[::order][1]
+            image.draft(None, needed)
+            if (size := 4 * image.width * image.height) > LARGE_BYTES:
+                turn.enter_context(_turn(size))
+                image = _reduced(image, needed)
         image.load()
         image = _as_rgb(image)
         if orientation in TURNS:
@@ -107,6 +131,28 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         x, y = min(math.ceil(left * across), image.width - 1), min(math.ceil(top * down), image.height - 1)
         image = image.crop((x, y, max(int(right * across), x + 1), max(int(bottom * down), y + 1)))
     return Decoded(image, right - left, bottom - top)
+
+
+def _open(content: bytes) -> Image.Image:
+    fault = "the file is truncated"
+    if content.startswith(jpeg.START):
+        if (sound := jpeg.before_zeros(content)) < len(content):
+            fault = f"the file is damaged: after {sound:,} bytes, zeros take the place of the picture"
+        if sound < len(content) or not content.endswith(jpeg.END):
+            content = content[:sound] + jpeg.LOOKAHEAD
+    return Image.open(_Whole(content, fault), formats=FORMATS)
+
+
+def _reduced(image: Image.Image, needed: tuple[int, int]) -> Image.Image:
+    """Average blocks of pixels, to no less than twice the size needed. Bands spare a second copy of the whole."""
+    if (factor := min(image.width // needed[0], image.height // needed[1]) // 2) < 2:
+        return image
+    small = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    rows = factor * math.ceil(BAND_PIXELS / image.width / factor)
+    for top in range(0, image.height, rows):
+        band = image.crop((0, top, image.width, min(top + rows, image.height)))
+        small.paste(_as_rgb(band).reduce(factor), (0, top // factor))
+    return small
 
 
 def _orientation(image: Image.Image) -> int:

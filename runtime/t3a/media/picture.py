@@ -9,7 +9,7 @@ from PIL import Image
 
 from t3a.errors import FrameError
 from t3a.media.crop import Crop
-from t3a.media.decode import MAX_PIXELS, TOO_LARGE, decode, read_file
+from t3a.media.decode import MAX_PIXELS, TOO_LARGE, decode, file_content
 from t3a.media.fit import Fit
 
 Frame = np.ndarray | Image.Image | bytes | bytearray | memoryview | str | os.PathLike
@@ -54,8 +54,9 @@ def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", cro
     if isinstance(frame, np.ndarray):
         return _from_array(frame, fit, color, crop)
     if isinstance(frame, str | os.PathLike):
-        frame = read_file(frame)
-    elif isinstance(frame, bytearray | memoryview):
+        with file_content(frame) as content:
+            return prepare(content, fit, crop=crop)
+    if isinstance(frame, bytearray | memoryview):
         frame = bytes(frame)
     elif not isinstance(frame, bytes | Image.Image):
         raise FrameError(

@@ -7,13 +7,21 @@ from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from t3a.data.walk import is_system_name
-from t3a.media import IMAGE_SUFFIXES
+from t3a.media.decode import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = frozenset({".avi", ".mp4", ".m4v", ".mov", ".mkv", ".asf"})
 SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+SYSTEM_NAMES = frozenset({
+    "system volume information", "$recycle.bin", "recycler", "__macosx", "lost+found", "lost.dir",
+    "@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot",  # Synology's and QNAP's
+})  # fmt: skip
+
+
+def is_system_name(name: str) -> bool:
+    """Whether an operating system, and no camera or user, left this file or folder."""
+    return name.startswith(".") or name.casefold() in SYSTEM_NAMES
 
 
 def suffix(name: str) -> str:
@@ -27,16 +35,27 @@ def natural(name: str) -> tuple[list[str | int], str]:
 
 
 def media_files(root: Path) -> Iterator[str]:
-    """Yield paths relative to `root`, with forward slashes.
+    return (path for path in walk(root) if suffix(path) in SUFFIXES)
 
-    Each real folder is entered once, so links cannot loop. Linked folders come last, so that a folder which is also
-    there under its own name keeps that name.
+
+def image_files(folder: Path) -> list[Path]:
+    """List a dataset as DomainBed does: each folder's stills by plain name, then its subfolders'."""
+    paths = [path.split("/") for path in walk(folder, once=False) if suffix(path) in IMAGE_SUFFIXES]
+    return [folder.joinpath(*parts) for parts in sorted(paths, key=lambda parts: (parts[:-1], parts[-1]))]
+
+
+def walk(root: Path, *, once: bool = True) -> Iterator[str]:
+    """Yield every file's path relative to `root`, with forward slashes. Links are followed, but never up the tree.
+
+    With `once`, a folder that has several names is entered under one. Linked folders come last, so that is its own.
     """
-    waiting, entered = deque([""]), set()
+    waiting: deque[tuple[str, tuple[Path, ...]]] = deque([("", ())])
+    entered = set()
     while waiting:
-        prefix = waiting.popleft()
+        prefix, above = waiting.popleft()
         try:
-            if (real := (root / prefix).resolve()) in entered:
+            real = (root / prefix).resolve()
+            if (once and real in entered) or any(folder.is_relative_to(real) for folder in above):
                 continue
             entered.add(real)
             with os.scandir(root / prefix) as listing:
@@ -46,16 +65,11 @@ def media_files(root: Path) -> Iterator[str]:
                 raise
             log.warning("passed over the folder %s: %s", root / prefix, error.strerror)
             continue
-        folders = []
+        folders: list[tuple[str, tuple[Path, ...]]] = []
         for entry in entries:
-            if entry.is_symlink():
-                if Path(entry).is_dir():
-                    if not root.resolve().is_relative_to(Path(entry).resolve()):  # a link up and out is a loop too
-                        waiting.append(f"{prefix}{entry.name}/")
-                elif suffix(entry.name) in SUFFIXES and (Path(entry).is_file() or not Path(entry).exists()):
-                    yield prefix + entry.name  # a broken link too, to be reported
-            elif entry.is_dir():
-                folders.append(f"{prefix}{entry.name}/")
-            elif suffix(entry.name) in SUFFIXES and entry.is_file():
+            target = Path(entry) if entry.is_symlink() else entry
+            if target.is_dir():
+                (folders if target is entry else waiting).append((f"{prefix}{entry.name}/", (*above, real)))
+            elif target.is_file() or not Path(entry).exists():  # a broken link too, to be reported
                 yield prefix + entry.name
         waiting.extendleft(reversed(folders))

@@ -1,6 +1,8 @@
 import io
 import struct
+import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from PIL import Image, ImageFile, ImageOps
 
 from t3a.errors import FrameError, InputError
 from t3a.media import Crop, open_rgb, prepare, resize_reference
+from t3a.media.decode import decode
 
 SIZE = (24, 32)
 Y, X = np.mgrid[:120, :160]
@@ -129,3 +132,58 @@ def test_real_photos_stay_close_to_the_reference(test_data):
         assert distance(prepare(path, (224, 224)).pixels, resize_reference(open_rgb(path), (224, 224))) < 2
     with pytest.raises(FrameError, match="truncated"):
         prepare(files / "stills/african_elephants_truncated_file.jpg", (224, 224))
+
+
+NOISE = np.random.default_rng(0).integers(0, 255, (240, 320, 3), np.uint8)
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_whose_end_is_zeroed_is_damaged(options):
+    whole = encoded(Image.fromarray(NOISE), "JPEG", **options)
+    for kept in (2000, len(whole) // 2, len(whole) - 600):
+        with pytest.raises(FrameError, match="zeros take the place"):
+            prepare(whole[:kept].ljust(len(whole), b"\0"), SIZE)
+
+
+def test_a_jpeg_with_a_zeroed_sector_is_damaged():
+    whole = encoded(Image.fromarray(NOISE), "JPEG")
+    with pytest.raises(FrameError, match="after 20,480 bytes, zeros"):
+        prepare(whole[:20480] + bytes(512) + whole[20992:], SIZE)
+
+
+@pytest.mark.parametrize("ending", [b"", bytes(4000), bytes(4000) + b"\xff\xd9"], ids=["none", "zeros", "late"])
+def test_a_jpeg_needs_no_end_marker(ending):
+    for quality in range(50, 70):
+        whole = encoded(Image.fromarray(SCENE), "JPEG", quality=quality)
+        assert np.array_equal(prepare(whole[:-2] + ending, SIZE).pixels, prepare(whole, SIZE).pixels)
+
+
+@pytest.mark.parametrize("options", [{"optimize": True}, {"progressive": True}])
+@pytest.mark.parametrize("mode", ["L", "RGB"])
+def test_zeros_that_code_a_plain_picture_are_no_damage(mode, options):
+    data = encoded(Image.new(mode, (1600, 1200)), "JPEG", **options)
+    assert bytes(2000) in data
+    assert not prepare(data, SIZE).pixels.any()
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P", "I;16"])
+def test_large_pictures_are_reduced_one_at_a_time(mode, monkeypatch):
+    image = Image.fromarray(SCENE[..., 0].astype("<u2") * 257) if mode == "I;16" else Image.fromarray(SCENE)
+    data = encoded(image.convert(mode).resize((640, 480)), "PNG")
+    expected, load, busy, most = prepare(data, SIZE).pixels, ImageFile.ImageFile.load, set(), []
+
+    def watched(image):
+        busy.add(id(image))
+        time.sleep(0.001)
+        most.append(len(busy))
+        pixels = load(image)
+        busy.remove(id(image))
+        return pixels
+
+    monkeypatch.setattr(ImageFile.ImageFile, "load", watched)
+    monkeypatch.setattr("t3a.media.decode.LARGE_BYTES", 100_000)
+    monkeypatch.setattr("t3a.media.decode.BAND_PIXELS", 30_000)
+    assert decode(data, SIZE).image.size == (64, 48)
+    with ThreadPoolExecutor(4) as pool:
+        assert all(distance(one.pixels, expected) < 1 for one in pool.map(prepare, [data] * 4, [SIZE] * 4))
+    assert max(most) == 1

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from t3a.data.walk import is_system_name
 from t3a.errors import InputError
+from t3a.media.walk import is_system_name
 from t3a.progress import Progress
 
 MOST_MEMBERS = 300_000

@@ -13,7 +13,7 @@ from t3a.cards.order import capture_order
 from t3a.errors import FrameError
 from t3a.live.sources.source import Dropout, Shot
 from t3a.media import IMAGE_SUFFIXES
-from t3a.media.decode import decode, read_file
+from t3a.media.decode import decode, file_content
 from t3a.media.identity import fingerprint
 from t3a.media.walk import media_files, suffix
 from t3a.owner import MAX_WAITING
@@ -80,10 +80,10 @@ class DropFolder:
             seen.done = True
             return
         try:
-            content = read_file(self._folder / file.path)
-            if fingerprint(len(content), content) != file.fingerprint:
-                return
-            decode(content, (1, 1))
+            with file_content(self._folder / file.path) as content:
+                if fingerprint(len(content), content) != file.fingerprint:
+                    return
+                decode(content, (1, 1))
         except (FrameError, OSError) as error:
             if time.monotonic() - seen.since < self._timeout:
                 return

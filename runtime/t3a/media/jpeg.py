@@ -1,0 +1,51 @@
+"""The layout of a JPEG file: where its picture lies, and where a failing card has put zeros in its place."""
+
+import io
+from collections.abc import Iterator
+from typing import BinaryIO
+
+START, END = b"\xff\xd8", b"\xff\xd9"
+SCAN, HUFFMAN, COMMENT = 0xDA, 0xC4, 0xFE
+SEQUENTIAL = (0xC0, 0xC1)
+SECTOR = bytes(512)  # the least that a card loses
+LOOKAHEAD = bytes(8)  # libjpeg reads this far past the last block, unless it meets the end marker
+
+
+def header(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
+    """Yield the marker and body of each segment that is not metadata, and leave `file` where the coded data begins."""
+    file.seek(len(START))
+    while len(head := file.read(4)) == 4 and head[0] == 0xFF:
+        marker, length = head[1], max(int.from_bytes(head[2:], "big") - 2, 0)
+        if marker == 0xFF:  # a fill byte
+            file.seek(-3, io.SEEK_CUR)
+        elif marker >> 4 == 0xE or marker == COMMENT:
+            file.seek(length, io.SEEK_CUR)
+        else:
+            yield marker, file.read(length)
+            if marker == SCAN:
+                return
+
+
+def before_zeros(content: bytes) -> int:
+    """Count the bytes before a run of zeros that cannot be picture. libjpeg would decode it, to a flat pattern.
+
+    Some cameras pad the coded data with zeros, so only a decoder that runs out of data there proves damage.
+    """
+    file = io.BytesIO(content)
+    segments = list(header(file))
+    if (zeros := content.find(SECTOR, file.tell())) < 0:
+        return len(content)
+    if content.find(END, file.tell()) < 0 and content.endswith(SECTOR):
+        return len(content.rstrip(b"\0"))
+    sequential = any(marker in SEQUENTIAL for marker, _ in segments)
+    tables = b"".join(body for marker, body in segments if marker == HUFFMAN)
+    return zeros if sequential and not _flat_is_zeros(tables) else len(content)
+
+
+def _flat_is_zeros(tables: bytes) -> bool:
+    """Whether every AC table gives its first code to "end of block", as those fitted to a plain picture do."""
+    first, at = [], 0
+    while at + 17 < len(tables):
+        first += [tables[at + 17]] if tables[at] >> 4 else []
+        at += 17 + sum(tables[at + 1 : at + 17])
+    return bool(first) and not any(first)
