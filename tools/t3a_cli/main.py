@@ -1,7 +1,9 @@
 """The entry point: lists the commands, and turns errors into messages and exit statuses."""
 
+import io
 import logging
 import os
+import platform
 import sys
 import warnings
 from importlib import import_module
@@ -56,7 +58,20 @@ class _Stderr(logging.Handler):
         print(prefix + self.format(record), file=sys.stderr, flush=True)
 
 
+def _remedy(error: ImportError) -> str | None:
+    package = (error.name or "").partition(".")[0]
+    if not isinstance(error, ModuleNotFoundError):
+        return f"a package does not load ({error}). Run `t3a doctor`."
+    if package in ("torch", "torchvision", "timm") and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
+        return f"this command needs {package}, and PyTorch has no wheels for Intel Macs. Run it on another machine."
+    if package in EXTRAS:
+        return f"this command needs {error.name}. Install t3a with its [{EXTRAS[package]}] extra."
+    return None
+
+
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows, a pipe's encoding lacks most letters
     for package in ("t3a", "t3a_training", "t3a_export", "t3a_experiments", "t3a_cli"):
         logger = logging.getLogger(package)
         logger.addHandler(_Stderr())
@@ -72,8 +87,7 @@ def main() -> None:
         build(called or COMMANDS)(prog_name="t3a")
     except (T3AError, OSError) as error:
         sys.exit(f"error: {error}")
-    except ModuleNotFoundError as error:
-        extra = EXTRAS.get((error.name or "").partition(".")[0])
-        if extra is None:
+    except ImportError as error:
+        if (remedy := _remedy(error)) is None:
             raise
-        sys.exit(f"error: this command needs {error.name}. Install t3a with its [{extra}] extra.")
+        sys.exit(f"error: {remedy}")

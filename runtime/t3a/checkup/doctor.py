@@ -1,7 +1,9 @@
 """Checks an installation, and a model folder on it, by really starting each provider and precision."""
 
+import io
 import platform
 from collections.abc import Iterator
+from contextlib import redirect_stderr
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +15,7 @@ from t3a.checkup.process import isolated
 from t3a.cores import usable_cores
 from t3a.errors import DeviceError, ModelError
 from t3a.featurizer import Featurizer, installation
-from t3a.featurizer.installation import CPU, CUDA, ONNXRUNTIME_WHEELS, OPENCV_WHEELS, conflict, installed
+from t3a.featurizer.installation import CPU, CUDA, CUDNN_WHEELS, ONNXRUNTIME_WHEELS, OPENCV_WHEELS, conflict, installed
 from t3a.featurizer.session import open_session
 from t3a.model import Model
 
@@ -45,11 +47,21 @@ def examine(model: Path | None = None) -> Iterator[Finding]:
     yield _package("onnxruntime", "onnxruntime", ONNXRUNTIME_WHEELS)
     providers = {name: _provider(name) for name in ort.get_available_providers() if name != REMOTE}
     yield from providers.values()
+    driver = installation.cuda_driver()
+    if old := installation.old_gpu(driver):  # also where CUDA starts, since a model needs more kernels than the trial
+        yield Finding("GPU", "note", old)
+    if clash := installation.cudnn_conflict(installed(CUDNN_WHEELS)):
+        yield Finding("cuDNN", "problem", clash)
     if CUDA not in providers:
-        has_gpu = (installation.cuda_driver() or (0, 0))[1]
+        has_gpu = driver is not None and bool(driver.gpus)
         yield Finding("CUDA", "note", installation.why_no_cuda() if has_gpu else "not used: no NVIDIA GPU was found")
     if model is not None:
         yield from _model(model, cuda=CUDA in providers and providers[CUDA].state == "ok")
+
+
+def _version(module: str) -> str:
+    with redirect_stderr(io.StringIO()):  # NumPy prints a traceback for a package that was built for its last version
+        return import_module(module).__version__
 
 
 def _package(subject: str, module: str, family: tuple[str, ...]) -> Finding:
@@ -57,10 +69,11 @@ def _package(subject: str, module: str, family: tuple[str, ...]) -> Finding:
     if clash := conflict(wheels):
         return Finding(subject, "problem", clash)
     try:
-        version = import_module(module).__version__
-    except (ImportError, AttributeError) as error:
+        version = isolated(_version, module)  # an OpenCV that fails to load leaves sys.path broken
+    except (ImportError, AttributeError, DeviceError) as error:
         fix = f"Run `pip uninstall {' '.join(wheels)}`, then install" if wheels else "Install"
-        return Finding(subject, "problem", f"it does not load ({error}). {fix} t3a with its [cpu] or [gpu] extra.")
+        fix = installation.numpy_advice(error) or f"{fix} t3a with its [cpu] or [gpu] extra."
+        return Finding(subject, "problem", f"it does not load ({error}). {fix}")
     return Finding(subject, "ok", f"{next(iter(wheels), module)} {version}")
 
 

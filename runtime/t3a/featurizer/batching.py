@@ -2,6 +2,7 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,11 +13,11 @@ from t3a.errors import DeviceError
 from t3a.featurizer.installation import CUDA, import_onnxruntime
 from t3a.featurizer.session import INPUT, OUTPUT
 
-BATCH_SIZES = (1, 4, 16, 32)  # cuDNN searches for its best kernels anew for each shape it meets
+BATCH_SIZES = (1, 8, 32)  # few, because each has a session, and so a copy of the weights
 
 
 class _BoundBatch:
-    """The buffers of one batch size, bound to the session once."""
+    """One batch size's session, and its buffers, which are bound once."""
 
     def __init__(self, session: Any, shape: tuple[int, ...], width: int) -> None:
         value = import_onnxruntime().OrtValue
@@ -51,18 +52,23 @@ class Batcher:
     """Gathers the frames of concurrent callers into batches.
 
     It never waits for a batch to fill: a lone frame runs at once, and frames that arrive meanwhile form the next batch.
+
+    A convolution in onnxruntime may keep only its last shape's cuDNN plan, and planning costs far more than running.
+    So no session ever meets a second shape: `session` takes single frames, and `another` opens one for each other size.
     """
 
-    def __init__(self, session: Any, size: tuple[int, int], width: int, batch_sizes: tuple[int, ...] = BATCH_SIZES):
-        self._batches = {count: _BoundBatch(session, (count, *size, 3), width) for count in sorted(batch_sizes)}
-        self._largest = max(batch_sizes)
+    def __init__(self, session: Any, another: Callable[[], Any], size: tuple[int, int], width: int) -> None:
+        self._batches = {
+            count: _BoundBatch(session if count == 1 else another(), (count, *size, 3), width) for count in BATCH_SIZES
+        }
+        self._largest = max(BATCH_SIZES)
         self._waiting: deque[_Request] = deque()
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="t3a-inference", daemon=True)
         self._thread.start()
         try:
-            for count in batch_sizes:  # so that no real frame waits for a kernel search
+            for count in BATCH_SIZES:  # so that no real frame waits for a kernel search
                 self(np.zeros((count, *size, 3), np.uint8))
         except BaseException:
             self.close()

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from t3a.errors import DeviceError, FrameError, InputError, T3AError
 from t3a.featurizer.batching import BATCH_SIZES, Batcher
 from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
 from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import FrameByFrame, Provider, ProviderError, cuda_providers, device_of, open_session
+from t3a.featurizer.session import FrameByFrame, Provider, ProviderError, at_precision, device_of, open_session
 from t3a.model import PRECISIONS, Model
 from t3a.model.manifest import PROBES
 
@@ -103,7 +104,7 @@ class Featurizer:
         try:
             if precision == "int8" and CUDA in import_onnxruntime().get_available_providers():
                 raise InputError("The int8 featurizer runs on the CPU only. On CUDA, use the precision fp16 or fp32.")
-            self._start(cuda_providers(), precision)
+            self._start([CUDA, CPU], precision)
         except DeviceError as error:
             failure = str(error) if isinstance(error, ProbeError) else f"CUDA does not work: {error} {why_no_cuda()}"
             if required:
@@ -142,11 +143,13 @@ class Featurizer:
         """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""
         model, width = self._model, self._model.head.weight.shape[1]
         probes = model.arrays(PROBES)
-        session = open_session(model.graph(precision), providers, threads=self._threads if self.device == "cpu" else 1)
+        threads = self._threads if self.device == "cpu" else 1
+        opener = partial(open_session, model.graph(precision), at_precision(providers, precision), threads=threads)
+        session = opener()
         self.precision = precision
         try:
             single = self.device == "cpu" or session.get_inputs()[0].shape[0] == 1  # some ONNX files take no batches
-            self._engine = FrameByFrame(session, width) if single else Batcher(session, model.size, width)
+            self._engine = FrameByFrame(session, width) if single else Batcher(session, opener, model.size, width)
             features = np.concatenate(list(ordered_map(self, probes["pixels"][:, None], self.workers)))
             error = relative_error(features, probes["features"])
         except Exception as failure:

@@ -76,6 +76,10 @@ class FrameByFrame:
         """There is no thread to stop."""
 
 
-def cuda_providers() -> list[Provider]:
-    # TF32 keeps ten bits, and whoever asks for fp32 wants all of them.
-    return [(CUDA, {"use_tf32": "0"}), CPU]
+def at_precision(providers: Sequence[Provider], precision: str) -> list[Provider]:
+    """Turn CUDA's TF32 off at fp32, unless the caller chose: it keeps ten bits, and fp32 is asked for to get them all.
+
+    At fp16 it stays on, because onnxruntime takes `use_tf32=0` to rule out every Tensor Core convolution.
+    """
+    pairs = ((provider, {}) if isinstance(provider, str) else provider for provider in providers)
+    return [(name, {"use_tf32": "0"} | own if (name, precision) == (CUDA, "fp32") else own) for name, own in pairs]

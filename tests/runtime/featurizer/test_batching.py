@@ -2,54 +2,86 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
 
 from t3a.errors import DeviceError
+from t3a.featurizer import Featurizer
 from t3a.featurizer.batching import BATCH_SIZES, Batcher
-from t3a.featurizer.session import FrameByFrame, open_session
+from t3a.featurizer.installation import CPU, CUDA
+from t3a.featurizer.session import FrameByFrame, at_precision, open_session
+from t3a.model import Model
 from tests.models import make_graph
 
+GRAPH = make_graph("fp32", (8, 12), 16, seed=0).SerializeToString()
 PIXELS = np.random.default_rng(0).integers(0, 256, (75, 8, 12, 3), dtype=np.uint8)
 
 
 class Watched:
-    """A real session that notes each run, and can be held up or made to fail."""
+    """Real sessions that note each run, and can be held up or made to fail."""
 
     def __init__(self):
-        self.real = open_session(make_graph("fp32", (8, 12), 16, seed=0).SerializeToString())
-        self.runs, self.failure = [], None
+        self.runs, self.failure, self.shapes = [], None, []
         self.entered, self.open = threading.Event(), threading.Event()
         self.open.set()
 
-    def __getattr__(self, name):
-        return getattr(self.real, name)
+    def another(self):
+        session = open_session(GRAPH)
+        self.shapes.append(set())
+        session.run_with_iobinding = partial(self._run, session.run_with_iobinding, self.shapes[-1])
+        return session
 
-    def run_with_iobinding(self, binding):
+    def _run(self, run, shapes, binding):
         self.entered.set()
         assert self.open.wait(60)
         if self.failure:
             raise self.failure
-        self.real.run_with_iobinding(binding)
+        run(binding)
+        shapes.add(binding.get_outputs()[0].shape()[0])
         self.runs.append((threading.current_thread().name, binding.get_outputs()[0].shape()[0]))
 
 
 @pytest.fixture
 def parts():
     session = Watched()
-    batcher = Batcher(session, (8, 12), 16)
-    yield session, batcher, FrameByFrame(session.real, 16)(PIXELS)
+    batcher = Batcher(session.another(), session.another, (8, 12), 16)
+    yield session, batcher, FrameByFrame(open_session(GRAPH), 16)(PIXELS)
     session.open.set()
     batcher.close()
 
 
 def test_padding_never_shows_and_answers_are_copies(parts):
     session, batcher, expected = parts
-    answers = {count: batcher(PIXELS[-count:]) for count in (75, 1, 2, 3, 4, 5, 17, 32, 33)}
+    answers = {count: batcher(PIXELS[-count:]) for count in (75, 1, 2, 3, 8, 9, 17, 32, 33)}
     for count, features in answers.items():
         np.testing.assert_array_equal(features, expected[-count:])
     assert set(session.runs) == {("t3a-inference", size) for size in BATCH_SIZES}
+
+
+def test_no_session_meets_a_second_shape(parts):
+    session, batcher, _ = parts
+    for count in np.random.default_rng(0).integers(1, 76, 50):
+        batcher(PIXELS[:count])
+    assert session.shapes == [{size} for size in BATCH_SIZES]
+
+
+def test_an_accelerator_gets_the_answers_of_the_cpu(model, monkeypatch):
+    model = Model.open(model)
+    pixels = np.random.default_rng(0).integers(0, 256, (41, *model.size, 3), dtype=np.uint8)
+    expected = Featurizer(model, device="cpu", precision="fp32")(pixels)
+    monkeypatch.setattr("t3a.featurizer.featurizer.device_of", lambda provider: "cuda")
+    with Featurizer(model, providers=[CPU], precision="fp32") as batched:
+        assert "t3a-inference" in {thread.name for thread in threading.enumerate()}
+        np.testing.assert_array_equal(batched(pixels), expected)
+
+
+def test_tf32_is_off_only_at_fp32_and_a_users_choice_stands():
+    assert at_precision([CUDA, CPU], "fp32") == [(CUDA, {"use_tf32": "0"}), (CPU, {})]
+    assert at_precision([CUDA, CPU], "fp16") == [(CUDA, {}), (CPU, {})]
+    own = [(CUDA, {"use_tf32": "1", "device_id": 1})]
+    assert at_precision(own, "fp32") == own
 
 
 def test_frames_of_many_callers_share_a_batch(parts):
@@ -64,7 +96,7 @@ def test_frames_of_many_callers_share_a_batch(parts):
             session.open.wait(0.001)
         session.open.set()
     np.testing.assert_array_equal(np.concatenate([answer.result() for answer in answers]), expected[:11])
-    assert [size for _, size in session.runs] == [1, 16]
+    assert [size for _, size in session.runs] == [1, 32]
 
 
 def test_a_failure_reaches_its_caller_and_the_next_batch_runs(parts):
