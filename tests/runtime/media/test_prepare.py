@@ -181,7 +181,7 @@ def test_large_pictures_are_reduced_one_at_a_time(mode, monkeypatch):
         return pixels
 
     monkeypatch.setattr(ImageFile.ImageFile, "load", watched)
-    monkeypatch.setattr("t3a.media.decode.LARGE_BYTES", 100_000)
+    monkeypatch.setattr("t3a.media.decode.LARGE_BYTES", 1 << 20)
     monkeypatch.setattr("t3a.media.decode.BAND_PIXELS", 30_000)
     assert decode(data, SIZE).image.size == (64, 48)
     with ThreadPoolExecutor(4) as pool:
