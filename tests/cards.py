@@ -1,12 +1,15 @@
 """Files as cameras write them, for the tests' colour model."""
 
 import csv
+import shutil
+import subprocess
 import threading
 from datetime import datetime, timedelta
 from fractions import Fraction
 
 import av
 import numpy as np
+import pytest
 from PIL import ExifTags, Image
 
 import t3a
@@ -55,6 +58,12 @@ def write_clip(path, pictures, rate=10, codec="mpeg4", metadata=None, options=No
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="rgb24")))
         container.mux(stream.encode())
     return path
+
+
+def exiftool(*arguments):
+    if not shutil.which("exiftool"):
+        pytest.skip("needs exiftool")
+    subprocess.run(["exiftool", "-q", "-overwrite_original", *arguments], check=True)
 
 
 def ingest(model, source, out, camera=None, progress=silent, **options):

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -85,14 +85,22 @@ def container_time(path: Path) -> datetime | None:
     return None
 
 
+def video_packets(path: Path) -> Iterator[bytes]:
+    """Yield the coded frames that `Clip` decodes."""
+    with open_clip(path) as container:
+        for stream in container.streams.video[:1]:
+            yield from map(bytes, container.demux(stream))
+
+
 class Clip:
     """Iterating yields (frame number, seconds from the start, upright RGB uint8 (height, width, 3)).
 
     It raises FrameError after the last good frame of a clip that is damaged or cut short.
+    `on_packet` is given each of `video_packets` as it is read.
     """
 
-    def __init__(self, path: Path, fps: float) -> None:
-        self._path, self._fps = path, fps
+    def __init__(self, path: Path, fps: float, on_packet: Callable[[bytes], object] = len) -> None:
+        self._path, self._fps, self._on_packet = path, fps, on_packet
         self.frame_rate = USUAL_RATE
 
     def __iter__(self) -> Iterator[tuple[int, float, np.ndarray]]:
@@ -125,6 +133,7 @@ class Clip:
             if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
                 reached = max(reached, float((stamp + (packet.duration or 0)) * packet.time_base))
             if packet.stream is stream:
+                self._on_packet(bytes(packet))
                 if packet.is_corrupt:
                     fault = "a frame is cut short"
                     continue

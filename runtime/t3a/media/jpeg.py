@@ -26,6 +26,15 @@ def header(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
                 return
 
 
+def picture(file: BinaryIO, size: int) -> Iterator[bytes]:
+    """Yield the tables and the coded data, in pieces of about `size`, without what follows the end marker."""
+    yield from (body for _, body in header(file))
+    end = b""
+    while not end and (piece := file.read(size)):
+        piece, end, _ = (piece + file.read(1) if piece.endswith(b"\xff") else piece).partition(END)
+        yield piece
+
+
 def before_zeros(content: bytes) -> int:
     """Count the bytes before a run of zeros that cannot be picture. libjpeg would decode it, to a flat pattern.
 

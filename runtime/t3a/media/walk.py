@@ -28,6 +28,10 @@ def suffix(name: str) -> str:
     return name[name.rfind(".") :].lower()
 
 
+def is_video(name: str) -> bool:
+    return suffix(name) in VIDEO_SUFFIXES
+
+
 def natural(name: str) -> tuple[list[str | int], str]:
     """A sort key under which IMG_9 comes before IMG_10."""
     parts = re.split(r"([0-9]+)", name.casefold())
