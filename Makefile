@@ -20,7 +20,7 @@ bench: .venv/has-bench
 	cd tools && ../$(BIN)/python -m benchmarks $(ARGS)
 
 .venv/has-%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$(ONNXRUNTIME),$*]'
+	$(BIN)/python -m pip install --quiet --prefer-binary --editable '.[$(ONNXRUNTIME),$*]'
 	touch $@
 
 $(BIN)/python:

@@ -12,6 +12,10 @@ def states(done):
     return {" ".join(line.split()[:2]) for line in done.stdout.splitlines()}
 
 
+def first_on_path(folder):
+    return os.environ | {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
+
+
 def test_a_sound_installation_and_model(cli, tmp_path):
     done = cli("doctor", make_model(tmp_path / "model", rejected=["fp16"]))
     assert {"ok CPUExecutionProvider", "ok model", "ok fp32", "note fp16", "ok int8", "ok auto"} <= states(done)
@@ -26,7 +30,7 @@ def test_conflicting_wheels_and_a_damaged_file_that_no_run_would_load(cli, tmp_p
         (record / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n")
     model = make_model(tmp_path / "model")
     (model / "source.npz").write_bytes(b"")
-    done = cli("doctor", model, status=1, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    done = cli("doctor", model, status=1, env=first_on_path(tmp_path))
     assert {"problem onnxruntime", "problem OpenCV", "problem cuDNN", "problem model"} <= states(done)
     assert "onnxruntime-directml`, then install only one" in done.stdout
 
@@ -49,8 +53,7 @@ def test_a_gpu_that_is_too_old_and_an_opencv_for_numpy_1(cli, tmp_path):
     (tmp_path / "cv2.py").write_text(  # OpenCV 4.8 beside NumPy 2 leaves its own folder, with a `typing`, on the path
         "import sys\nsys.path[:] = []\nraise ImportError('numpy.core.multiarray failed to import')"
     )
-    path = os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])
-    done = cli("doctor", status=1, env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": path})
+    done = cli("doctor", status=1, env=first_on_path(tmp_path) | {"LD_LIBRARY_PATH": str(tmp_path)})
     assert {"note GPU", "problem OpenCV", "ok CPUExecutionProvider"} <= states(done)
     assert "The GPU is sm_61" in done.stdout
     assert 'pip install "numpy<2"' in done.stdout
@@ -58,5 +61,5 @@ def test_a_gpu_that_is_too_old_and_an_opencv_for_numpy_1(cli, tmp_path):
 
 def test_what_uninstalling_one_of_two_wheels_leaves(cli, tmp_path):
     (tmp_path / "onnxruntime.py").touch()
-    done = cli("doctor", status=1, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+    done = cli("doctor", status=1, env=first_on_path(tmp_path))
     assert "installed but does not load" in done.stdout

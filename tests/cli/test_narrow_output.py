@@ -22,7 +22,7 @@ def test_text_is_escaped_and_data_stays_whole(model, tmp_path):
     write_still(tmp_path / "cards" / CAMERA / "ś.jpg", time=NOON)
     narrow(tmp_path, "run", model, "cards", "--out", "wyniki ż")
     assert rb"\u0141\u0105ka \u6771" in narrow(tmp_path, "streams", "wyniki ż")
-    narrow(tmp_path, "correct", "wyniki ż", f"{CAMERA}/ś.jpg", "żubr")
+    narrow(tmp_path, "correct", "wyniki ż", f"{CAMERA}/ś.jpg", "żubr", "--new-species")
     assert json.loads(narrow(tmp_path, "streams", "wyniki ż", "--json"))[0]["camera"] == CAMERA
     row = narrow(tmp_path, "results", "wyniki ż").decode().splitlines()[1]
     assert row.startswith(f"{CAMERA},{CAMERA}/ś.jpg") and ",żubr," in row
