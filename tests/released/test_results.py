@@ -109,3 +109,19 @@ def test_its_live_camera_is_watched_again(survey, cli):
     now = as_released(table(cli("results", "results").stdout))
     assert [row for row in now if row in THEN] == THEN
     assert {row[0] for row in now if row not in THEN} == {"feeder"}
+
+
+def test_its_edited_predictions_are_kept_and_applied(survey, cli):
+    path = Path("results/predictions.csv")
+    path.write_bytes(edited := path.read_bytes().replace(b"ok,deer", b"ok,fox", 1))
+    ran = cli("run", "model", "more", "--out", "results", "--crop", "bottom=8%")
+    assert "has been edited" in ran.stderr
+    assert "predictions.current.csv" in ran.stdout
+    assert "Recorded 1 and withdrew 0" in cli("correct", "results", path).stdout
+    cli("correct", "results", "north/IMG_0001.JPG", "deer")
+    assert "--overrule" in cli("correct", "results", path).stderr
+    assert "Recorded 1 " in cli("correct", "results", path, "--overrule").stdout
+    cli("results", "results", "--out", path, status=2)
+    assert path.read_bytes() == edited
+    current = read("results/predictions.current.csv")
+    assert (len(current), current[2][5]) == (len(THEN) + 6, "fox")

@@ -14,12 +14,15 @@ from t3a.errors import InputError
 from t3a.outputs.places import Place, Places, open_places
 from t3a.outputs.sightings import role_of
 from t3a.store import FrameRecord, Results
+from t3a.store.revisions import Revisions
 from t3a.text.names import fold, listing, match, unknown
 from t3a.text.tables import Column, Row, Table, read_table
 from t3a.text.times import parse_time
 
 logger = logging.getLogger(__name__)
 
+# Any of these shows that the table is ours, and that the model filled its labels in.
+PREDICTED = ("model_label", "source_label", "confidence", "model_confidence", "source_confidence")
 COLUMNS = {
     "id": Column(("id", "frame id")),
     "camera": Column(("camera",)),
@@ -29,13 +32,25 @@ COLUMNS = {
     "root": Column(("RootFolder",)),
     "time": Column(("DateTime", "time")),
     "reviewed": Column(("reviewed",)),
-    # Any of these shows that the labels were filled in by the model, and not by a reviewer.
-    "predicted": Column(("model_label", "source_label", "confidence", "model_confidence", "source_confidence")),
+    **{name: Column((name,)) for name in PREDICTED},
 }
 NO = frozenset({"", "false", "no", "n", "0", "falsch", "faux", "falso", "onwaar"})
 YES = frozenset({"true", "yes", "y", "1", "x", "wahr", "vrai", "verdadero", "vero", "waar"})  # as Excel translates it
 OUR_ID = re.compile(r"f[0-9a-f]{19}", re.IGNORECASE)
 MOST_FAULTS = 10
+CLOCK_SLACK = 0.1  # seconds by which a file's time may lag the clock
+
+UNCHANGED = "%s rows still have the model's label, and do not count as reviewed. To confirm one, set reviewed to true."
+FAILED = "Passed over files that could not be classified, on lines %s"
+OTHER_RESULTS = (
+    "nothing was corrected: the file is from other results and has no column model_label, so the labels on lines {} "
+    "may be guesses. Set reviewed to true where you gave the label, and delete the other rows."
+)
+KEPT = (
+    "Passed over lines %s: they would undo corrections that may be later than this file. "
+    "If the file is right, run this again with --overrule."
+)
+REPLACED = "Replaced earlier corrections, on lines %s"
 
 
 def read_corrections(
@@ -45,8 +60,12 @@ def read_corrections(
     label_column: str | None = None,
     relative_to: Path | None = None,
     new_species: bool = False,
+    overrule: bool = False,
 ) -> list[tuple[str, str | None]]:
-    """Return (frame id, label) for each frame that the file changes; None withdraws. One faulty row refuses it all."""
+    """Return (frame id, label) for each frame that the file changes; None withdraws. One faulty row refuses it all.
+
+    A frames CSV may be older than a correction, which it then leaves alone unless it is to `overrule`.
+    """
     label = Column((label_column,) if label_column else HEADERS["label"], True, "--label-column")
     wanted: dict[str, tuple[str | None, int, bool]] = {}  # the label, its line, and whether it is news to the store
     faults: list[str] = []
@@ -55,7 +74,9 @@ def read_corrections(
         if "id" not in table.headers and "file" not in table.headers:
             raise InputError(f"{path} does not say which frames it means; expected a column 'id', or 'file'")
         places = cache(lambda: stack.enter_context(open_places(results, relative_to)))
-        reader = _Reader(results, table, places, exact=relative_to is not None, new_species=new_species)
+        reader = _Reader(
+            results, table, places, exact=relative_to is not None, new_species=new_species, overrule=overrule
+        )
         for row in table.rows:
             try:
                 for frame, new in reader.read(row):
@@ -67,57 +88,112 @@ def read_corrections(
                 if len(faults) == MOST_FAULTS:
                     faults.append("and perhaps more")
                     break
+    reader.check_origin()
     if faults:
         raise InputError("\n  ".join([f"nothing was corrected, because of these rows of {path}:", *faults]))
-    if reader.failed:
-        lines = listing(reader.failed, len(reader.failed))
-        logger.warning("Passed over files that could not be classified, on lines %s", lines)
-    if reader.unchanged:
-        logger.info(
-            "%s rows still have the model's label, and do not count as reviewed. To confirm one, set reviewed to true.",
-            f"{reader.unchanged:,}",
-        )
-    if reader.confirmed:
-        logger.info("%s labels agree with the model's, and count as reviewed", f"{reader.confirmed:,}")
+    reader.remark()
     return [(id, new) for id, (new, _, news) in wanted.items() if news]
 
 
 class _Reader:
     def __init__(
-        self, results: Results, table: Table, places: Callable[[], Places], *, exact: bool, new_species: bool
+        self,
+        results: Results,
+        table: Table,
+        places: Callable[[], Places],
+        *,
+        exact: bool,
+        new_species: bool,
+        overrule: bool,
     ) -> None:
         self._results, self._places, self._exact = results, places, exact
-        self._label = cache(lambda typed: checked_label(typed, results.model.classes, new_species))
+        self._check_label = cache(lambda typed: checked_label(typed, results.model.classes, new_species))
         self._cameras = [camera.name for camera in results.cameras()]
         self._class = cache(lambda typed: match(typed, results.model.classes))
         self._timelapse = "folder" in table.headers
         # A column that a reviewer added to our table is blank wherever there was nothing to say.
         self._our_column = fold(table.headers["label"]) == "label"
+        our_table = any(name in table.headers for name in PREDICTED)
         # Where the model filled the labels in, one counts only if it was changed or its row is marked as reviewed.
-        self._prefilled = self._our_column if "predicted" in table.headers else "reviewed" in table.headers
-        self.unchanged = 0
-        self.confirmed = 0
-        self.failed: list[int] = []
+        self._prefilled = self._our_column if our_table else "reviewed" in table.headers
+        self._has_guess = self._prefilled and "model_label" in table.headers
+        self._revisions = Revisions(results) if our_table and not overrule else None
+        self._saved = table.path.stat().st_mtime + CLOCK_SLACK
+        self._unchanged = self._confirmed = 0
+        self._other_results = False
+        self._unmarked: list[int] = []  # lines whose label differs from the store's guess, in a table without its own
+        self._remarks: dict[str, list[object]] = {remark: [] for remark in (FAILED, KEPT, REPLACED)}
 
     def read(self, row: Row) -> list[tuple[FrameRecord, str | None]]:
         typed = row["label"] if self._class(row["label"]) else row.value("label")
         by_id = bool(row["id"] and (OUR_ID.fullmatch(row["id"]) or not row["file"]))  # other tools number their rows
         if not typed and not by_id:
             return []  # not looked at yet
+        # The row's own guess decides, since these results may have another, or no longer have the frame.
+        if self._has_guess and fold(row["label"]) == fold(row["model_label"]) and not (typed and _ticked(row)):
+            self._unchanged += bool(typed)
+            return []
         frames = self._by_id(row) if by_id else self._by_path(row)
         if frames[0].status == "error":
-            self.failed += [row.line] * bool(typed)
+            self._remarks[FAILED] += [row.line] * bool(typed)
             return []
         if not typed:
-            return [(frames[0], None)] if self._our_column else []
-        unchanged = all(frame.model_label == self._class(typed) for frame in frames)
-        if unchanged and self._prefilled and not _ticked(row):
-            self.unchanged += 1
-            return []
+            return self._without_undoing(row, frames[:1], None) if self._our_column else []
+        agrees = all(frame.model_label == self._class(typed) for frame in frames)
+        if self._prefilled and not self._has_guess and not _ticked(row):
+            self._other_results = self._other_results or _from_other_results(row, frames)
+            if agrees:
+                self._unchanged += 1
+                return []
+            self._unmarked.append(row.line)
+            if self._other_results:
+                return []
         known = frames[0].correction
-        label = known if known and fold(known) == fold(typed) else self._label(typed)
-        self.confirmed += unchanged and not known
-        return [(frame, label) for frame in self._showing(frames, label)]
+        label = known if known and fold(known) == fold(typed) else self._class(typed) or typed
+        changes = self._without_undoing(row, self._showing(frames, label), label)
+        if changes and label != known:
+            self._check_label(label)
+        self._confirmed += bool(changes and agrees and not known)
+        return changes
+
+    def check_origin(self) -> None:
+        if self._other_results and self._unmarked:
+            raise InputError(OTHER_RESULTS.format(listing(self._unmarked, len(self._unmarked))))
+
+    def remark(self) -> None:
+        for remark, lines in self._remarks.items():
+            if lines:
+                logger.warning(remark, listing(lines, len(lines)))
+        if self._unchanged:
+            logger.info(UNCHANGED, f"{self._unchanged:,}")
+        if self._confirmed:
+            logger.info("%s labels agree with the model's, and count as reviewed", f"{self._confirmed:,}")
+
+    def _without_undoing(
+        self, row: Row, frames: Sequence[FrameRecord], label: str | None
+    ) -> list[tuple[FrameRecord, str | None]]:
+        changes = []
+        for frame in frames:
+            if label != frame.correction:
+                conflict = f"{row.line} ({label or 'blank'}, against {frame.correction or 'a withdrawal'})"
+                if self._may_be_older(row, frame):
+                    self._remarks[KEPT].append(conflict)
+                    continue
+                if frame.correction:
+                    self._remarks[REPLACED].append(conflict)
+            changes.append((frame, label))
+        return changes
+
+    def _may_be_older(self, row: Row, frame: FrameRecord) -> bool:
+        """A reviewed label that was edited looks just like one that was corrected after the table was written.
+
+        It is an edit for certain if the frame never had another correction, and the file was saved since.
+        """
+        latest = self._revisions.latest(frame.id) if self._revisions else None
+        if latest is None:
+            return False
+        made, may_have_replaced = latest
+        return may_have_replaced or made.timestamp() > self._saved or _from_other_results(row, [frame])
 
     def _by_id(self, row: Row) -> list[FrameRecord]:
         if frame := self._results.frame(row["id"].lower()):
@@ -170,6 +246,17 @@ class _Reader:
             return frames
         occupied = [frame for frame in frames if role_of(frame.label or "", model) != "empty"]
         return occupied or [min(frames, key=lambda frame: frame.empty_probability or 0.0)]
+
+
+def _from_other_results(row: Row, frames: Sequence[FrameRecord]) -> bool:
+    """Whether the row shows an answer that the model gave for none of these frames."""
+    if row["model_label"] and all(fold(frame.model_label or "") != fold(row["model_label"]) for frame in frames):
+        return True
+    text = (row["model_confidence"] or row["confidence"]).replace(",", ".")
+    if not re.fullmatch(r"0?\.\d{1,20}", text):  # 1 is also a reviewer's
+        return False
+    rounding = 10.0 ** -min(4, len(text.partition(".")[2]))
+    return all(abs(float(text) - (frame.model_confidence or 0)) > rounding for frame in frames)
 
 
 def _starts(frames: Sequence[FrameRecord]) -> datetime | None:

@@ -1,9 +1,9 @@
 """A CSV row for every frame, and for every file that failed. `predictions.csv` is this too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from t3a.outputs.target import rounded, writing_table
+from t3a.outputs.target import Cell, rounded, writing_table
 from t3a.store import Results
 from t3a.store.records import FileRecord
 
@@ -25,16 +25,22 @@ def write_frames(
     name: Callable[[FileRecord], str] = stored_path,
     bom: bool = False,
 ) -> None:
-    """Nothing in a row depends on when or in how many goes the run was made."""
     with writing_table(path, HEADER, bom=bom) as add:
-        for frame in results.frames(camera):
-            file = frame.file
-            where, error = (name(file), file.error) if file else (None, None)
-            time = frame.time.isoformat() if frame.time else None
-            row = (
-                frame.camera, where, frame.number, time, frame.status,
-                frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
-                error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
-                rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
-            )  # fmt: skip
+        for row in frame_rows(results, camera, name):
             add(row)
+
+
+def frame_rows(
+    results: Results, camera: str | None = None, name: Callable[[FileRecord], str] = stored_path
+) -> Iterator[tuple[Cell, ...]]:
+    """Nothing in a row depends on when or in how many goes the run was made."""
+    for frame in results.frames(camera):
+        file = frame.file
+        where, error = (name(file), file.error) if file else (None, None)
+        time = frame.time.isoformat() if frame.time else None
+        yield (
+            frame.camera, where, frame.number, time, frame.status,
+            frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
+            error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
+            rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
+        )  # fmt: skip

@@ -27,14 +27,20 @@ def writing(path: Path | None, *, bom: bool = False) -> Iterator[TextIO]:
         finally:
             out.detach()
         return
+    with drafting(path) as draft, draft.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file:
+        yield file
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield a draft that takes the place of `path`, and tell the user what to do if it cannot."""
     if path.is_dir():
         raise InputError(f"{path} is a folder; expected the name of a file to write")
     written = False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
-            with draft.open("w", encoding="utf-8-sig" if bom else "utf-8", newline="") as file:
-                yield file
+            yield draft
             written = True
     except OSError as error:
         if written and isinstance(error, PermissionError):
@@ -50,16 +56,20 @@ def writing(path: Path | None, *, bom: bool = False) -> Iterator[TextIO]:
 def writing_table(path: Path | None, header: Sequence[str], *, bom: bool = False) -> Iterator[AddRow]:
     """Yield a function that adds a row to a CSV, in which text stays text."""
     with writing(path, bom=bom) as file:
-        writer = csv.writer(file)
-        writer.writerow(header)
-        yield lambda cells: writer.writerow([cell if cell is None else _cell(cell) for cell in cells])
+        yield start_table(file, header)
+
+
+def start_table(file: TextIO, header: Sequence[str]) -> AddRow:
+    writer = csv.writer(file)
+    writer.writerow(header)
+    return lambda cells: writer.writerow(map(cell_text, cells))
 
 
 def rounded(probability: float | None) -> float | None:
     return None if probability is None else round(probability, 4)
 
 
-def _cell(value: Cell) -> Cell:
+def cell_text(value: Cell) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
-    return as_text(value) if isinstance(value, str) else value
+    return as_text(value) if isinstance(value, str) else "" if value is None else str(value)

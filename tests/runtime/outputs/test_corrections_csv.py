@@ -1,4 +1,7 @@
 import csv
+import os
+import random
+import shutil
 
 import pytest
 
@@ -6,7 +9,9 @@ from t3a.errors import InputError
 from t3a.outputs.corrections_csv import read_corrections
 from t3a.outputs.frames_csv import write_frames
 from t3a.store import Results
-from tests.runtime.outputs.survey import add_still, rows_of
+from tests.cards import frames_of, ingest
+from tests.models import make_model
+from tests.runtime.outputs.survey import CLASSES, add_still
 
 FIRST, SECOND, THIRD = (f"north/DCIM/IMG_{number}.JPG" for number in (1, 2, 3))
 TIMELAPSE = "RootFolder,File,RelativePath,DateTime,Species\n"
@@ -25,7 +30,14 @@ def edit_frames(survey, changes, drop=()):
     path = survey.folder / "review.csv"
     with Results.open(survey.out) as results:
         write_frames(results, path)
-    rows = [{**row, "reviewed": row["reviewed"].upper(), **changes.get(row["file"], {})} for row in rows_of(path)]
+    edit_again(survey, changes, drop)
+
+
+def edit_again(survey, changes, drop=()):
+    path = survey.folder / "review.csv"
+    text = path.read_text(encoding="utf-8-sig")
+    saved = csv.DictReader(text.splitlines(), delimiter=text[len("camera")])
+    rows = [{**row, "reviewed": row["reviewed"].upper(), **changes.get(row["file"], {})} for row in saved]
     header = [key for key in dict.fromkeys(key for row in rows for key in row) if key not in drop]
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.DictWriter(file, header, delimiter=";", extrasaction="ignore")
@@ -48,6 +60,75 @@ def test_only_the_edits_to_our_own_table_count(survey, drop):
     edit_frames(survey, {FIRST: {"label": "Fox"}, SECOND: {"reviewed": "x"}}, drop)
     survey.correct(THIRD, "deer")  # after the export, whose row must not undo it
     assert read(survey) == [(*survey.ids(FIRST), "fox"), (*survey.ids(SECOND), "deer")]
+
+
+def classify_anew(survey):
+    """The same frames, under the same ids, with other guesses."""
+    shutil.rmtree(survey.out)
+    ingest(make_model(survey.folder / "other", CLASSES[::-1], seed=1), survey.cards, survey.out)
+
+
+def test_old_guesses_do_not_become_reviews_of_newer_results(survey):
+    survey.correct(THIRD, "fox")
+    edit_frames(survey, {FIRST: {"label": "person"}, SECOND: {"reviewed": "true"}})
+    shutil.rmtree(survey.cards / "=süd")
+    classify_anew(survey)
+    assert {frame.label for frame in frames_of(survey.out) if frame.id in survey.ids(FIRST)} == {"person"}
+    expected = zip((FIRST, SECOND, THIRD), ("person", "deer", "fox"), strict=True)
+    assert read(survey) == [(*survey.ids(path), label) for path, label in expected]
+
+
+def test_old_guesses_are_refused_where_their_column_was_deleted(survey):
+    edit_frames(survey, {}, drop=("model_label", "model_confidence"))
+    classify_anew(survey)
+    with pytest.raises(InputError, match="from other results and has no column model_label"):
+        read(survey)
+
+
+def test_a_reviewed_label_can_be_edited(survey, caplog):
+    survey.correct(FIRST, "fox")
+    survey.correct(SECOND, "fox")
+    edit_frames(survey, {FIRST: {"label": "person"}, SECOND: {"label": ""}})
+    assert read(survey) == [(*survey.ids(FIRST), "person"), (*survey.ids(SECOND), None)]
+    assert "Replaced earlier corrections, on lines 4 (person, against fox), 5 (blank" in caplog.text
+
+
+@pytest.mark.parametrize("later", ["person", "deer", None])
+def test_an_old_table_keeps_later_corrections_unless_it_overrules(survey, caplog, later):
+    survey.correct(FIRST, "fox")
+    edit_frames(survey, {})
+    survey.correct(FIRST, later)
+    edit_again(survey, {SECOND: {"label": "fox"}})
+    assert read(survey) == [(*survey.ids(SECOND), "fox")]
+    assert f"lines 4 (fox, against {later or 'a withdrawal'}): they would undo" in caplog.text
+    assert read(survey, overrule=True) == [(*survey.ids(FIRST), "fox"), (*survey.ids(SECOND), "fox")]
+
+
+@pytest.mark.parametrize("label", ["fox", ""])
+def test_an_edit_that_was_saved_before_a_correction_keeps_it(survey, label):
+    edit_frames(survey, {FIRST: {"label": label}})
+    an_hour_ago = (survey.folder / "review.csv").stat().st_mtime - 3600
+    os.utime(survey.folder / "review.csv", (an_hour_ago, an_hour_ago))
+    survey.correct(FIRST, "person")
+    assert read(survey) == []
+
+
+def test_a_review_from_other_results_keeps_a_correction(survey):
+    survey.correct(FIRST, "fox")
+    edit_frames(survey, {})
+    classify_anew(survey)
+    survey.correct(FIRST, "empty")
+    edit_again(survey, {})
+    assert read(survey) == []
+
+
+def test_no_unedited_table_ever_changes_anything(survey):
+    chance, tables = random.Random(0), []
+    for _ in range(25):
+        survey.correct(chance.choice([FIRST, SECOND, THIRD]), chance.choice(["deer", "fox", "empty", "lynx", None]))
+        edit_frames(survey, {})
+        tables.append((survey.folder / "review.csv").read_text(encoding="utf-8"))
+        assert all(read(survey, table) == [] for table in tables)
 
 
 def test_a_column_of_the_reviewers_own(survey):

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a.errors import InputError
-from t3a_cli.commands.run import PREDICTIONS
 from t3a_cli.commands.streams import QUEUED
 
 if TYPE_CHECKING:
@@ -27,6 +26,9 @@ def command(
     relative_to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="The folder that the CSV's paths start from.")
     ] = None,
+    overrule: Annotated[
+        bool, typer.Option("--overrule", help="Let a frames CSV replace corrections that may be later than it.")
+    ] = False,
 ) -> None:
     """Correct or confirm labels. Each teaches its camera from then on; the model's own answer stays on record."""
     one_frame = withdraw or label is not None
@@ -36,7 +38,7 @@ def command(
     from t3a.command_queue import submit
     from t3a.control import Command
     from t3a.outputs.corrections_csv import read_corrections
-    from t3a.outputs.frames_csv import write_frames
+    from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
     from t3a.store import Results
 
     with Results.open(folder) as results:
@@ -44,23 +46,29 @@ def command(
             corrections = [(_frame_id(results, target), label)]
         else:
             corrections = read_corrections(
-                results, Path(target), label_column=label_column, relative_to=relative_to, new_species=new_species
+                results,
+                Path(target),
+                label_column=label_column,
+                relative_to=relative_to,
+                new_species=new_species,
+                overrule=overrule,
             )
+        record_unedited(results)
     if not submit(folder, Command("correct", corrections=corrections, new_species=new_species)):
         print(QUEUED)
         return
     withdrawn = sum(label is None for _, label in corrections)
     print(f"Recorded {len(corrections) - withdrawn:,} and withdrew {withdrawn:,} corrections.")
-    predictions = folder / PREDICTIONS
-    # A reviewer's own edits to that file, such as notes, are not ours to overwrite here.
-    if corrections and predictions.is_file() and predictions.resolve() != Path(target).resolve():
+    if corrections and tables_in(folder):
         with Results.open(folder) as results:
-            write_frames(results, predictions)
+            write_predictions(results)
 
 
 def _frame_id(results: "Results", target: str) -> str:
     query = "SELECT frames.id FROM files JOIN frames ON frames.file = files.id WHERE path = ? LIMIT 2"
     ids = [] if results.frame(target) else [id for (id,) in results.rows(query, target.replace("\\", "/"))]
     if len(ids) > 1:
-        raise InputError(f"{target} names several frames, of a clip or of several cards; give an id from {PREDICTIONS}")
+        raise InputError(
+            f"{target} names several frames, of a clip or of several cards; give an id from the frames CSV"
+        )
     return ids[0] if ids else target

@@ -89,6 +89,7 @@ def command(
 
     from t3a.outputs.frames_csv import stored_path, write_frames
     from t3a.outputs.places import open_places
+    from t3a.outputs.predictions import is_edited, tables_in
     from t3a.store import Results
     from t3a.store.database import DATABASE
     from t3a.text.names import match
@@ -96,6 +97,8 @@ def command(
     if out and out.resolve() == (folder / DATABASE).resolve():
         raise typer.BadParameter(f"{out} is the store itself; name another file", param_hint="--out")
     with Results.open(folder) as results, ExitStack() as stack:
+        if out and out.resolve() in tables_in(folder.resolve()) and is_edited(results, out):
+            raise typer.BadParameter(f"{out} has been edited; rename it, or name another file", param_hint="--out")
         if camera is not None:
             camera = results.camera(match(camera, [one.name for one in results.cameras()]) or camera).name
         if out and format in PICTURES:

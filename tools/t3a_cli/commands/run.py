@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from t3a.cards.ingest import Summary
     from t3a.cards.scan import Source
 
-PREDICTIONS = "predictions.csv"
-
 
 class Adjuster(str, Enum):
     guarded = "guarded"
@@ -60,7 +58,7 @@ def command(
     from t3a.cards.naming import naming
     from t3a.cards.scan import Source
     from t3a.media import Crop
-    from t3a.outputs.frames_csv import write_frames
+    from t3a.outputs.predictions import record_unedited, write_predictions
     from t3a.runtime import Runtime
     from t3a.store import Results
 
@@ -78,12 +76,14 @@ def command(
         adjuster=adjuster.value if adjuster else None, min_confidence=min_confidence, crop=margins, fps=fps
     )
     with Runtime(model, device=device.value, precision=precision.value, state=out, threads=1) as runtime:
+        with Results.open(out) as results:
+            record_unedited(results)
         with show_progress() as progress:
             summary = Ingest(runtime, found, options, _stop_on_signals()).run(progress)
         with Results.open(out) as results:
-            write_frames(results, out / PREDICTIONS)
+            predictions = write_predictions(results)
     print(_summary(summary))
-    print(f"Predictions are in {out / PREDICTIONS}. To look through them: t3a report {out}")
+    print(f"Predictions are in {predictions}. To look through them: t3a report {out}")
 
 
 def _stop_on_signals() -> threading.Event:

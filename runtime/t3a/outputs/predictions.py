@@ -1,0 +1,123 @@
+"""Keeps a results folder's `predictions.csv` current, and never overwrites one that was edited.
+
+A file is ours if its checksum is on record. Failing that, as in a folder from version 0.1 or one that was copied
+without its hidden files, it is ours if the store could have given every row of it.
+"""
+
+import csv
+import logging
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, count
+from pathlib import Path
+
+from t3a.model.folder import checksum
+from t3a.outputs.frames_csv import HEADER, frame_rows
+from t3a.outputs.target import cell_text, drafting, start_table
+from t3a.store import Results
+
+logger = logging.getLogger(__name__)
+
+PREDICTIONS = "predictions.csv"
+STAND_IN = "predictions.current{}.csv"
+CHECKSUMS = ".predictions.sha256"
+FIRST_COLUMNS = 17  # those of version 0.1
+
+
+class _EditedMeanwhile(Exception):
+    pass
+
+
+def write_predictions(results: Results) -> Path:
+    """Write the frames CSV as `predictions.csv` or, while that holds edits, as `predictions.current.csv`."""
+    record_unedited(results)
+    folder = results.folder
+    for name in chain([PREDICTIONS, STAND_IN.format("")], (STAND_IN.format(f"-{number}") for number in count(2))):
+        path = folder / name
+        with suppress(_EditedMeanwhile):
+            if not is_edited(results, path):
+                _write(results, path)
+                break
+    for other in tables_in(folder):
+        if other != path and checksum(other) in _recorded(folder):  # it stood in for an edited one, and is now stale
+            with suppress(OSError):
+                other.unlink()
+    if name != PREDICTIONS:
+        edited = folder / PREDICTIONS
+        logger.warning(
+            "%s has been edited, so it is left as it is, and the current table is %s. `t3a correct %s %s` records its "
+            "labels, if that is still to do. Once you have renamed or deleted it, it is written again.",
+            *(edited, name, folder, edited),
+        )
+    return path
+
+
+def record_unedited(results: Results) -> None:
+    """Call this before the store changes, after which it could no longer vouch for a file without a checksum."""
+    path = results.folder / PREDICTIONS
+    if path.is_file() and (digest := checksum(path)) not in _recorded(path.parent) and _is_from(results, path):
+        _record(path.parent, digest)
+
+
+def is_edited(results: Results, path: Path) -> bool:
+    return path.is_file() and checksum(path) not in _recorded(results.folder) and not _is_from(results, path)
+
+
+def tables_in(folder: Path) -> list[Path]:
+    """Return `predictions.csv` and the files that stand in for it."""
+    return [path for path in (folder / PREDICTIONS, *folder.glob(STAND_IN.format("*"))) if path.is_file()]
+
+
+def _write(results: Results, path: Path) -> None:
+    with drafting(path) as draft:
+        with draft.open("w", encoding="utf-8", newline="") as file:
+            add = start_table(file, HEADER)
+            for row in frame_rows(results):
+                add(row)
+        _record(path.parent, checksum(draft))  # first, so that after a kill both the old file and the new are known
+        if is_edited(results, path):
+            raise _EditedMeanwhile
+
+
+def _recorded(folder: Path) -> set[str]:
+    path = folder / CHECKSUMS
+    return set(path.read_text("ascii", "replace").split()) if path.is_file() else set()
+
+
+def _record(folder: Path, digest: str) -> None:
+    digests = {digest, *_recorded(folder).intersection(map(checksum, tables_in(folder)))}
+    with drafting(folder / CHECKSUMS) as draft:
+        draft.write_text("".join(f"{one}\n" for one in sorted(digests)), "ascii")
+
+
+def _is_from(results: Results, path: Path) -> bool:
+    """Whether the file has each camera's first rows, in order. Corrections may have been added since.
+
+    Where no checksum was ever recorded, so may frames; otherwise rows that are missing were deleted by the user.
+    """
+    with suppress(UnicodeDecodeError, csv.Error), path.open(encoding="utf-8-sig", newline="") as file:
+        lines = csv.reader(file)
+        header = tuple(next(lines, HEADER))
+        if header != HEADER[: max(len(header), FIRST_COLUMNS)]:
+            return False
+        stored, rows = _texts(results), 0
+        for cells in lines:
+            now = next(stored, None)
+            while now and cells[:1] != [now["camera"]]:
+                now = next(stored, None)
+            if now is None or len(cells) != len(header) or not _was(dict(zip(header, cells, strict=True)), now):
+                return False
+            rows += 1
+        return rows in (0, results.count()) or not _recorded(results.folder)
+    return False
+
+
+def _texts(results: Results) -> Iterator[dict[str, str]]:
+    return (dict(zip(HEADER, map(cell_text, row), strict=True)) for row in frame_rows(results))
+
+
+def _was(then: dict[str, str], now: dict[str, str]) -> bool:
+    if (then["reviewed"], now["reviewed"]) == ("false", "true"):
+        now = now | {"label": now["model_label"], "confidence": now["model_confidence"], "reviewed": "false"}
+        now["uncertain"] = then["uncertain"]
+    return then.items() <= now.items()
