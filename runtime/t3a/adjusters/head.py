@@ -79,6 +79,8 @@ class Head:
     def space(self) -> ComparisonSpace:
         return ComparisonSpace(self.weight, self.bias, self.source)
 
+    view = property(lambda self: self.space)  # its name in version 0.1
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"weight": self.weight, "bias": self.bias}
         if self.empty is not None:
