@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-import t3a
 from t3a.cards.ingest import Ingest, Options
 from t3a.cards.scan import Source
+from t3a.model import Model
+from t3a.pipeline import Pipeline
 from t3a.progress import silent
 from t3a.store import Results
 from tests.models import picture_of
@@ -67,8 +68,8 @@ def exiftool(*arguments):
 
 
 def ingest(model, source, out, camera=None, progress=silent, **options):
-    with t3a.Runtime(model, state=out, threads=1) as runtime:
-        return Ingest(runtime, Source.find(source, camera), Options(**options), threading.Event()).run(progress)
+    with Pipeline(Model.open(model), out, threads=1) as pipeline:
+        return Ingest(pipeline, Source.find(source, camera), Options(**options), threading.Event()).run(progress)
 
 
 def frames_of(out):

@@ -2,21 +2,22 @@
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from numbers import Real
 
 import numpy as np
 
-from t3a.camera import Observation
-from t3a.control import Command, carry_out, checked_label, teach
+from t3a.cameras import Command
+from t3a.cores import ordered_map, usable_cores
 from t3a.errors import FrameError, InputError
-from t3a.media import Crop, Fit, Frame, Picture, prepare
-from t3a.owner import Owner
+from t3a.media import Crop, Frame
+from t3a.observer import Observation
+from t3a.pipeline import Pipeline
+from t3a.text.names import checked_label
 
 Time = datetime | float | None
-Observe = Callable[[Picture, datetime, str], Observation]
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,9 @@ class Prediction:
 class Stream:
     """Get one from `Runtime.stream`. Frames are learned from in the order in which they are classified."""
 
-    def __init__(
-        self, name: str, owner: Owner, observe: Observe, fit: Fit, min_confidence: float, crop: Crop | None
-    ) -> None:
+    def __init__(self, name: str, pipeline: Pipeline, min_confidence: float, crop: Crop | None) -> None:
         self.name = name
-        self._owner, self._observe, self._fit = owner, observe, fit
+        self._pipeline, self._cameras = pipeline, pipeline.cameras
         self._min_confidence, self._crop = min_confidence, crop
         self._closed = False
 
@@ -54,7 +53,7 @@ class Stream:
         or a path. `time` is when it was captured, as a datetime or in seconds since 1970.
         Raises FrameError for a frame that cannot be used, and then the camera's state is as it was.
         """
-        return self._step(self._look(frame, color, time))
+        return self._answer(self._observe(frame, color, time))
 
     def correct(self, seen: Prediction | str, label: str | None, *, new_species: bool = False) -> None:
         """Say what a frame shows, which teaches this camera from now on. None withdraws a correction.
@@ -63,22 +62,18 @@ class Stream:
         lacks is recorded for retraining.
         """
         self._check_open()
-        owner = self._owner
         if not isinstance(seen, Prediction | str):
             raise InputError(f"the frame to correct is of type {type(seen).__name__}; expected a Prediction or its id")
         id = seen if isinstance(seen, str) else seen.id
-        with owner.changing():
-            owner.commit()
-            known = owner.writer.results.frame(id) if owner.writer else seen
-            if not isinstance(known, str | None) and known.camera != self.name:
-                raise InputError(f"frame {id} is from camera {known.camera!r}; correct it on that camera's stream")
-            if owner.writer:
-                carry_out(owner, Command("correct", corrections=[(id, label)], new_species=new_species))
-            elif isinstance(seen, str):
-                raise InputError("without `state`, no frames are kept; pass the Prediction itself, not its id")
-            else:
-                label = None if label is None else checked_label(label, owner.model.classes, new_species)
-                teach(owner.camera(self.name), seen._seq, seen._features, label, owner.model.classes)
+        if self._pipeline.folder:
+            self._cameras.carry_out(Command("correct", self.name, corrections=[(id, label)], new_species=new_species))
+        elif isinstance(seen, str):
+            raise InputError("without `state`, no frames are kept; pass the Prediction itself, not its id")
+        elif seen.camera != self.name:
+            raise InputError(f"frame {id} is from camera {seen.camera!r}; correct it on that camera's stream")
+        else:
+            label = None if label is None else checked_label(label, self._cameras.model.classes, new_species)
+            self._cameras.teach(self.name, seen._seq, seen._features, label)
 
     def freeze(self) -> None:
         """Stop learning from frames. Corrections still teach."""
@@ -94,7 +89,7 @@ class Stream:
     def close(self) -> None:
         """Save this camera and free its memory. Without `state`, it is forgotten."""
         if not self._closed:
-            self._owner.release(self.name)
+            self._cameras.release(self.name)
             self._closed = True
 
     def __enter__(self) -> "Stream":
@@ -103,44 +98,59 @@ class Stream:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _look(self, frame: Frame, color: str, time: Time) -> Observation:
+    def _observe(self, frame: Frame, color: str, time: Time) -> Observation:
         """Do the work that holds no state, on the caller's thread."""
         self._check_open()
         captured = _capture_time(time)
         try:
-            picture = prepare(frame, self._fit, color=color, crop=self._crop)
+            return self._pipeline.observer.observe(frame, captured, color=color, crop=self._crop)
         except (OSError, FrameError) as error:
             if not isinstance(frame, str | os.PathLike):
                 raise
             raise FrameError(f"{frame}: {error.strerror if isinstance(error, OSError) else error}") from error
-        return self._observe(picture, captured, "clock" if time is None else "given")
 
-    def _step(self, seen: Observation) -> Prediction:
+    def _answer(self, seen: Observation) -> Prediction:
         self._check_open()
-        ((row, probabilities),) = self._owner.classify(self.name, [seen], self._min_confidence)
+        ((row, probabilities),) = self._cameras.answer(self.name, [seen], self._min_confidence)
         assert row.model_label and row.source_label
         return Prediction(
             row.id, self.name, seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
             row.source_label, row.source_confidence or 0.0,
-            dict(zip(self._owner.model.classes, probabilities.tolist(), strict=True)), row.seq, seen.half,
+            dict(zip(self._cameras.model.classes, probabilities.tolist(), strict=True)), row.seq, seen.looks[0].half,
         )  # fmt: skip
 
     def _command(self, action: str) -> None:
         self._check_open()
-        carry_out(self._owner, Command(action, self.name))
+        self._cameras.carry_out(Command(action, self.name))
 
     def _check_open(self) -> None:
-        if self._owner.closed:
-            raise InputError("the runtime is closed; open a new one")
+        self._cameras.check_open()
         if self._closed:
             raise InputError(f"the stream {self.name!r} is closed; open it again with Runtime.stream")
 
 
-def _capture_time(time: Time) -> datetime:
-    if isinstance(time, datetime):
+def classify_many(pipeline: Pipeline, items: Iterable[Sequence], color: str) -> list[Prediction]:
+    """Observe all of the items first, so that a bad one stops them before any camera has learned."""
+
+    def observe(numbered: tuple[int, Sequence]) -> tuple[Stream, Observation]:
+        index, item = numbered
+        if not (isinstance(item, tuple | list) and len(item) in (2, 3) and isinstance(item[0], Stream)):
+            raise InputError(f"item {index} is not a (stream, frame) or (stream, frame, time) tuple")
+        stream, frame, time = item[0], item[1], item[2] if len(item) == 3 else None
+        if stream._pipeline is not pipeline:
+            raise InputError(f"item {index} names a stream of another runtime")
+        try:
+            return stream, stream._observe(frame, color, time)
+        except FrameError as error:
+            raise FrameError(f"item {index}: {error}") from error
+
+    observed = list(ordered_map(observe, enumerate(items), max(pipeline.observer.workers, usable_cores())))
+    return [stream._answer(seen) for stream, seen in observed]
+
+
+def _capture_time(time: Time) -> datetime | None:
+    if time is None or isinstance(time, datetime):
         return time
-    if time is None:
-        return datetime.now().astimezone()
     if isinstance(time, Real) and math.isfinite(time) and 0 <= time < 1e11:
         return datetime.fromtimestamp(float(time), timezone.utc)
     raise FrameError(f"time is {time!r}; expected a datetime, seconds since 1970, or None")

@@ -16,7 +16,12 @@ from tests.models import picture_of
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 COLUMNS = "camera,file,frame,time,status,label,confidence,source_label,source_confidence,error,id"
 # The command, with commits so frequent that a small pile has many.
-RUN = [sys.executable, "-c", "import t3a.owner, t3a_cli.main; t3a.owner.COMMIT_FRAMES = 60; t3a_cli.main.main()", "run"]
+RUN = [
+    sys.executable,
+    "-c",
+    "import t3a.cameras.cameras as c, t3a_cli.main as m; c.COMMIT_FRAMES=60; m.main()",
+    "run",
+]
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import t3a
-from t3a import owner
+from t3a.cameras import roster
 from t3a.store import Results
 from tests.cards import blend, frames_of
 from tests.models import picture_of
@@ -81,18 +81,18 @@ def test_restarts_change_no_answer(model, adjuster, tmp_path):
 
 
 def test_cameras_are_unloaded_to_bound_memory_and_change_no_answer(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(owner, "LOADED_BYTES", 200_000)
+    monkeypatch.setattr(roster, "LOADED_BYTES", 200_000)
     with t3a.Runtime(model, state=tmp_path) as runtime:
         streams, seen = [runtime.stream(f"camera {number}") for number in range(20)], []
         for frame in FRAMES[:6]:
             seen.append([stream.classify(frame).probabilities for stream in streams])
-            assert len(runtime._owner._cameras) <= 8
+            assert len(runtime._pipeline.cameras._roster.loaded) <= 8
     assert seen == [[one] * 20 for one in alone(model)[:6]]
 
 
 def test_the_byte_budget_lowers_m_once_and_says_so(model, tmp_path, monkeypatch, caplog):
     with monkeypatch.context() as patch, t3a.Runtime(model, state=tmp_path) as runtime:
-        patch.setattr(owner, "SUPPORT_BYTES", 3 * 16 * 4 * 5)
+        patch.setattr(roster, "SUPPORT_BYTES", 3 * 16 * 4 * 5)
         runtime.stream("gate", adjuster="t3a")
     with t3a.Runtime(model, state=tmp_path) as runtime:
         answers(runtime.stream("gate"))
@@ -138,19 +138,20 @@ def test_one_bad_frame_or_overflow_in_a_batch_teaches_nothing(model, monkeypatch
         with pytest.raises(t3a.FrameError, match="item 2"):
             runtime.classify_many([(gate, FRAMES[0]), (gate, FRAMES[1], 5.0), (gate, b"")])
         with monkeypatch.context() as patch, pytest.raises(t3a.FrameError, match="not finite"):
-            patch.setattr(runtime, "_featurizer", lambda pixels: np.full((1, 16), np.inf, np.float32))
+            patch.setattr(
+                runtime._pipeline.observer, "_featurizer", lambda pixels: np.full((1, 16), np.inf, np.float32)
+            )
             gate.classify(FRAMES[0])
         assert answers(gate) == alone(model)
 
 
-def test_an_interrupt_inside_a_step_goes_back_to_the_last_commit(model, tmp_path, monkeypatch):
+def test_an_interrupt_inside_a_step_loses_no_answer_and_teaches_nothing(model, tmp_path, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
     with t3a.Runtime(model, state=tmp_path) as runtime:
         gate = runtime.stream("gate")
         seen = answers(gate, FRAMES[:20])
-        runtime._owner.commit()
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(t3a.GuardedT3A, "probabilities", interrupt)
             gate.classify(FRAMES[20])

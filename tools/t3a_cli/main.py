@@ -14,8 +14,8 @@ from t3a.errors import T3AError
 
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
-    "demo", "train", "export", "eval", "run", "watch", "report", "results", "streams", "correct", "bench", "doctor",
-    "datasets", "sweep",
+    "demo", "train", "export", "eval", "run", "watch", "report", "results", "streams", "correct", "backup", "bench",
+    "doctor", "datasets", "sweep",
 )  # fmt: skip
 
 EXTRAS = {

@@ -7,17 +7,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from t3a.camera import Observation
 from t3a.errors import FrameError
-from t3a.media import Crop, Fit, Picture, prepare
+from t3a.media import Crop
 from t3a.media.clips import Clip, container_time
 from t3a.media.decode import file_content
 from t3a.media.exif import exif_time
 from t3a.media.identity import fingerprint, fingerprint_of, read_start
 from t3a.media.walk import VIDEO_SUFFIXES, suffix
+from t3a.observer import Observation, Observer
 from t3a.store.records import FileRecord
 
-Observe = Callable[[Picture, datetime, str, int | None], Observation]
 Known = Callable[[str, str], FileRecord | None]
 
 
@@ -72,8 +71,7 @@ class FileReader:
     """The work on a file that holds no state, so any number of threads may do it."""
 
     root: Path
-    observe: Observe
-    fit: Fit
+    observer: Observer
     crop: Crop | None
     fps: float
     stop: threading.Event  # once set, a clip is abandoned, and its result must not be kept
@@ -88,8 +86,7 @@ class FileReader:
             if not file.video:
                 with file_content(path) as content:
                     _check_unchanged(file, fingerprint(len(content), content))
-                    picture = prepare(content, self.fit, crop=self.crop)
-                return record, [self.observe(picture, file.time, file.time_source, None)]
+                    return record, [self.observer.observe(content, file.time, file.time_source, crop=self.crop)]
             _check_unchanged(file, fingerprint_of(path))
             if file.fingerprint.startswith("0-"):
                 raise FrameError("the file is empty")
@@ -99,7 +96,7 @@ class FileReader:
                     break
                 record = replace(record, frame_rate=clip.frame_rate)
                 time = file.time + timedelta(milliseconds=round(seconds * 1000))
-                frames.append(self.observe(prepare(pixels, self.fit, crop=self.crop), time, file.time_source, number))
+                frames.append(self.observer.observe(pixels, time, file.time_source, crop=self.crop, number=number))
             if not frames:
                 raise FrameError("the clip holds no frames")
         except FrameError as error:

@@ -1,4 +1,4 @@
-"""Takes a source through a runtime into its store: only what is new, in capture order, and resumable at any point."""
+"""Takes a source through a pipeline into its store: only what is new, in capture order, and resumable at any point."""
 
 import logging
 import threading
@@ -7,15 +7,16 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from t3a.camera import Observation
 from t3a.cards.files import CardFile, FileReader, storable
 from t3a.cards.scan import Source
 from t3a.cores import ordered_map
 from t3a.errors import T3AError
 from t3a.media import Crop
 from t3a.media.identity import holds
+from t3a.observer import Observation
+from t3a.pipeline import Pipeline
 from t3a.progress import Progress, silent
-from t3a.runtime import Runtime
+from t3a.store import Results
 from t3a.store.records import FileRecord
 
 log = logging.getLogger(__name__)
@@ -42,11 +43,11 @@ class Summary:
 class Ingest:
     """One run over one source. Set `stop`, from any thread or a signal handler, to end it early."""
 
-    def __init__(self, runtime: Runtime, source: Source, options: Options, stop: threading.Event) -> None:
-        assert runtime._owner.writer
-        self._owner, self._writer, self._workers = runtime._owner, runtime._owner.writer, runtime._featurizer.workers
+    def __init__(self, pipeline: Pipeline, source: Source, options: Options, stop: threading.Event) -> None:
+        assert pipeline.folder
+        self._folder, self._cameras, self._workers = pipeline.folder, pipeline.cameras, pipeline.observer.workers
         self._source, self._options, self._stop = source, options, stop
-        self._reader = FileReader(source.root, runtime._observe, runtime._model.fit, options.crop, options.fps, stop)
+        self._reader = FileReader(source.root, pipeline.observer, options.crop, options.fps, stop)
         self._import_key: int | None = None
         self._retried: set[str] = set()  # ids of files that already have the row of a failed read
         self._summary = Summary()
@@ -56,8 +57,8 @@ class Ingest:
             self._check_stop()
             progress(stage, done, total)
 
-        with self._owner.lock:
-            cameras = self._source.named(self._writer.results)
+        with Results.open(self._folder) as results:
+            cameras = self._source.named(results)
         self._summary.cameras = len(cameras)
         work, scanned = [], 0
         for camera, paths in cameras.items():
@@ -65,7 +66,7 @@ class Ingest:
             scanned += len(paths)
         if work:
             self._classify(work, progress)
-        self._owner.commit()
+        self._cameras.commit()
         return self._summary
 
     def _check_stop(self) -> None:
@@ -74,10 +75,8 @@ class Ingest:
 
     def _plan(self, camera: str, paths: list[str], progress: Progress, scanned: int) -> list[CardFile]:
         """Return the camera's files that remain. All are put in order first, so a resumed run has the same order."""
-        with self._owner.lock:
-            results = self._writer.results
+        with Results.open(self._folder) as results:
             stored, roots = {(f.path, f.fingerprint): f for f in results.files(camera)}, results.roots()
-            before = results.find_camera(camera)
         files = self._source.scan(camera, paths, lambda *key: stored.get(key), progress, scanned)
         remaining, finished = [], []
         for file in files:
@@ -90,9 +89,7 @@ class Ingest:
         self._summary.known += len(finished)
 
         crop = self._options.crop.text if self._options.crop else None
-        if remaining and before and before.seen and before.settings.get("crop") != crop:
-            log.warning("camera %s had the crop %s, and now has %s", camera, before.settings.get("crop"), crop)
-        self._owner.open_camera(camera, self._options.adjuster, **({"crop": crop} if remaining else {}))
+        self._cameras.open(camera, self._options.adjuster, **({"crop": crop} if remaining else {}))
         self._tidy(files, finished, list(stored.values()), roots)
         return remaining
 
@@ -109,14 +106,14 @@ class Ingest:
         repaired = [file for file in failures if file.path in readable]
         if moved or repaired:
             key = self._import()
-            with self._owner.at_once() as writer:
+            with self._cameras.writing() as writer, writer.transaction():
                 writer.move_files(moved, key)
                 for file in repaired:
                     writer.remove_failure(file)
 
     def _import(self) -> int:
         if self._import_key is None:
-            with self._owner.at_once() as writer:
+            with self._cameras.writing() as writer, writer.transaction():
                 self._import_key = writer.add_import(storable(str(self._source.root)))
         return self._import_key
 
@@ -138,9 +135,9 @@ class Ingest:
 
     def _keep(self, record: FileRecord, frames: list[Observation]) -> None:
         if frames:
-            self._owner.classify(record.camera, frames, self._options.min_confidence, record)
+            self._cameras.answer(record.camera, frames, self._options.min_confidence, record)
         elif record.status != "unread" or record.id not in self._retried:  # a read that fails again keeps its row
-            self._owner.record_failure(record)
+            self._cameras.record_failure(record)
         summary = self._summary
         summary.frames += len(frames)
         summary.files[record.status] += 1

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from t3a.control import checked_name
 from t3a.errors import InputError
+from t3a.text.names import checked_name
 
 NUMBERED = re.compile(r"[1-9][0-9]{2}[A-Z_][A-Z0-9_]{4}")  # 100RECNX, 101EK113, 100_BTCF
 FIELD = re.compile(r"\{\w+\}")

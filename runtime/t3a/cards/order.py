@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from t3a.camera import CAPTURE_TIMES
 from t3a.cards.files import CardFile, storable
+from t3a.text.times import CAPTURE_TIMES
 
 log = logging.getLogger(__name__)
 

@@ -96,11 +96,10 @@ class Source:
     def _known_as(self, paths: list[str], results: Results) -> list[str]:
         """A folder that is renamed takes its camera's name with it, so look for its files under every camera."""
         files = [scan_file(self.root, path) for path in paths[:SAMPLED]]
-        query = "SELECT 1 FROM files WHERE id = ? AND status = 'ok'"
         return [
             camera.name
             for camera in results.cameras()
-            if any(results.row(query, file.record(camera.name, 0).id) for file in files)
+            if any(results.file_status(file.record(camera.name, 0).id) == "ok" for file in files)
         ]
 
     def _warn_of_several_cards(self) -> None:

@@ -117,10 +117,11 @@ def _pixels(model: Model, photos: list[Path]) -> np.ndarray:
 
 def _measure(folder: Path, device: str, precision: str, photos: list[Path], seconds: float) -> tuple[Trial, np.ndarray]:
     logging.getLogger("t3a").setLevel(logging.ERROR)  # the table says what export held against a precision
-    pixels = _pixels(Model.open(folder), photos)
+    pixels = _pixels(model := Model.open(folder), photos)
+    with Featurizer(model, device=device, precision=precision, threads=1) as featurizer:
+        workers = max(featurizer.workers, usable_cores())
+        features = np.concatenate(list(ordered_map(featurizer, pixels[:, None], workers)))
     with Runtime(folder, device=device, precision=precision, threads=1) as runtime:
-        workers = max(runtime._featurizer.workers, usable_cores())
-        features = np.concatenate(list(ordered_map(runtime._featurizer, pixels[:, None], workers)))
         camera, count, start = runtime.stream("throughput"), 0, time.perf_counter()
         frames = cycle(photos or list(pixels))
         while not count or time.perf_counter() - start < seconds:

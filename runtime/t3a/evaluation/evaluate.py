@@ -17,11 +17,11 @@ from t3a.data.splits import find_bursts, paper_split
 from t3a.errors import FrameError, InputError
 from t3a.evaluation.metrics import Scores, score
 from t3a.featurizer import Featurizer
-from t3a.media import prepare
 from t3a.model import Model
+from t3a.observer import Observer
 from t3a.progress import Progress, silent
-from t3a.store.records import seconds_of
 from t3a.text.names import listing, match, nearest
+from t3a.text.times import seconds_of
 
 log = logging.getLogger(__name__)
 
@@ -135,9 +135,11 @@ def compute_features(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return float32 features (n, d), and which frames could be read, as booleans (n,). The others are named."""
 
+    observer = Observer(model, featurizer)
+
     def one(frame: Sample) -> np.ndarray | Exception:
         try:
-            return model.head.rows(featurizer(prepare(frame.path, model.fit).pixels[None]))[0]
+            return observer.observe(frame.path).looks[0].features
         except (FrameError, OSError) as error:
             return error
 

@@ -12,7 +12,8 @@ from t3a.errors import T3AError
 from t3a.live.config import CameraConfig, Config, MqttConfig
 from t3a.live.follower import as_dropout, make_source
 from t3a.media import Crop, prepare
-from t3a.runtime import Runtime
+from t3a.model import Model
+from t3a.pipeline import Pipeline
 
 BROKER_SECONDS = 10.0
 
@@ -45,9 +46,9 @@ def _finding(subject: str, attempt: Callable[[], str]) -> Finding:
 
 
 def _model(config: Config) -> str:
-    with Runtime(config.model, device=config.device, precision=config.precision) as runtime:
-        config.events.wanted(runtime.classes)
-        return f"{len(runtime.classes)} classes, {runtime._featurizer.description}"
+    with Pipeline(Model.open(config.model), device=config.device, precision=config.precision) as pipeline:
+        config.events.wanted(pipeline.model.classes)
+        return f"{len(pipeline.model.classes)} classes, {pipeline.featurizer.description}"
 
 
 def _camera(camera: CameraConfig) -> str:

@@ -16,12 +16,11 @@ from pydantic import (
 )
 
 from t3a.adjusters import ADJUSTERS
-from t3a.control import checked_name
 from t3a.errors import InputError
 from t3a.live.address import Address, expand
 from t3a.media import Crop
 from t3a.store.events import EventRules
-from t3a.text.names import match, unknown
+from t3a.text.names import checked_name, match, unknown
 from t3a.text.toml_config import Table, read_toml
 
 SOURCES = ("url", "file", "folder", "webcam")

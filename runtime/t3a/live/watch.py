@@ -8,16 +8,18 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from t3a.cameras import Live
 from t3a.cores import usable_cores
 from t3a.errors import InputError, StoreError, StoreFullError
 from t3a.live.config import DEFAULT_MAX_SIZE, Config
 from t3a.live.follower import follow, make_source
 from t3a.live.inbox import Inbox
-from t3a.live.lane import Lane
+from t3a.live.live_camera import LiveCamera
 from t3a.live.printer import deliver_lines
 from t3a.live.sources.source import Shot
-from t3a.runtime import Runtime
-from t3a.store.outbox import MQTT, STDOUT, Outbox
+from t3a.model import Model
+from t3a.pipeline import Pipeline
+from t3a.store.outbox import MQTT, STDOUT
 from t3a.store.retention import Retention
 
 if TYPE_CHECKING:
@@ -42,44 +44,45 @@ class Watch:
         self._publisher: Publisher | None = None
         with ExitStack() as stack:
             threads = max(1, usable_cores() // len(config.cameras))
-            self._runtime = runtime = stack.enter_context(
-                Runtime(
-                    config.model, device=config.device, precision=config.precision, state=config.out, threads=threads
+            live = Live([STDOUT, MQTT] if config.mqtt else [STDOUT], config.commit_seconds)
+            model = Model.open(config.model)
+            pipeline = stack.enter_context(
+                Pipeline(
+                    model, config.out, device=config.device, precision=config.precision, threads=threads, live=live
                 )
             )
-            self._owner = owner = runtime._owner
-            assert owner.writer
-            self._results = owner.writer.results
-            with owner.lock:
-                self._retention = Retention(owner.writer, config.max_size or DEFAULT_MAX_SIZE)
+            assert pipeline.cameras.outbox
+            self._cameras, self._workers, self.outbox = (
+                pipeline.cameras,
+                pipeline.observer.workers,
+                pipeline.cameras.outbox,
+            )
+            with self._cameras.writing(commit=False) as writer:
+                self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE)
                 self._check_size()
-                self.outbox = Outbox(self._results, owner.lock, [STDOUT, MQTT] if config.mqtt else [STDOUT])
-                owner.outbox, owner.outlast_faults = self.outbox, True
-                runtime._housekeeper.commit_seconds = config.commit_seconds
-                self._lanes = {name: Lane(name, config, runtime, self.outbox) for name in config.cameras}
-            stack.callback(self.outbox.close)
+            self._live = {name: LiveCamera(name, config, pipeline) for name in config.cameras}
             self._sources = {
-                name: make_source(lane.camera, lane.stored, index / len(self._lanes))
-                for index, (name, lane) in enumerate(self._lanes.items())
+                name: make_source(camera.config, camera.stored, index / len(self._live))
+                for index, (name, camera) in enumerate(self._live.items())
             }
-            self.cameras = [lane.status for lane in self._lanes.values()]
+            self.cameras = [camera.status for camera in self._live.values()]
             if config.mqtt:
                 from t3a.live import mqtt
 
-                empty = [name for name, role in owner.model.roles.items() if role == "empty"]
+                empty = [name for name, role in model.roles.items() if role == "empty"]
                 self._publisher = mqtt.Publisher(config.mqtt, self.cameras, empty)
             if config.metrics:
                 from t3a.live.metrics import MetricsServer
 
                 stack.callback(MetricsServer(config.metrics, self).close)
                 log.info("serving /metrics and /health on %s:%d", config.metrics.host, config.metrics.port)
-            with suppress(StoreError):  # the housekeeper says so, and tries again
-                owner.commit()
+            with suppress(StoreError):  # it is reported, and tried again, in the background
+                self._cameras.commit()
             self._opened = stack.pop_all()
 
     @property
     def writable(self) -> bool:
-        return self._owner.fault is None
+        return self._cameras.fault is None and self._cameras.failure is None
 
     @property
     def broker_connected(self) -> bool | None:
@@ -119,16 +122,17 @@ class Watch:
         publishers = [self._start("print", partial(deliver_lines, self.outbox, self._write, self._stop_publishing))]
         if self._publisher:
             publishers.append(self._start("mqtt", partial(self._publisher.run, self.outbox, self._stop_publishing)))
-        count = min(self._runtime._featurizer.workers, len(self._lanes))
+        count = min(self._workers, len(self._live))
         workers = [*(self._start("worker", self._work) for _ in range(count)), self._start("tidy", self._tidy)]
-        for name, lane in self._lanes.items():
-            take = partial(self._take, lane)
+        for name, camera in self._live.items():
+            take = partial(self._take, camera)
             self._start(
-                "camera", partial(follow, self._sources[name], lane.camera.shown, lane.status, take, self._stop)
+                "camera", partial(follow, self._sources[name], camera.config.shown, camera.status, take, self._stop)
             )
         try:
             while not (stopped() or self._failure or self._played()):
                 time.sleep(TICK_SECONDS)
+                self._failure = self._failure or self._cameras.failure
         finally:
             self._stop.set()
             self._inbox.close()
@@ -163,38 +167,34 @@ class Watch:
         thread.start()
         return thread
 
-    def _take(self, lane: Lane, shot: Shot) -> None:
-        lane.status.dropped += shot.overtaken + self._inbox.put(lane.name, shot, wait=shot.file is not None)
+    def _take(self, camera: LiveCamera, shot: Shot) -> None:
+        camera.status.dropped += shot.overtaken + self._inbox.put(camera.name, shot, wait=shot.file is not None)
 
     def _work(self) -> None:
         while True:
             with self._inbox.turn() as turn:
                 if turn is None:
                     return
-                self._lanes[turn[0]].classify(turn[1])
+                self._live[turn[0]].classify(turn[1])
 
     def _tidy(self) -> None:
         """Retention goes in short steps, with time between them for frames."""
         trimming = False
         while not self._stop.wait(TICK_SECONDS / 2 if trimming else 5 * TICK_SECONDS):
-            with self._owner.lock:
-                drifts = dict(self._results.rows("SELECT name, drift FROM cameras"))
-                for name, lane in self._lanes.items():
-                    lane.status.drift = drifts.get(name, 0.0)
-                    if not self._inbox.holds(name):
-                        lane.announcer.end_if_quiet()
-                trimming = False
-                with suppress(StoreFullError):  # which the housekeeper reports
-                    trimming = self.writable and self._retention.step()
+            self._cameras.end_events([name for name in self._live if not self._inbox.holds(name)], if_quiet=True)
+            for status in self.cameras:
+                status.drift = record.drift if (record := self._cameras.record(status.name)) else 0.0
+            trimming = False
+            with suppress(StoreFullError), self._cameras.writing(commit=False):  # which the next commit reports
+                trimming = self.writable and self._retention.step()
 
     def _played(self) -> bool:
         return all(camera.state == "finished" and not self._inbox.holds(camera.name) for camera in self.cameras)
 
     def _say_the_rest(self) -> None:
-        with self._owner.lock, suppress(StoreError):  # `close` tries once more, and raises
-            for lane in self._lanes.values() if self._failure is None else ():
-                lane.announcer.end()
-            self._owner.commit()
+        self._cameras.end_events(self._live if self._failure is None else ())
+        with suppress(StoreError):  # `close` tries once more, and raises
+            self._cameras.commit()
         self.outbox.wait_until_empty([STDOUT, MQTT] if self.broker_connected else [STDOUT], GRACE_SECONDS)
 
 

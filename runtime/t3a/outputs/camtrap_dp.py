@@ -17,7 +17,7 @@ from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.safe_paths import check_folder
 from t3a.outputs.sightings import EventFinder, by_file, role_of, telling_frame
 from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
-from t3a.store import FrameRecord, Results
+from t3a.store import FrameRecord, Results, summaries
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
 
@@ -51,15 +51,6 @@ SUBTYPES = {
     "tif": "tiff", "avi": "x-msvideo", "mov": "quicktime", "mkv": "x-matroska", "m4v": "mp4", "asf": "x-ms-asf",
     "wmv": "x-ms-wmv",
 }  # fmt: skip
-# Times with an offset end in +HH:MM or -HH:MM.
-CAMERAS = """
-    SELECT camera, max(time NOT GLOB '*[+-][0-9][0-9]:[0-9][0-9]') FROM frames
-    WHERE camera = coalesce(?, camera) AND time IS NOT NULL GROUP BY camera
-"""
-LABELS = """
-    SELECT DISTINCT coalesce(corrections.label, frames.label) FROM frames LEFT JOIN corrections ON frame = key
-    WHERE camera = coalesce(?, camera) AND frames.label IS NOT NULL AND (NOT uncertain OR corrections.label IS NOT NULL)
-"""
 
 
 @dataclass(frozen=True)
@@ -107,8 +98,8 @@ def _ask(
     results: Results, survey: Survey, camera: str | None
 ) -> tuple[dict[str, list[Deployment]], dict[str, tuple[str, str | None]]]:
     """Read what the user gave, or name all that is missing in one message."""
-    cameras = {name: bool(zoneless) for name, zoneless in results.rows(CAMERAS, camera)}
-    roles = {label: role_of(label, results.model) for (label,) in results.rows(LABELS, camera)}
+    cameras = summaries.has_zoneless_times(results, camera)
+    roles = {label: role_of(label, results.model) for label in summaries.sure_labels(results, camera)}
     meanings: dict[str, tuple[str, str | None]] = {
         label: (ROLE_TYPES[role], None) for label, role in roles.items() if role in ROLE_TYPES
     }

@@ -8,14 +8,13 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
-from t3a.control import checked_label
 from t3a.data.spreadsheet import FOLDER, HEADERS, file_of
 from t3a.errors import InputError
-from t3a.outputs.places import Place, Places, open_places
 from t3a.outputs.sightings import role_of
 from t3a.store import FrameRecord, Results
+from t3a.store.places import Place, Places, open_places
 from t3a.store.revisions import Revisions
-from t3a.text.names import fold, listing, match, unknown
+from t3a.text.names import checked_label, fold, listing, match, unknown
 from t3a.text.tables import Column, Row, Table, read_table
 from t3a.text.times import parse_time
 

@@ -8,21 +8,20 @@ from typing import Any
 
 from t3a.outputs.sightings import by_file, role_of
 from t3a.outputs.target import rounded, writing
-from t3a.store import FrameRecord, ModelRecord, Results
+from t3a.store import FrameRecord, ModelRecord, Results, summaries
 from t3a.store.records import FileRecord
 from t3a.text.names import fold
 
 logger = logging.getLogger(__name__)
 
 CATEGORIES = {"animal": "1", "person": "2", "vehicle": "3"}
-NEW_SPECIES = "SELECT DISTINCT label FROM corrections WHERE new_species ORDER BY label"
 
 
 def write_megadetector(
     results: Results, path: Path | None, *, name: Callable[[FileRecord], str], camera: str | None = None
 ) -> None:
     model = results.model
-    labels = [*model.classes, *(label for (label,) in results.rows(NEW_SPECIES))]
+    labels = [*model.classes, *summaries.new_species(results)]
     # Timelapse calls a file incompatible if a detection category's name is a classification's too.
     species = [label for label in labels if role_of(label, model) == "animal" and fold(label) not in CATEGORIES]
     ids = {label: str(at) for at, label in enumerate(species, 1)}

@@ -10,23 +10,19 @@ from pathlib import Path
 from PIL import Image
 
 from t3a.atomic import replacing_folder
-from t3a.camera import CAPTURE_TIMES
 from t3a.errors import FrameError, InputError
 from t3a.media.clips import MAX_RATE, Clip
 from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import EventFinder, camera_names
 from t3a.outputs.target import writing_table
 from t3a.progress import Progress, silent
-from t3a.store import FrameRecord, Results
+from t3a.store import FrameRecord, Results, summaries
+from t3a.text.times import CAPTURE_TIMES
 
 logger = logging.getLogger(__name__)
 
 LABELS = "labels.csv"
 HEADER = ("file", "label", "domain", "time", "sequence")
-COUNT = """
-    SELECT count(*) FROM corrections JOIN frames ON frames.key = frame
-    WHERE corrections.label IS NOT NULL AND camera = coalesce(?, camera)
-"""
 
 
 def write_reviewed(results: Results, folder: Path, *, camera: str | None = None, progress: Progress = silent) -> int:
@@ -37,7 +33,7 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
     check_folder(folder, results)
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty, and its labels may be out of date. Choose a new folder.")
-    (total,) = results.row(COUNT, camera)
+    total = summaries.count_reviewed(results, camera)
     if not total:
         raise InputError("no frame has been reviewed yet. Relabel or confirm some with `t3a report` and `t3a correct`.")
     counts: Counter[str] = Counter()

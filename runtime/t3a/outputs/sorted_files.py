@@ -7,11 +7,11 @@ from pathlib import Path
 
 from t3a.errors import InputError, StoreError
 from t3a.media.identity import holds
-from t3a.outputs.places import marked
 from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import by_file, telling_frame
 from t3a.progress import Progress, silent
-from t3a.store import Results
+from t3a.store import Results, summaries
+from t3a.store.places import marked
 from t3a.store.records import FileRecord
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def write_sorted(
     """Count the files that were "new", "there" already, "gone", "failed" or "stale". Running again adds the rest."""
     check_folder(folder, results)
     folder = folder.resolve()
-    (total,) = results.row("SELECT count(*) FROM files WHERE camera = coalesce(?, camera)", camera)
+    total = summaries.count_files(results, camera)
     counts: Counter[str] = Counter()
     examples: dict[str, object] = {}
 

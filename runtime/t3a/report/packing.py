@@ -9,13 +9,12 @@ from typing import Any, TypeVar
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
-from t3a.camera import CAPTURE_TIMES
 from t3a.report.selection import Gallery, Selection
 from t3a.report.tally import Tally
-from t3a.store import FrameRecord, Results
+from t3a.store import FrameRecord, Results, summaries
+from t3a.text.times import CAPTURE_TIMES
 
 MAX_ERRORS = 1000  # rows to a camera
-ERRORS = "SELECT path, status, error FROM files WHERE camera = ? AND status != 'ok' ORDER BY path LIMIT ?"
 
 Labels = Mapping[str, int]  # each label's place in the page's list of them
 Item = TypeVar("Item")
@@ -72,7 +71,7 @@ def pack_galleries(results: Results, camera: str, selection: Selection, labels: 
     by_class = _in_turn(map(_wishes, selection.classes.values()))
     turns: list[Iterator[tuple[Gallery | None, Any]]] = [  # a gallery and a seq, or None and a row of errors
         by_class,
-        ((None, row) for row in list(results.rows(ERRORS, camera, MAX_ERRORS))),
+        ((None, row) for row in summaries.faulty_files(results, camera, MAX_ERRORS)),
         _wishes(selection.unsure),
         _wishes(selection.changed),
         by_class,

@@ -19,7 +19,7 @@ from t3a.progress import Progress, silent
 from t3a.report.packing import as_json, pack_galleries, pack_tally
 from t3a.report.selection import select
 from t3a.report.tally import Tally, tally_camera
-from t3a.store import Results
+from t3a.store import Results, summaries
 
 log = logging.getLogger(__name__)
 
@@ -29,10 +29,6 @@ LATEST_CORRECTIONS = 20_000  # listed in the page, so that a browser can retire 
 
 ASSETS = Path(__file__).with_name("assets")
 SCRIPTS = ("basics.js", "marks.js", "charts.js", "review.js", "galleries.js", "views.js")
-CORRECTIONS = """
-    SELECT id, corrections.label, revision FROM corrections CROSS JOIN frames ON frames.key = corrections.frame
-    ORDER BY revision DESC LIMIT ?
-"""
 
 
 def write_report(
@@ -108,9 +104,9 @@ def _context(
     results: Results, tallies: list[Tally], labels: Mapping[str, int], roles: Mapping[str, str]
 ) -> dict[str, object]:
     folder = results.folder.resolve()
-    corrections = list(results.rows(CORRECTIONS, LATEST_CORRECTIONS))
+    corrections = summaries.latest_corrections(results, LATEST_CORRECTIONS)
     data = {
-        "store": results.row("SELECT id FROM folder")[0],  # browsers let all local files share one storage
+        "store": summaries.folder_id(results),  # browsers let all local files share one storage
         "folder": folder.name,
         "revision": corrections[0][2] if corrections else 0,
         "corrections": corrections,

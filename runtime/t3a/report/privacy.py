@@ -4,17 +4,10 @@ from collections import deque
 from collections.abc import Collection
 from datetime import datetime
 
-from t3a.camera import CAPTURE_TIMES
 from t3a.report.tally import Tally
-from t3a.store import Results
+from t3a.store import Results, summaries
 from t3a.store.events import EventRules
-from t3a.store.records import seconds_of
-
-ANSWERS = """
-    SELECT seq, time, time_source, frames.label, source_label, corrections.label
-    FROM frames LEFT JOIN corrections ON corrections.frame = frames.key
-    WHERE camera = ? AND frames.label IS NOT NULL ORDER BY seq
-"""
+from t3a.text.times import CAPTURE_TIMES, seconds_of
 
 
 def events_with_people(results: Results, tally: Tally, people: Collection[str]) -> set[int]:
@@ -28,7 +21,7 @@ def events_with_people(results: Results, tally: Tally, people: Collection[str]) 
     recent: deque[tuple[float, int]] = deque()  # the time of each latest event's last frame so far
     last_person = float("inf")
     previous, follows_review = None, False
-    for seq, time, time_source, label, source_label, correction in results.rows(ANSWERS, tally.camera.name):
+    for seq, time, time_source, label, source_label, correction in summaries.timed_answers(results, tally.camera.name):
         event = tally.sightings.best_of(seq)
         person = label in people or source_label in people or correction in people
         if person or follows_review:

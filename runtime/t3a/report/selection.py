@@ -8,19 +8,11 @@ from dataclasses import dataclass, field
 from t3a.errors import StoreError
 from t3a.report.privacy import events_with_people
 from t3a.report.tally import Tally
-from t3a.store import Results
+from t3a.store import Results, summaries
 
 log = logging.getLogger(__name__)
 
 LEAST_CERTAIN = 300  # frames to a camera: about one sitting
-
-FRAMES = """
-    SELECT seq, id, frames.label, confidence, source_label, corrections.label, revision, length(thumbnail) > 0
-    FROM frames
-    LEFT JOIN corrections ON corrections.frame = frames.key
-    LEFT JOIN media ON media.frame = frames.key
-    WHERE camera = ? AND frames.label IS NOT NULL
-"""
 
 
 @dataclass(slots=True)
@@ -78,7 +70,8 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
     )
     supported = {seq: (label, -place) for label, seqs in supports.items() for place, seq in enumerate(seqs)}
 
-    for seq, id, label, confidence, source_label, correction, revision, pictured in results.rows(FRAMES, name):
+    answers = summaries.pictured_answers(results, name)
+    for seq, id, label, confidence, source_label, correction, revision, pictured in answers:
         best = best_of(seq)
         state = best in private_events, bool(pictured)
         # Best frames first, so that one long burst does not fill a gallery. The rest of the rank is drawn from the id,

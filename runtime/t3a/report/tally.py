@@ -6,17 +6,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 
-from t3a.camera import CAPTURE_TIMES
 from t3a.outputs.sightings import role_of
-from t3a.store import CameraRecord, Results
+from t3a.store import CameraRecord, Results, summaries
 from t3a.store.events import Event, stored_events
+from t3a.text.times import CAPTURE_TIMES
 
-GROUPS = """
-    SELECT coalesce(corrections.label, frames.label), time_source,
-        count(*), sum(frames.label != source_label), count(corrections.label)
-    FROM frames LEFT JOIN corrections ON corrections.frame = frames.key
-    WHERE camera = ? AND frames.label IS NOT NULL GROUP BY 1, 2
-"""
 EPOCH = date(1970, 1, 1).toordinal()
 
 
@@ -76,7 +70,7 @@ class Tally:
 
 def tally_camera(results: Results, camera: CameraRecord) -> Tally:
     tally = Tally(camera)
-    for label, time_source, frames, changed, reviewed in results.rows(GROUPS, camera.name):
+    for label, time_source, frames, changed, reviewed in summaries.label_counts(results, camera.name):
         tally.classes.setdefault(label, ClassTally()).frames += frames
         tally.frames += frames
         tally.changed += changed
@@ -90,5 +84,5 @@ def tally_camera(results: Results, camera: CameraRecord) -> Tally:
         return role_of(entry[0], results.model) == "empty", -entry[1].sightings, -entry[1].frames
 
     tally.classes = dict(sorted(tally.classes.items(), key=place))
-    (tally.errors,) = results.row("SELECT count(*) FROM files WHERE camera = ? AND status != 'ok'", camera.name)
+    tally.errors = summaries.count_files(results, camera.name, faulty=True)
     return tally

@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -19,9 +20,9 @@ def save_state(
     """Write `arrays` over `saved`, which is what the store holds now, or None to write them all."""
     layout = json.dumps({name: [array.dtype.str, array.shape] for name, array in arrays.items()})
     connection.execute(
-        "INSERT INTO states (camera, snapshot, layout) VALUES (?, ?, ?)"
-        " ON CONFLICT (camera, snapshot) DO UPDATE SET layout = excluded.layout WHERE layout != excluded.layout",
-        (camera, snapshot, layout),
+        "INSERT INTO states (camera, snapshot, layout, checksum) VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (camera, snapshot) DO UPDATE SET layout = excluded.layout, checksum = excluded.checksum",
+        (camera, snapshot, layout, _checksum(layout, arrays)),
     )
     (key,) = connection.execute(
         "SELECT key FROM states WHERE camera = ? AND snapshot = ?", (camera, snapshot)
@@ -43,6 +44,13 @@ def save_state(
     )
 
 
+def _checksum(layout: str, arrays: Arrays) -> int:
+    checksum = zlib.crc32(layout.encode())
+    for array in arrays.values():
+        checksum = zlib.crc32(array.tobytes(), checksum)
+    return checksum
+
+
 def _changed(new: bytes, old: bytes) -> Iterator[tuple[int, bytes]]:
     for number, start in enumerate(range(0, len(new), BLOCK)):
         if (block := new[start : start + BLOCK]) != old[start : start + BLOCK]:
@@ -50,9 +58,9 @@ def _changed(new: bytes, old: bytes) -> Iterator[tuple[int, bytes]]:
 
 
 def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_USE) -> dict[str, np.ndarray]:
-    """Return read-only arrays. Raises ValueError if they are not all there."""
+    """Return read-only arrays. Raises ValueError if they are not all there, as they were saved."""
     row = connection.execute(
-        "SELECT key, layout FROM states WHERE camera = ? AND snapshot = ?", (camera, snapshot)
+        "SELECT key, layout, checksum FROM states WHERE camera = ? AND snapshot = ?", (camera, snapshot)
     ).fetchone()
     if row is None:
         raise ValueError("it is missing")
@@ -61,7 +69,10 @@ def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_U
         "SELECT array, data FROM blocks WHERE state = ? ORDER BY array, number", row[:1]
     ):
         blocks[name].append(data)
-    return {
+    arrays = {
         name: np.frombuffer(b"".join(blocks[name]), dtype).reshape(shape)
         for name, (dtype, shape) in json.loads(row[1]).items()
     }
+    if row[2] not in (None, _checksum(row[1], arrays)):
+        raise ValueError("its checksum differs")
+    return arrays

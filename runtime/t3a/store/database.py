@@ -2,41 +2,64 @@
 
 import os
 import sqlite3
+import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from t3a.atomic import replacing
 from t3a.errors import StoreBusyError, StoreError, StoreFullError
+from t3a.store import migrations
+from t3a.store.locks import LOCK, only_transaction
 
 DATABASE = "results.sqlite"
-LOCK = "writer.lock"
-FORMAT = 1
-APPLICATION_ID = int.from_bytes(b"t3a\0", "big")
+PREDICTIONS = "predictions.csv"
+FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
 BUSY_SECONDS = 30
+# SQLite keeps no checksums, so damage inside a value shows only as one of these, when the value is decoded.
+UNDECODABLE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    OSError,
+    NotImplementedError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+def damaged(folder: Path, cause: object) -> StoreError:
+    return StoreError(
+        f"{folder / DATABASE} is damaged ({cause}), and is left as it is. Restore a backup, or use another results "
+        "folder."
+    )
 
 
 @contextmanager
 def explained(folder: Path) -> Iterator[None]:
-    """Turn SQLite's errors into ours."""
+    """Turn SQLite's errors into ours. Python 3.10 gives only their words."""
     try:
         yield
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the latter if its words quote damaged text
+        words = str(error)[:200]
         # A quota or a limit on file size, and a full disk met while syncing, all come as an I/O error.
-        if "disk is full" in str(error) or "disk I/O error" in str(error):
+        if "disk is full" in words or "disk I/O error" in words:
             raise StoreFullError(
-                f"cannot write to {folder}: the disk is full or failing ({error}). What was saved is intact. "
+                f"cannot write to {folder}: the disk is full or failing ({words}). What was saved is intact. "
                 "Free some space, and run the same command again."
             ) from error
-        if "malformed" in str(error) or "not a database" in str(error):
-            raise StoreError(
-                f"{folder / DATABASE} is damaged ({error}). Restore a copy, or use another results folder."
-            ) from error
-        raise StoreError(f"cannot use {folder / DATABASE}: {error}. Check the folder's permissions.") from error
+        if "is locked" in words:
+            raise StoreBusyError(f"another program has locked {folder / DATABASE}. Close it there.") from error
+        if "readonly" in words or "unable to open" in words or "permission" in words:
+            raise StoreError(f"cannot use {folder / DATABASE}: {words}. Check the folder's permissions.") from error
+        raise damaged(folder, words) from error
 
 
 @contextmanager
 def transaction(connection: sqlite3.Connection, folder: Path) -> Iterator[None]:
-    with explained(folder):
+    with explained(folder), only_transaction(folder / FILES[1]):
         connection.execute("BEGIN IMMEDIATE")
         try:
             yield
@@ -45,44 +68,41 @@ def transaction(connection: sqlite3.Connection, folder: Path) -> Iterator[None]:
             connection.rollback()
 
 
-def lock(folder: Path) -> sqlite3.Connection:
-    """Take the write lock, which lasts until the connection closes or the process dies. SQLite's is portable."""
-    with explained(folder):
-        holder = sqlite3.connect(folder / LOCK, timeout=0, isolation_level=None, check_same_thread=False)
-        try:
-            holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
-        except sqlite3.OperationalError as error:
-            holder.close()
-            if "locked" not in str(error):
-                raise
-            raise StoreBusyError(
-                f"{folder} is in use: another t3a process or runtime holds its write lock. "
-                "Wait for it to end, or use another results folder."
-            ) from None
-    return holder
-
-
-def connect(folder: Path, *, create: bool = False) -> sqlite3.Connection:
-    """Open the store. Only the holder of the write lock may pass `create`."""
+def exists(folder: Path) -> bool:
+    """Whether there is a store. One that has been emptied or lost is an error, and never a reason to start afresh."""
     path = folder / DATABASE
-    if not create and not path.is_file():
+    if path.is_file() and not path.stat().st_size:  # SQLite would take it for a new one, and delete its log
+        raise damaged(folder, "it is empty")
+    if not path.exists() and (folder / LOCK).exists() and any((folder / n).exists() for n in (*FILES, PREDICTIONS)):
+        raise StoreError(f"{folder} has held results, but {DATABASE} is missing. Restore it, or use another folder.")
+    return path.exists()
+
+
+def create(folder: Path) -> None:
+    """Make an empty store, whole or not at all. Only the holder of the write lock may."""
+    with explained(folder), replacing(folder / DATABASE) as draft, closing(sqlite3.connect(draft)) as connection:
+        connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF")
+        migrations.migrate(connection)
+        connection.execute("PRAGMA journal_mode = WAL")
+
+
+def connect(folder: Path) -> sqlite3.Connection:
+    """Open the store in the format that it has."""
+    path = folder / DATABASE
+    if not exists(folder):
         raise StoreError(f"{folder} is not a results folder: it has no {DATABASE}. `t3a run --out` makes one.")
     # On read-only media SQLite cannot make its side files, and nobody can be writing.
-    archived = not create and not os.access(folder, os.W_OK) and not Path(f"{path}-wal").exists()
+    archived = not os.access(folder, os.W_OK) and not (folder / FILES[1]).exists()
     with explained(folder):
         connection = sqlite3.connect(
-            f"{path.absolute().as_uri()}?immutable=1" if archived else path,
-            uri=archived,
+            f"{path.absolute().as_uri()}?{'immutable=1' if archived else 'mode=rw'}",
+            uri=True,
             timeout=BUSY_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
         try:
-            if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
-                if not create:
-                    raise StoreError(f"{folder} holds no results yet. Run `t3a run` on it again.")
-                _create(connection)
-            _check_format(connection, path)
+            _check_format(connection, folder)
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute(f"PRAGMA journal_size_limit = {8 << 20}")
         except BaseException:
@@ -91,17 +111,13 @@ def connect(folder: Path, *, create: bool = False) -> sqlite3.Connection:
     return connection
 
 
-def _create(connection: sqlite3.Connection) -> None:
-    schema = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-    connection.executescript(
-        "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; BEGIN;"
-        f"{schema} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT"
-    )
-
-
-def _check_format(connection: sqlite3.Connection, path: Path) -> None:
-    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
+    path = folder / DATABASE
+    if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
+        raise damaged(folder, "it has no tables")
+    if connection.execute("PRAGMA application_id").fetchone()[0] != migrations.APPLICATION_ID:
         raise StoreError(f"{path} is a database that t3a did not write. Use another results folder.")
-    (version,) = connection.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT:
-        raise StoreError(f"{path} has format version {version}, and this t3a reads up to {FORMAT}. Upgrade t3a.")
+    if (version := migrations.version(connection)) > migrations.FORMAT:
+        raise StoreError(
+            f"{path} has format version {version}, and this t3a reads up to {migrations.FORMAT}. Upgrade t3a."
+        )

@@ -7,6 +7,7 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from t3a.store.reader import Results
@@ -26,23 +27,44 @@ class Message:
     snapshot: bytes | None  # JPEG
 
 
+@dataclass(frozen=True)
+class Unsaved:
+    """What one commit writes of the outbox."""
+
+    messages: list[Message]
+    delivered: dict[str, int]  # each sink's last key
+    progress: dict[str, Progress]  # of the cameras that have news
+
+    def save(self, connection: sqlite3.Connection) -> None:
+        for sink, key in self.delivered.items():
+            connection.execute("DELETE FROM outbox WHERE sink = ? AND key <= ?", (sink, key))
+            connection.executemany(
+                "INSERT INTO outbox VALUES (?, ?, ?, ?)",
+                [(sink, m.key, m.event, m.snapshot if sink == MQTT else None) for m in self.messages if m.key > key],
+            )
+        connection.executemany(
+            "INSERT OR REPLACE INTO announced VALUES (?, ?, ?)",
+            [(camera, first_seq, json.dumps(started)) for camera, (first_seq, started) in self.progress.items()],
+        )
+
+
 class Outbox:
-    """Each sink has its own copy of a message, so one that is away holds up no other. `lock` is the owner's.
+    """Each sink has its own copy of a message, so one that is away holds up no other.
 
     While commits fail, messages are given out from memory.
     """
 
-    def __init__(self, results: Results, lock: threading.RLock, sinks: Sequence[str]) -> None:
-        self._results = results
-        self._changed = threading.Condition(lock)
-        self._last_key = results.row("SELECT coalesce(max(key), 0) FROM outbox")[0]
+    def __init__(self, folder: Path, sinks: Sequence[str]) -> None:
+        self._results = results = Results.latest(folder)
+        self._changed = threading.Condition()
+        self._last_key = self._saved_key = results.row("SELECT coalesce(max(key), 0) FROM outbox")[0]
         self._unsaved: deque[Message] = deque()
         self._delivered = dict.fromkeys(sinks, 0)  # each sink's last key
+        self._removed = dict(self._delivered)  # the same, as the store has it
         self._progress: dict[str, Progress] = {}
-        self.cameras: set[str] = set()  # those whose messages or progress are unsaved
-        self._to_remove = self._failing = self._closed = False
-        counts = dict(results.rows("SELECT sink, count(*) FROM outbox GROUP BY sink"))
-        self._stored = {sink: counts.get(sink, 0) > 0 for sink in sinks}  # whether the store may hold more for it
+        self._news: set[str] = set()  # the cameras whose messages or progress no commit has taken
+        self._taken: set[str] = set()  # and those that the commit under way has
+        self._failing = self._closed = False
         self.lost = 0
 
     @property
@@ -50,13 +72,9 @@ class Outbox:
         """Whether a message waits for a commit."""
         return bool(self._unsaved) and not self._failing
 
-    @property
-    def dirty(self) -> bool:
-        return bool(self.cameras or self._to_remove)
-
     def add(self, camera: str, event: str, snapshot: bytes | None) -> None:
         with self._changed:
-            self.cameras.add(camera)
+            self._news.add(camera)
             self._last_key += 1
             self._unsaved.append(Message(self._last_key, event, snapshot))
             if self._failing:
@@ -65,14 +83,16 @@ class Outbox:
 
     def progress(self, camera: str) -> Progress:
         """Return the `seq` at which a camera's latest event began, and its start message if its end is still owed."""
-        row = self._results.row("SELECT first_seq, started FROM announced WHERE camera = ?", camera)
-        self._progress[camera] = (row[0], json.loads(row[1])) if row else (0, None)
-        return self._progress[camera]
+        query = "SELECT first_seq, started FROM announced WHERE camera = ?"
+        with self._changed:
+            stored = self._results.records(lambda row: (row[0], json.loads(row[1])), query, camera)
+            return self._progress.setdefault(camera, next(stored, (0, None)))
 
     def set_progress(self, camera: str, first_seq: int, started: dict[str, Any] | None) -> None:
-        if self._progress.get(camera) != (first_seq, started):
-            self._progress[camera] = first_seq, started
-            self.cameras.add(camera)
+        with self._changed:
+            if self._progress.get(camera) != (first_seq, started):
+                self._progress[camera] = first_seq, started
+                self._news.add(camera)
 
     def next(self, sink: str, timeout: float) -> Message | None:
         """Wait for the sink's oldest message. It is given again until it is marked as delivered."""
@@ -81,7 +101,7 @@ class Outbox:
 
     def delivered(self, sink: str, message: Message) -> None:
         with self._changed:
-            self._delivered[sink], self._to_remove = message.key, True
+            self._delivered[sink] = message.key
             self._changed.notify_all()
 
     def wait_until_empty(self, sinks: Sequence[str], timeout: float) -> None:
@@ -90,56 +110,49 @@ class Outbox:
 
     def waiting(self) -> dict[str, int]:
         """Count each sink's messages."""
-        query = "SELECT count(*) FROM outbox WHERE sink = ? AND key > ?"
+        query = "SELECT count(*) FROM outbox WHERE sink = ? AND key > ? AND key <= ?"
         with self._changed:
             return {
-                sink: self._results.row(query, sink, key)[0] + sum(message.key > key for message in self._unsaved)
+                sink: self._results.row(query, sink, key, self._saved_key)[0] + sum(m.key > key for m in self._unsaved)
                 for sink, key in self._delivered.items()
                 if not self._closed
             }
 
-    def save(self, connection: sqlite3.Connection) -> None:
-        """Write what has changed, inside the owner's transaction."""
-        for sink, key in self._delivered.items():
-            connection.execute("DELETE FROM outbox WHERE sink = ? AND key <= ?", (sink, key))
-            connection.executemany(
-                "INSERT INTO outbox VALUES (?, ?, ?, ?)",
-                [(sink, m.key, m.event, m.snapshot if sink == MQTT else None) for m in self._unsaved if m.key > key],
-            )
-        for camera in self.cameras:
-            first_seq, started = self._progress[camera]
-            connection.execute(
-                "INSERT OR REPLACE INTO announced VALUES (?, ?, ?)", (camera, first_seq, json.dumps(started))
-            )
-
-    def settle(self, *, saved: bool) -> None:
-        """Learn how the transaction went."""
+    def unsaved(self) -> Unsaved | None:
+        """Return what a commit should write, which then calls `saved` or `failed`."""
         with self._changed:
-            self._failing = not saved
-            if saved:
-                self._stored = {sink: stored or bool(self._unsaved) for sink, stored in self._stored.items()}
-                self._to_remove = False
-                self.forget()
+            self._taken, self._news = self._news, set()
+            if not self._taken and self._delivered == self._removed:
+                return None
+            return Unsaved(list(self._unsaved), dict(self._delivered), {c: self._progress[c] for c in self._taken})
+
+    def saved(self, written: Unsaved | None) -> None:
+        with self._changed:
+            self._failing = False
+            if written:
+                self._removed = written.delivered
+                self._saved_key = written.messages[-1].key if written.messages else self._saved_key
+                self._unsaved = deque(message for message in self._unsaved if message.key > self._saved_key)
             self._changed.notify_all()
 
-    def forget(self) -> None:
-        """Drop what is unsaved, because its frames were dropped."""
-        self._unsaved.clear()
-        self.cameras.clear()
+    def failed(self) -> None:
+        with self._changed:
+            self._failing = True
+            self._news |= self._taken
+            self._changed.notify_all()
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
+            self._results.close()
 
     def _oldest(self, sink: str) -> Message | None:
         if self._closed:
             return None
         after = self._delivered[sink]
-        if self._stored[sink]:
-            query = "SELECT key, event, snapshot FROM outbox WHERE sink = ? AND key > ? ORDER BY key LIMIT 1"
-            if row := self._results.row(query, sink, after):
-                return Message(*row)
-            self._stored[sink] = False
+        query = "SELECT key, event, snapshot FROM outbox WHERE sink = ? AND key > ? ORDER BY key LIMIT 1"
+        if after < self._saved_key and (row := self._results.row(query, sink, after)):
+            return Message(*row)
         return next((message for message in self._unsaved if message.key > after), None) if self._failing else None
 
     def _shed(self) -> None:

@@ -4,26 +4,29 @@ import io
 import json
 import os
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
 from t3a.errors import InputError, StoreError
-from t3a.store import database
+from t3a.media.box import Box
+from t3a.store import database, migrations
 from t3a.store.arrays import IN_USE, load_state
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
 from t3a.text.names import unknown
+
+Record = TypeVar("Record")
 
 FILE = "files.camera, path, fingerprint, import, files.time, files.time_source, status, error, video, frame_rate"
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,
-        new_species, {FILE}
+        new_species, box, {FILE}
     FROM frames
     LEFT JOIN files ON files.id = frames.file
     LEFT JOIN imports ON imports.key = files.import
@@ -40,8 +43,17 @@ class Results:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> "Results":
+        results = cls.latest(folder)
+        results.connection.execute("BEGIN")
+        return results
+
+    @classmethod
+    def latest(cls, folder: str | os.PathLike[str]) -> "Results":
+        """Like `open`, but each query sees the latest commit. An older format is read as it is, and stays so."""
         connection = database.connect(Path(folder))
-        connection.execute("BEGIN")
+        with database.explained(Path(folder)):
+            if migrations.version(connection) < migrations.FORMAT:
+                migrations.present_as_current(connection)
         return cls(Path(folder), connection)
 
     def close(self) -> None:
@@ -68,26 +80,35 @@ class Results:
         with database.explained(self.folder):
             return self.connection.execute(query, values).fetchone()
 
+    def records(self, decode: Callable[[Any], Record], query: str, *values: object) -> Iterator[Record]:
+        for row in self.rows(query, *values):
+            try:
+                record = decode(row)
+            except database.UNDECODABLE as error:
+                raise database.damaged(self.folder, f"a row cannot be read: {error}") from error
+            yield record
+
+    def find_model(self) -> ModelRecord | None:
+        model = next(self.records(_model, "SELECT id, precision, about FROM models"), None)
+        if model is None and self.row("SELECT 1 FROM cameras"):
+            raise database.damaged(self.folder, "its model is missing")
+        return model
+
     @cached_property
     def model(self) -> ModelRecord:
-        row = self.row("SELECT id, precision, about FROM models")
-        if row is None:
+        if (model := self.find_model()) is None:
             raise StoreError(f"{self.folder} holds no results yet. Run `t3a run` on it again.")
-        about = json.loads(row[2])
-        return ModelRecord(row[0], row[1], tuple(about["classes"]), about["roles"], Tuning(**about["tuning"]))
+        return model
 
     @cached_property
     def head(self) -> Head:
-        (data,) = self.row("SELECT head FROM models WHERE id = ?", self.model.id)
-        with np.load(io.BytesIO(data)) as arrays:
-            return Head.from_arrays(dict(arrays))
+        return next(self.records(_head, "SELECT head FROM models WHERE id = ?", self.model.id))
 
     def cameras(self) -> list[CameraRecord]:
-        return [_camera(row) for row in self.rows("SELECT * FROM cameras ORDER BY name")]
+        return list(self.records(_camera, "SELECT * FROM cameras ORDER BY name"))
 
     def find_camera(self, name: str) -> CameraRecord | None:
-        row = self.row("SELECT * FROM cameras WHERE name = ?", name)
-        return _camera(row) if row else None
+        return next(self.records(_camera, "SELECT * FROM cameras WHERE name = ?", name), None)
 
     def camera(self, name: str) -> CameraRecord:
         if (record := self.find_camera(name)) is None:
@@ -101,19 +122,26 @@ class Results:
     def frames(self, camera: str | None = None, start: int = 0) -> Iterator[FrameRecord]:
         """Yield rows camera by camera, each camera's in the order in which they were classified, from `seq` `start`."""
         if camera is None:
-            return map(_frame, self.rows(f"{FRAMES} WHERE seq >= ? ORDER BY frames.camera, seq", start))
-        return map(_frame, self.rows(f"{FRAMES} WHERE frames.camera = ? AND seq >= ? ORDER BY seq", camera, start))
+            return self.records(_frame, f"{FRAMES} WHERE seq >= ? ORDER BY frames.camera, seq", start)
+        return self.records(_frame, f"{FRAMES} WHERE frames.camera = ? AND seq >= ? ORDER BY seq", camera, start)
 
     def frame(self, id: str) -> FrameRecord | None:
-        row = self.row(f"{FRAMES} WHERE frames.id = ?", id)
-        return _frame(row) if row else None
+        return next(self.records(_frame, f"{FRAMES} WHERE frames.id = ?", id), None) if id.isascii() else None
 
     def frame_at(self, camera: str, seq: int) -> FrameRecord | None:
-        row = self.row(f"{FRAMES} WHERE frames.camera = ? AND seq = ?", camera, seq)
-        return _frame(row) if row else None
+        return next(self.records(_frame, f"{FRAMES} WHERE frames.camera = ? AND seq = ?", camera, seq), None)
+
+    def corrected_since(self, camera: str, revision: int) -> list[int]:
+        """Return the `seq` of the camera's frames whose corrections were made, changed or withdrawn later."""
+        query = "SELECT seq FROM corrections CROSS JOIN frames ON frames.key = frame WHERE revision > ? AND camera = ?"
+        return [seq for (seq,) in self.rows(query, revision, camera)]
 
     def files(self, camera: str) -> Iterator[FileRecord]:
-        return map(_file, self.rows(f"SELECT {FILE} FROM files WHERE camera = ?", camera))
+        return self.records(_file, f"SELECT {FILE} FROM files WHERE camera = ?", camera)
+
+    def file_status(self, id: str) -> str | None:
+        row = self.row("SELECT status FROM files WHERE id = ?", id)
+        return row[0] if row else None
 
     def roots(self) -> dict[int, str]:
         """Return each import's root folder, by its key."""
@@ -125,25 +153,25 @@ class Results:
         return row[0] if row else None
 
     def features(self, id: str) -> np.ndarray | None:
-        """Return a frame's float16 features (d,), unless it failed or retention has dropped them."""
-        row = self.row("SELECT features FROM media JOIN frames ON frames.key = media.frame WHERE id = ?", id)
-        return np.frombuffer(row[0], "<f2") if row else None
+        """Return a frame's features (d,), unless it failed or retention has dropped them."""
+        query = "SELECT features FROM media JOIN frames ON frames.key = frame WHERE id = ? AND length(features)"
+        return next(self.records(lambda row: self.head.rows([np.frombuffer(row[0], "<f2")])[0], query, id), None)
 
     def snapshots(self, camera: str) -> dict[str, dict[str, Any]]:
         query = "SELECT snapshot, about FROM states WHERE camera = ? AND snapshot != ? ORDER BY snapshot"
-        return {name: json.loads(about) for name, about in self.rows(query, camera, IN_USE)}
+        return dict(self.records(lambda row: (row[0], json.loads(row[1])), query, camera, IN_USE))
 
     def adjuster(self, camera: CameraRecord, snapshot: str = IN_USE) -> tuple[Adjuster, Mapping[str, np.ndarray]]:
         """Rebuild a camera's adjuster. Also returns the arrays that it was built from."""
-        adjuster = make_adjuster(camera.adjuster, self.head, self.model.tuning, max_supports=camera.max_supports)
         try:
+            adjuster = make_adjuster(camera.adjuster, self.head, self.model.tuning, max_supports=camera.max_supports)
             with database.explained(self.folder):
                 arrays = load_state(self.connection, camera.name, snapshot)
             adjuster.load_state(arrays)
-        except ValueError as error:
+        except database.UNDECODABLE as error:
             raise StoreError(
-                f"cannot load the state of camera {camera.name!r} from {self.folder}: {error}. "
-                "`t3a streams RESULTS reset CAMERA` starts it afresh."
+                f"the saved state of camera {camera.name!r} in {self.folder} is damaged: {error}. "
+                "`t3a streams RESULTS restore CAMERA SNAPSHOT` goes back to a snapshot, and `reset` starts it afresh."
             ) from error
         return adjuster, arrays
 
@@ -155,6 +183,15 @@ class Results:
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
+
+
+def _model(row: Sequence[Any]) -> ModelRecord:
+    about = json.loads(row[2])
+    return ModelRecord(row[0], row[1], tuple(about["classes"]), about["roles"], Tuning(**about["tuning"]))
+
+
+def _head(row: Sequence[Any]) -> Head:
+    return Head.from_arrays(dict(np.lib.npyio.NpzFile(io.BytesIO(row[0]))))
 
 
 def _camera(row: Sequence[Any]) -> CameraRecord:
@@ -174,9 +211,10 @@ def _file(row: Sequence[Any]) -> FileRecord:
 
 def _frame(row: Sequence[Any]) -> FrameRecord:
     id, camera, seq, model, time, time_source, label, confidence, source_label, source_confidence = row[:10]
-    uncertain, top, empty_probability, number, root, correction, new_species = row[10:17]
+    uncertain, top, empty_probability, number, root, correction, new_species, box = row[10:18]
     return FrameRecord(
         id, camera, seq, model, _time(time), time_source, label, confidence, source_label, source_confidence,
         bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
-        _file(row[17:]) if row[17] is not None else None, root, correction, bool(new_species),
+        _file(row[18:]) if row[18] is not None else None, root, correction, bool(new_species),
+        Box(*json.loads(box)) if box else None,
     )  # fmt: skip

@@ -3,21 +3,17 @@
 import hashlib
 import json
 from dataclasses import dataclass, field
-from datetime import datetime, timezone
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from t3a.adjusters import Tuning
+from t3a.media.box import Box
 
 
 def stable_id(*parts: str | int | None) -> str:
     """Name a thing by what it is. The leading letter keeps spreadsheets from reading an id as a number."""
     return "f" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:19]
-
-
-def seconds_of(time: datetime) -> float:
-    """Place a time on one axis. A camera's clock has no zone, so it is counted as it reads, without summer time."""
-    return (time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp()
 
 
 @dataclass(frozen=True)
@@ -88,6 +84,7 @@ class FrameRecord:
     root: str | None = None  # the folder that `file.path` was relative to when it was last seen
     correction: str | None = None
     new_species: bool = False
+    box: Box | None = None  # where the model looked; format 1 did not record it
 
     @property
     def status(self) -> str:

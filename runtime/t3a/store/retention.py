@@ -37,7 +37,7 @@ def thinned_until(results: Results, camera: str) -> int:
 
 
 class Retention:
-    """Call `step` under the owner's lock. Each step is one short transaction."""
+    """Each step is one short transaction, for which nobody else may be using the writer."""
 
     def __init__(self, writer: Writer, limit: int) -> None:
         self.lost_messages = 0
@@ -47,7 +47,7 @@ class Retention:
         self._steps: Iterator[None] | None = None
         self._floor = 0  # the size at which nothing was left to drop
         log_bytes = min(limit // 6, MAX_LOG)
-        self._room = limit - log_bytes - (32 << 10)
+        self._room = limit - log_bytes - (64 << 10)  # which is for the index of the log
         with database.explained(writer.folder):
             self._execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 2 // PAGE}")
             self._execute(f"PRAGMA journal_size_limit = {log_bytes}")
@@ -58,9 +58,9 @@ class Retention:
 
     def on_disk(self) -> int:
         size = 0
-        for ending in ("", "-wal", "-shm"):
+        for name in database.FILES:
             with suppress(OSError):
-                size += (self._writer.folder / f"{database.DATABASE}{ending}").stat().st_size
+                size += (self._writer.folder / name).stat().st_size
         return size
 
     def step(self) -> bool:

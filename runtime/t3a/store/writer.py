@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 
 from t3a.adjusters import Head
 from t3a.errors import StoreError
-from t3a.store import database
+from t3a.store import database, locks, migrations
 from t3a.store.arrays import Arrays, save_state
 from t3a.store.reader import Results
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
@@ -25,23 +25,28 @@ class NewFrame:
     thumbnail: bytes = b""
 
 
-class Writer:
-    """All methods but `bind` and `close` belong inside `transaction`."""
+class FolderGoneError(StoreError):
+    """The results folder was deleted, moved or replaced while it was being written."""
 
-    def __init__(self, folder: Path, *, create: bool = True) -> None:
-        self.folder = folder
-        with ExitStack() as stack:
-            if create:
-                try:
-                    folder.mkdir(parents=True, exist_ok=True)
-                except OSError as error:
-                    raise StoreError(f"cannot make the results folder {folder}: {error.strerror}") from error
-            else:
-                database.connect(folder).close()  # so that a wrong folder is refused before a lock file is left in it
-            stack.callback(database.lock(folder).close)
-            self.connection = database.connect(folder, create=create)
-            stack.callback(self.connection.close)
+
+class Writer:
+    """Opening one migrates the store. The methods from `add_import` on belong inside `transaction`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder = folder.absolute()  # the program may change its working directory
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise StoreError(f"cannot make the results folder {folder}: {error.strerror}") from error
+        with ExitStack() as stack, database.explained(folder):
+            stack.enter_context(locks.write_lock(folder))
+            if not database.exists(folder):
+                database.create(folder)
+            self.connection = stack.enter_context(closing(database.connect(folder)))
+            stack.enter_context(locks.marked_in_use(folder / database.DATABASE))
+            migrations.migrate(self.connection)
             self.results = Results(folder, self.connection)
+            self._files = self._identify_files()
             self._opened = stack.pop_all()
 
     def close(self) -> None:
@@ -50,17 +55,34 @@ class Writer:
     def transaction(self) -> AbstractContextManager[None]:
         return database.transaction(self.connection, self.folder)
 
-    def stored_model(self) -> ModelRecord | None:
-        return self.results.model if self.results.row("SELECT 1 FROM models") else None
+    def why_gone(self) -> FolderGoneError | None:
+        """SQLite goes on writing to files that have been deleted, without a word."""
+        for name, now, before in zip(database.FILES, self._identify_files(), self._files, strict=True):
+            if now != before:
+                return FolderGoneError(
+                    f"{self.folder / name} was deleted, moved or replaced while in use, so nothing more can be saved "
+                    "there. Start again, with the folder in place or with a new one."
+                )
+        return None
+
+    def _identify_files(self) -> list[int | None]:
+        inodes: list[int | None] = []
+        for name in database.FILES:
+            try:
+                inodes.append((self.folder / name).stat().st_ino)
+            except OSError:
+                inodes.append(None)
+        return inodes
 
     def bind(self, model: ModelRecord, head: Head) -> None:
         """Keep what the adjusters need of the model, so that the folder works without it."""
-        file = io.BytesIO()
-        np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
-        about = json.dumps({"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)})
-        with self.transaction():
-            values = (model.id, model.precision, about, file.getvalue())
-            self.connection.execute("INSERT INTO models VALUES (?, ?, ?, ?)", values)
+        if self.results.find_model() is None:
+            file = io.BytesIO()
+            np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
+            about = json.dumps({"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)})
+            with self.transaction():
+                values = (model.id, model.precision, about, file.getvalue())
+                self.connection.execute("INSERT INTO models VALUES (?, ?, ?, ?)", values)
 
     def add_import(self, root: str) -> int:
         cursor = self.connection.execute("INSERT INTO imports (root, started) VALUES (?, ?)", (root, _now()))
@@ -85,11 +107,14 @@ class Writer:
                 frame.id, frame.camera, frame.seq, frame.model, file.id if frame.file and file else None, frame.number,
                 _text(frame.time), frame.time_source, frame.model_label, frame.model_confidence, frame.source_label,
                 frame.source_confidence, frame.model_uncertain, json.dumps(frame.top), frame.empty_probability,
+                frame.box and json.dumps([round(share, 4) for share in frame.box]), None,
             )  # fmt: skip
             cursor = self.connection.execute(f"INSERT INTO frames VALUES (NULL{', ?' * len(values)})", values)
-            if new.features is not None:
-                media = (cursor.lastrowid, new.features.astype("<f2").tobytes(), new.thumbnail)
-                self.connection.execute("INSERT INTO media VALUES (?, ?, ?)", media)
+            if new.features is not None or new.thumbnail:
+                features = b"" if new.features is None else new.features.astype("<f2").tobytes()
+                self.connection.execute(
+                    "INSERT INTO media VALUES (?, ?, ?)", (cursor.lastrowid, features, new.thumbnail)
+                )
 
     def _add_file(self, file: FileRecord) -> None:
         self.remove_failure(file)
@@ -124,11 +149,6 @@ class Writer:
             "INSERT OR REPLACE INTO corrections SELECT key, ?, ?, ?, ? FROM frames WHERE id = ?",
             (label, new_species, self._revision() + 1, _now(), id),
         )
-
-    def corrected_since(self, camera: str, revision: int) -> list[int]:
-        """Return the `seq` of the camera's frames whose corrections were made, changed or withdrawn later."""
-        query = "SELECT seq FROM corrections CROSS JOIN frames ON frames.key = frame WHERE revision > ? AND camera = ?"
-        return [seq for (seq,) in self.results.rows(query, revision, camera)]
 
     def _revision(self) -> int:
         return self.results.row("SELECT coalesce(max(revision), 0) FROM corrections")[0]

@@ -1,11 +1,16 @@
 """Labels and camera names as people type them."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import combinations, islice
 
+from t3a.errors import InputError
+
+MAX_NAME = 200  # characters in the name of a camera, a snapshot or a new species
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 SHORT = 5  # up to this length, real words differ by one letter: horse and house, moose and mouse
 LONGEST = 64  # longer names are not searched for slips
 
@@ -91,3 +96,18 @@ def unknown(kind: str, name: str, known: Collection[str]) -> str:
     suggestion = f" Did you mean {close!r}?" if (close := nearest(name, known)) else ""
     expected = f" Expected one of: {listing(known, len(known), 12)}." if known else ""
     return f"there is no {kind} {name!r}.{suggestion}{expected}"
+
+
+def checked_name(kind: str, name: object) -> str:
+    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME or UNPRINTABLE.search(name):
+        raise InputError(f"the {kind} is named {str(name)[:MAX_NAME]!r}; expected 1 to {MAX_NAME} printable characters")
+    return name
+
+
+def checked_label(label: str, classes: Sequence[str], new_species: bool) -> str:
+    """Return the class that a typed label means or, if it may be a new species, the label itself."""
+    if found := match(checked_name("label", label), classes):
+        return found
+    if not new_species:
+        raise InputError(f"{unknown('class', label, classes)} To record a new species, use the new-species option.")
+    return label.strip()

@@ -7,6 +7,8 @@ from datetime import date, datetime, time, timedelta, timezone
 
 from t3a.errors import InputError
 
+CAPTURE_TIMES = ("exif", "container", "given")  # the other sources change when files are copied or a program is rerun
+
 ORDERS = ("ymd", "dmy", "mdy")
 MONTHS = (
     "january", "february", "march", "april", "may", "june",
@@ -128,3 +130,8 @@ def _clock(found: re.Match[str]) -> time:
     micro = int((parts.get("part") or "")[:6].ljust(6, "0"))
     zone = parse_offset(parts["zone"]) if parts["zone"] else None
     return time(hour, int(parts["m"] or 0), int(parts["s"] or 0), micro, zone)
+
+
+def seconds_of(time: datetime) -> float:
+    """Place a time on one axis. A camera's clock has no zone, so it is counted as it reads, without summer time."""
+    return (time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp()

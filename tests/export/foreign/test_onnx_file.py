@@ -102,7 +102,7 @@ def test_the_command_calibrates_a_subset_without_torch(labelled, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "labels that the model lacks: deer" in done.stderr and "mean 0.4, 0.4, 0.4" in done.stdout
     with t3a.Runtime(out, device="cpu") as runtime:
-        seen, model = runtime.stream("gate").classify(picture_of(2, seed=99)), runtime._model
+        seen, model = runtime.stream("gate").classify(picture_of(2, seed=99)), runtime._pipeline.model
         assert (runtime.precision, seen.label, list(seen.probabilities)) == ("int8", "fox", ["empty", "fox"])
     assert model.tuning.calibrated and model.head.source.counts.tolist() == [20, 20]
     assert model.arrays("source.npz")["validation"].sum() == 20

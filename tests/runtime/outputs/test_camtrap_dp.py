@@ -8,8 +8,8 @@ import pytest
 import t3a
 from t3a.errors import InputError
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
-from t3a.outputs.places import open_places
 from t3a.store import Results
+from t3a.store.places import open_places
 from tests.cards import NOON, write_still
 from tests.models import picture_of
 from tests.runtime.outputs.survey import CLASSES, rows_of

@@ -7,8 +7,8 @@ import pytest
 
 from t3a.errors import InputError
 from t3a.outputs.megadetector import write_megadetector
-from t3a.outputs.places import open_places
 from t3a.store import Results
+from t3a.store.places import open_places
 from tests.runtime.outputs.survey import add_still
 
 VALIDATE = """

@@ -29,5 +29,5 @@ def test_only_the_blocks_that_changed_are_written(tmp_path):
     save_state(writer.connection, "gate", before, None)
     written = writer.connection.total_changes
     save_state(writer.connection, "gate", after, before)
-    assert writer.connection.total_changes - written == 2
+    assert writer.connection.total_changes - written == 3  # and the checksum
     writer.close()

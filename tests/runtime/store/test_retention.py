@@ -6,8 +6,9 @@ import pytest
 
 from t3a import Runtime
 from t3a.adjusters import Tuning
-from t3a.camera import Observation
 from t3a.media import prepare
+from t3a.media.box import WHOLE
+from t3a.observer import Look, Observation
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
 from t3a.store.retention import Retention
@@ -21,12 +22,13 @@ START = datetime(2026, 5, 1)
 
 class Store:
     def __init__(self, runtime):
-        self.runtime, self.owner, self.results = runtime, runtime._owner, runtime._owner.writer.results
-        self.owner.writer.connection.execute("PRAGMA synchronous = OFF")
+        self.runtime, self.cameras = runtime, runtime._pipeline.cameras
+        self.writer, self.results = self.cameras._writer, self.cameras._writer.results
+        self.writer.connection.execute("PRAGMA synchronous = OFF")
         self.rng, self.second = random.Random(0), 0
         self.features = {
             label: [
-                runtime._featurizer(prepare(picture_of(label, CLASSES, seed=n), (32, 32)).pixels[None])[0]
+                runtime._pipeline.featurizer(prepare(picture_of(label, CLASSES, seed=n), (32, 32)).pixels[None])[0]
                 for n in range(40)
             ]
             for label in CLASSES
@@ -37,9 +39,12 @@ class Store:
     def add(self, camera, label, file=None):
         self.second += 1
         seen = Observation(
-            self.rng.choice(self.features[label]), THUMBNAIL, START + timedelta(seconds=self.second), "given"
+            (Look(WHOLE, self.rng.choice(self.features[label])),),
+            THUMBNAIL,
+            START + timedelta(seconds=self.second),
+            "given",
         )
-        self.owner.classify(camera, [seen], 0.0, file)
+        self.cameras.answer(camera, [seen], 0.0, file)
 
     def fill(self, events, length=20):
         """Events of deer and of nothing by turns, each with one stray frame of a person."""
@@ -47,10 +52,10 @@ class Store:
             for frame in range(length):
                 for camera in CAMERAS:
                     self.add(camera, "person" if frame == 7 else CLASSES[number % 2])
-        self.owner.commit()
+        self.cameras.commit()
 
     def trim(self, limit):
-        retention = Retention(self.owner.writer, limit)
+        retention = Retention(self.writer, limit)
         while retention.step():
             pass
         return retention
@@ -81,7 +86,7 @@ class Store:
 def store(tmp_path):
     model = make_model(tmp_path / "model", CLASSES, tuning=Tuning(max_supports=3))
     with Runtime(model, state=tmp_path / "results", threads=1) as runtime:
-        runtime._housekeeper.stop()
+        runtime._pipeline.cameras._upkeep.stop()
         yield Store(runtime)
 
 
@@ -118,7 +123,7 @@ def test_what_matters_goes_last_and_events_keep_their_ids(store):
 
 
 def test_it_stays_under_the_limit_while_frames_keep_coming(store):
-    retention, seen = Retention(store.owner.writer, 1_000_000), {}
+    retention, seen = Retention(store.writer, 1_000_000), {}
     for _ in range(50):
         store.fill(4, length=4)
         now = store.events()
@@ -141,7 +146,7 @@ def test_a_thinned_event_can_still_be_corrected(store):
 
 def test_a_file_that_is_still_in_its_folder_stays_known(store, tmp_path):
     store.fill(2)
-    with store.owner.at_once() as writer:
+    with store.cameras.writing() as writer, writer.transaction():
         file = FileRecord("gate", "there.jpg", "1-a", writer.add_import(str(tmp_path)), START, "file", "ok")
     (tmp_path / "there.jpg").touch()
     for record in (None, None, None, file, replace(file, path="gone.jpg"), None):
@@ -161,7 +166,7 @@ def test_a_limit_that_cannot_be_kept_is_said_once(store, caplog):
 
 def test_waiting_snapshots_go_before_their_messages(store):
     store.fill(2)
-    with store.owner.at_once() as writer:
+    with store.cameras.writing() as writer, writer.transaction():
         writer.connection.executemany(
             "INSERT INTO outbox VALUES ('mqtt', ?, '{}', zeroblob(50000))", [(n,) for n in range(60)]
         )

@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +13,8 @@ from t3a.cores import ordered_map, usable_cores
 from t3a.featurizer import Featurizer
 from t3a.media import prepare
 from t3a.model import Model
+from t3a.pipeline import Pipeline
+from t3a.store import CameraRecord
 
 SEASONED = 2000  # frames that a camera has seen, which fills its supports
 
@@ -65,39 +66,39 @@ def classify_frames(home: str, device: str, batches: list[int], times: int) -> d
 
 def many_cameras(home: str, device: str, cameras: int, frames: int, seasoned: bool) -> dict:
     """Cameras take turns, one decoded frame each, which is the worst order for unloading them. Commits are timed."""
-    pixels = np.load(Path(home, "frames.npy"))
+    pixels, model = np.load(Path(home, "frames.npy")), Model.open(Path(home, "model"))
+    names = [f"camera{at}" for at in range(cameras)]
     with (
         tempfile.TemporaryDirectory(dir=home) as folder,
-        t3a.Runtime(Path(home, "model"), device=device, state=Path(folder, "results"), threads=1) as runtime,
+        Pipeline(model, Path(folder, "results"), device=device, threads=1) as pipeline,
     ):
-        streams = [runtime.stream(f"camera{at}") for at in range(cameras)]
         if seasoned:
-            _season(runtime, streams)
-        runtime._owner.commit()
+            _season(pipeline, names)
+        for name in names:
+            pipeline.cameras.open(name, None)
+        pipeline.cameras.commit()
+        streams = [t3a.Stream(name, pipeline, 0.0, None) for name in names]
         items = [(streams[at % cameras], pixels[at % len(pixels)]) for at in range(frames)]
 
         def classify(share: list) -> None:
             for stream, frame in share:
                 stream.classify(frame)
 
-        workers = max(runtime._featurizer.workers, usable_cores())
+        workers = max(pipeline.observer.workers, usable_cores())
         start, used = time.perf_counter(), time.process_time()
         list(ordered_map(classify, (items[at::workers] for at in range(workers)), workers))
-        runtime._owner.commit()
+        pipeline.cameras.commit()
         return {"rate": frames / (time.perf_counter() - start), "cpu_per_frame": (time.process_time() - used) / frames}
 
 
-def _season(runtime: t3a.Runtime, streams: list[t3a.Stream]) -> None:
-    """Give every camera the state of one that has seen many frames, without classifying millions."""
-    owner, adjuster = runtime._owner, t3a.GuardedT3A(runtime._model.head)
-    adjuster.step(_source_stream(runtime._model))
-    for at, stream in enumerate(streams):
-        with owner.changing():
-            camera = owner.camera(stream.name)
-            camera.adjuster.load_state(adjuster.state())
-            camera.record = replace(camera.record, next_seq=SEASONED)
-        if at % 10 == 9:
-            owner.commit()
+def _season(pipeline: Pipeline, names: list[str]) -> None:
+    """Store every camera with the state of one that has seen many frames, without classifying millions."""
+    adjuster = t3a.GuardedT3A(pipeline.model.head)
+    adjuster.step(_source_stream(pipeline.model))
+    for name in names:
+        record = CameraRecord(name, pipeline.model.id, adjuster.name, adjuster.max_supports, next_seq=SEASONED)
+        with pipeline.cameras.writing() as writer, writer.transaction():
+            writer.save_camera(record, adjuster.state(), None)
 
 
 def _source_stream(model: Model) -> np.ndarray:

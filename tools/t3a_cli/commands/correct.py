@@ -35,8 +35,7 @@ def command(
     if (withdraw and label is not None) or not (one_frame or Path(target).is_file() or "." in target):
         raise typer.BadParameter("give a frame and its label, a frame and --withdraw, or a CSV")
 
-    from t3a.command_queue import submit
-    from t3a.control import Command
+    from t3a.cameras import Command, submit
     from t3a.outputs.corrections_csv import read_corrections
     from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
     from t3a.store import Results
@@ -65,8 +64,9 @@ def command(
 
 
 def _frame_id(results: "Results", target: str) -> str:
-    query = "SELECT frames.id FROM files JOIN frames ON frames.file = files.id WHERE path = ? LIMIT 2"
-    ids = [] if results.frame(target) else [id for (id,) in results.rows(query, target.replace("\\", "/"))]
+    from t3a.store.summaries import frames_at_path
+
+    ids = [] if results.frame(target) else frames_at_path(results, target.replace("\\", "/"), 2)
     if len(ids) > 1:
         raise InputError(
             f"{target} names several frames, of a clip or of several cards; give an id from the frames CSV"

@@ -88,10 +88,10 @@ def command(
         raise typer.BadParameter(f"{gap} is not a number of seconds, 0 or more", param_hint="--gap")
 
     from t3a.outputs.frames_csv import stored_path, write_frames
-    from t3a.outputs.places import open_places
     from t3a.outputs.predictions import is_edited, tables_in
     from t3a.store import Results
     from t3a.store.database import DATABASE
+    from t3a.store.places import open_places
     from t3a.text.names import match
 
     if out and out.resolve() == (folder / DATABASE).resolve():

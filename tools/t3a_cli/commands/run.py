@@ -58,8 +58,9 @@ def command(
     from t3a.cards.naming import naming
     from t3a.cards.scan import Source
     from t3a.media import Crop
+    from t3a.model import Model
     from t3a.outputs.predictions import record_unedited, write_predictions
-    from t3a.runtime import Runtime
+    from t3a.pipeline import Pipeline
     from t3a.store import Results
 
     try:
@@ -75,11 +76,11 @@ def command(
     options = Options(
         adjuster=adjuster.value if adjuster else None, min_confidence=min_confidence, crop=margins, fps=fps
     )
-    with Runtime(model, device=device.value, precision=precision.value, state=out, threads=1) as runtime:
+    with Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline:
         with Results.open(out) as results:
             record_unedited(results)
         with show_progress() as progress:
-            summary = Ingest(runtime, found, options, _stop_on_signals()).run(progress)
+            summary = Ingest(pipeline, found, options, _stop_on_signals()).run(progress)
         with Results.open(out) as results:
             predictions = write_predictions(results)
     print(_summary(summary))
@@ -115,7 +116,7 @@ def _summary(summary: "Summary") -> str:
 
 
 def _survey(source: "Source") -> str:
-    from t3a.camera import CAPTURE_TIMES
+    from t3a.text.times import CAPTURE_TIMES
 
     rows = [["camera", "stills", "clips", "undated", "first", "last"]]
     with show_progress() as progress:

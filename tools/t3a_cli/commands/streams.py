@@ -50,8 +50,7 @@ def command(
     if camera is None or named != (snapshot is not None):
         raise typer.BadParameter(f"expected: t3a streams RESULTS {action.value} CAMERA{' SNAPSHOT' * named}")
 
-    from t3a.command_queue import submit
-    from t3a.control import Command
+    from t3a.cameras import Command, submit
 
     applied = submit(folder, Command(action.value, camera, adjuster.value if adjuster else snapshot))
     print(f"Camera {camera} {DONE[action].format(snapshot)}" if applied else QUEUED)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from t3a.cameras.cameras import MAX_WAITING
 from t3a.cards.files import CardFile, scan_file
 from t3a.cards.order import capture_order
 from t3a.errors import FrameError
@@ -16,7 +17,6 @@ from t3a.media import IMAGE_SUFFIXES
 from t3a.media.decode import decode, file_content
 from t3a.media.identity import fingerprint
 from t3a.media.walk import media_files, suffix
-from t3a.owner import MAX_WAITING
 
 POLL_SECONDS = 1.0
 REST = 20  # times as long as a look at the folder took, so that a huge one cannot keep a core busy

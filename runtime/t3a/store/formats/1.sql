@@ -1,4 +1,4 @@
--- Format 1 of a results folder. A change here needs a new format number and a migration.
+-- Format 1 of a results folder. It is released, so it never changes: a change is the next file.
 
 CREATE TABLE folder (
     id TEXT NOT NULL                -- random: two folders made from the same cards share all other ids

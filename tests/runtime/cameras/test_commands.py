@@ -1,9 +1,7 @@
 import pytest
 
 import t3a
-from t3a import command_queue
-from t3a.command_queue import submit
-from t3a.control import Command
+from t3a.cameras import Command, sending, submit
 from t3a.store import Results
 from t3a.store.writer import Writer
 from tests.cards import blend, frames_of
@@ -90,7 +88,7 @@ def test_a_running_writer_applies_other_peoples_commands(model, tmp_path):
     with t3a.Runtime(model, state=tmp_path) as runtime:
         gate = runtime.stream("gate")
         answers(gate)
-        runtime._owner.commit()
+        runtime._pipeline.cameras.commit()
         assert submit(tmp_path, Command("save", "gate", "winter"))
         expected = answers(gate)
         assert answers(gate) != expected
@@ -118,7 +116,7 @@ def test_a_snapshot_does_not_bring_back_a_withdrawn_correction(model, tmp_path):
 
 
 def test_a_command_that_nobody_answers_waits_for_the_next_writer(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(command_queue, "PATIENCE", 0)
+    monkeypatch.setattr(sending, "PATIENCE", 0)
     with t3a.Runtime(model, state=tmp_path) as runtime:
         runtime.stream("gate")
     silent = Writer(tmp_path)

@@ -6,20 +6,23 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from t3a import Runtime, StoreFullError
+from t3a import StoreFullError, Stream
+from t3a.cameras import Live
 from t3a.live.config import Config
-from t3a.live.lane import Lane
+from t3a.live.live_camera import LiveCamera
 from t3a.live.sources.source import Shot
+from t3a.model import Model
+from t3a.pipeline import Pipeline
 from t3a.store import Results, outbox
 from t3a.store.events import stored_events
-from t3a.store.outbox import MQTT, STDOUT, Outbox
+from t3a.store.outbox import MQTT, STDOUT
 from tests.models import CLASSES, picture_of
 
 START = datetime(2026, 5, 1, tzinfo=timezone.utc)
 
 
 class Box:
-    """One camera's lane on a real store, committed only when a test says so."""
+    """One live camera on a real store, committed only when a test says so."""
 
     def __init__(self, model, folder, events=None, **camera):
         config = Config(
@@ -29,15 +32,13 @@ class Box:
             events={"gap": 10, "max_length": 40, **(events or {})},
             mqtt={"host": "127.0.0.1"},
         )
-        self.runtime = Runtime(model, state=folder, threads=1)
-        self.runtime._housekeeper.stop()
-        self.owner = owner = self.runtime._owner
-        self.outbox = owner.outbox = Outbox(owner.writer.results, owner.lock, [STDOUT, MQTT])
-        owner.outlast_faults = True
-        self.lane = Lane("gate", config, self.runtime, self.outbox)
+        self.pipeline = Pipeline(Model.open(model), folder, threads=1, live=Live([STDOUT, MQTT]))
+        self.cameras, self.outbox = self.pipeline.cameras, self.pipeline.cameras.outbox
+        self.cameras._upkeep.stop()
+        self.gate = LiveCamera("gate", config, self.pipeline)
 
     def show(self, label, second):
-        self.lane.classify(Shot(lambda: picture_of(label, seed=second), time=START + timedelta(seconds=second)))
+        self.gate.classify(Shot(lambda: picture_of(label, seed=second), time=START + timedelta(seconds=second)))
 
     def take(self, sink=STDOUT):
         taken = []
@@ -47,8 +48,8 @@ class Box:
         return taken
 
     def crash(self):
-        self.owner._back_to_last_commit()
-        self.runtime.close()
+        self.cameras._writer = None
+        self.pipeline.close()
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -59,18 +60,18 @@ def test_messages_name_the_stored_events_whatever_interrupts(model, tmp_path, se
         second += 30 if rng.random() < 0.03 else 1
         box.show(label, second)
         if rng.random() < 0.1:
-            box.lane.announcer.end()
+            box.cameras.end_events(["gate"])
         if rng.random() < 0.3:
-            box.owner.commit()
+            box.cameras.commit()
             heard += box.take()
         if rng.random() < 0.03:
             box.crash()
             box = Box(model, tmp_path)
-    box.lane.announcer.end()
-    box.owner.commit()
+    box.cameras.end_events(["gate"])
+    box.cameras.commit()
     heard += box.take()
     broker = box.take(MQTT)
-    box.runtime.close()
+    box.pipeline.close()
     with Results.open(tmp_path) as results:
         stored = {event.id: (event.label, event.frames, event.best.id) for event in stored_events(results, "gate")}
         assert results.row("SELECT count(*) FROM outbox") == (0,)
@@ -85,12 +86,12 @@ def test_nothing_is_published_before_it_is_committed(model, tmp_path):
     box = Box(model, tmp_path)
     box.show("deer", 0)
     assert box.take() == [] and box.outbox.urgent
-    box.owner.commit()
+    box.cameras.commit()
     assert [(m["type"], m["label"], m["start"], m["end"]) for m in box.take()] == [
         ("start", "deer", "2026-05-01T00:00:00.000+00:00", None)
     ]
     assert box.outbox.waiting() == {STDOUT: 0, MQTT: 1}
-    box.runtime.close()
+    box.pipeline.close()
 
 
 @pytest.mark.parametrize(
@@ -105,57 +106,58 @@ def test_events_are_filtered_by_label_and_confidence(model, tmp_path, options, l
     box = Box(model, tmp_path, **options)
     for second in range(12):
         box.show(CLASSES[second // 4], second)
-    box.lane.announcer.end()
-    box.owner.commit()
+    box.cameras.end_events(["gate"])
+    box.cameras.commit()
     assert [m["label"] for m in box.take()] == [label for label in labels for _ in ("start", "end")]
-    box.runtime.close()
+    box.pipeline.close()
 
 
 def test_on_a_full_disk_messages_come_from_a_bounded_queue_and_the_rest_are_saved_later(model, tmp_path, monkeypatch):
     monkeypatch.setattr(outbox, "MAX_UNSAVED", 10)
     box, printed = Box(model, tmp_path), []
-    box.owner.commit()
-    box.owner.writer.connection.execute("PRAGMA max_page_count = 1")  # which is to say, no more than it has
+    box.cameras.commit()
+    box.cameras._writer.connection.execute("PRAGMA max_page_count = 1")  # which is to say, no more than it has
     for number in range(5):
         box.show("deer", 100 * number)
     with pytest.raises(StoreFullError):
-        box.owner.commit()
+        box.cameras.commit()
     for number in range(5, 20):
         printed += box.take()
         box.show("deer", 100 * number)
     printed += box.take()
     assert (len(printed), box.outbox.lost, box.outbox.waiting()) == (39, 29, {STDOUT: 0, MQTT: 10})
-    box.owner.writer.connection.execute("PRAGMA max_page_count = 100000")
-    box.runtime.close()
+    box.cameras._writer.connection.execute("PRAGMA max_page_count = 100000")
+    box.pipeline.close()
     box = Box(model, tmp_path)
     assert (box.take(), box.take(MQTT)) == ([], printed[-10:])
-    box.runtime.close()
+    box.pipeline.close()
 
 
 def test_a_message_commits_its_own_camera_and_leaves_the_others_for_later(model, tmp_path):
     box = Box(model, tmp_path)
-    barn, results = box.runtime.stream("barn"), box.owner.writer.results
-    box.owner.commit()
+    barn, results = Stream("barn", box.pipeline, 0, None), box.cameras._writer.results
+    box.cameras.open("barn", None)
+    box.cameras.commit()
     barn.classify(picture_of("fox"))
     box.show("deer", 0)
-    box.owner.commit(early=True)
+    box.cameras.commit(early=True)
     assert len(box.take()) == 1
     assert [(c.name, c.seen, len(list(results.frames(c.name)))) for c in results.cameras()] == [
         ("barn", 0, 0),
         ("gate", 1, 1),
     ]
-    box.owner.commit()
+    box.cameras.commit()
     assert [(c.seen, len(list(results.frames(c.name)))) for c in results.cameras()] == [(1, 1), (1, 1)]
-    box.runtime.close()
+    box.pipeline.close()
 
 
 def test_a_start_whose_frames_were_lost_still_gets_its_end(model, tmp_path):
     box = Box(model, tmp_path)
     box.show("deer", 0)
-    box.owner._waiting.clear()  # as when a disk stays full for long
-    box.runtime.close()
+    box.cameras._rows.clear()  # as when a disk stays full for long
+    box.pipeline.close()
     box = Box(model, tmp_path)
-    box.owner.commit()
+    box.cameras.commit()
     start, end = box.take()
     assert (start["type"], end["type"], end["id"]) == ("start", "end", start["id"])
-    box.runtime.close()
+    box.pipeline.close()

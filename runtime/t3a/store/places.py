@@ -9,8 +9,8 @@ from pathlib import Path
 
 from t3a.data.listed_paths import forward
 from t3a.errors import InputError
-from t3a.store import FrameRecord, Results
-from t3a.store.records import FileRecord
+from t3a.store.reader import Results
+from t3a.store.records import FileRecord, FrameRecord
 from t3a.text.names import fold
 
 # The latest card first: of the files that were ever at one path, its file is the one that may still be there.

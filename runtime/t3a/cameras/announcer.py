@@ -1,40 +1,22 @@
 """Turns one camera's frames into the messages that say when its events start and end."""
 
 import copy
-import io
 import json
 import time
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-import numpy as np
-from PIL import Image
-
-from t3a.media.decode import decode
 from t3a.store import FrameRecord, Results
 from t3a.store.events import Event, EventRules, EventTracker
 from t3a.store.outbox import Outbox
 from t3a.store.retention import thinned_until
 
 MESSAGE_VERSION = 1
-SNAPSHOT_SIDE = 640
-SNAPSHOT_QUALITY = 75
-
-
-def snapshot_of(frame: np.ndarray | bytes) -> bytes:
-    """Return a JPEG of the whole frame, uncropped."""
-    image = (
-        decode(frame, (SNAPSHOT_SIDE // 2, SNAPSHOT_SIDE)).image if isinstance(frame, bytes) else Image.fromarray(frame)
-    )
-    image.thumbnail((SNAPSHOT_SIDE, SNAPSHOT_SIDE), Image.Resampling.BILINEAR, reducing_gap=1.0)
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=SNAPSHOT_QUALITY)
-    return file.getvalue()
 
 
 class Announcer:
-    """Call it under the owner's lock, so that a frame and its messages fall into one commit.
+    """`Cameras` calls it with each answer, so that a frame and its messages fall into one commit.
 
     Silence and stopping end an event for the listeners, but not for the tracker. So the events stay those that the
     stored frames give, and one that goes on after all (a late upload, a quick restart) starts again under its id.
@@ -59,10 +41,10 @@ class Announcer:
         self._first_seq, self._started = outbox.progress(camera)
         self._resume()
 
-    def add(self, frame: FrameRecord, snapshot: Callable[[], bytes]) -> None:
+    def add(self, frame: FrameRecord, snapshot: Callable[[], bytes] | None) -> None:
         ended = self._tracker.add(frame)
         candidates = self._tracker.candidates
-        if self._with_snapshots and frame.id in candidates:
+        if snapshot and self._with_snapshots and frame.id in candidates:
             self._snapshots[frame.id] = snapshot()
         for event in ended:
             self._end(event)
@@ -73,9 +55,9 @@ class Announcer:
         self._last_frame, self._over = time.monotonic(), None
         self._outbox.set_progress(self._camera, self._first_seq, self._started)
 
-    def end_if_quiet(self) -> None:
-        if self._last_frame is not None and time.monotonic() - self._last_frame > self._gap:
-            self.end()
+    @property
+    def quiet(self) -> bool:
+        return self._last_frame is not None and time.monotonic() - self._last_frame > self._gap
 
     def end(self) -> None:
         for event in copy.deepcopy(self._tracker).close():

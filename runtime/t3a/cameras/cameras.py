@@ -1,0 +1,282 @@
+"""Steps each camera through its frames, and commits rows and the state that they led to together."""
+
+import copy
+import logging
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from t3a.adjusters import Head
+from t3a.cameras import commands
+from t3a.cameras.announcer import Announcer
+from t3a.cameras.camera import Answer
+from t3a.cameras.commands import Command
+from t3a.cameras.roster import Roster
+from t3a.cameras.upkeep import COMMIT_SECONDS, Upkeep
+from t3a.errors import InputError, StoreError
+from t3a.observer import Observation
+from t3a.store import CameraRecord, ModelRecord, Results, command_queue
+from t3a.store.events import EventRules
+from t3a.store.outbox import Outbox
+from t3a.store.records import FileRecord
+from t3a.store.writer import NewFrame, Writer
+
+log = logging.getLogger(__name__)
+
+DEFAULT_ADJUSTER = "guarded"
+COMMIT_FRAMES = 1000  # waiting rows that bring the next commit forward
+MAX_WAITING = 5000  # rows kept in memory while the disk lags behind, or cannot be written
+
+
+@dataclass(frozen=True)
+class Live:
+    """For cameras that cannot wait: while the store cannot be written they go on, and the oldest waiting rows go."""
+
+    sinks: Sequence[str]  # of event messages
+    commit_seconds: float = COMMIT_SECONDS
+
+
+class Cameras:
+    """Every method may be called from any thread. Without a writer, nothing is stored and nothing is unloaded.
+
+    One lock guards what is in memory, and another the writer. A commit holds the first only to copy what it will write,
+    so no answer waits for the disk. Whoever needs both takes the writer's first.
+    """
+
+    def __init__(self, model: ModelRecord, head: Head, writer: Writer | None, live: Live | None = None) -> None:
+        self.model = model
+        self.fault: StoreError | None = None  # why the last commit failed
+        self._writer, self._live, self._process = writer, live, os.getpid()
+        self._memory_lock, self._writer_lock = threading.RLock(), threading.RLock()
+        self._rows: deque[NewFrame] = deque()
+        self._writes: list[commands.Write] = []
+        self._announcers: dict[str, Announcer] = {}
+        self._closed = False
+        self._upkeep: Upkeep | None = None
+        with ExitStack() as stack:
+            self._results = stack.enter_context(Results.latest(writer.folder)) if writer else None
+            if self._results:
+                self._results.head = head  # the same arrays, so all cameras share one copy
+            self._roster = Roster(model, head, self._results)
+            self.outbox = stack.enter_context(closing(Outbox(writer.folder, live.sinks))) if writer and live else None
+            if writer:
+                self._apply_queued()
+                self._upkeep = Upkeep(self.commit, self._tend, live.commit_seconds if live else COMMIT_SECONDS)
+            self._opened = stack.pop_all()
+
+    @property
+    def failure(self) -> Exception | None:
+        """What has gone wrong in the background, other than a commit that may yet succeed."""
+        return self._upkeep.failure if self._upkeep else None
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise InputError("the runtime is closed; open a new one")
+        if self._writer and os.getpid() != self._process:
+            raise InputError(
+                "this runtime and its results folder belong to the parent process; open one after the fork"
+            )
+
+    def open(self, name: str, adjuster: str | None, **settings: Any) -> None:
+        """Resume a camera, or create it. With `adjuster` None, it keeps the one it has."""
+        self._make_room(strict=False)
+        with self._memory():
+            if self._roster.record(name) is None:
+                self._roster.start_afresh(name, adjuster or DEFAULT_ADJUSTER)
+            record = self._roster.load(name).record
+            commands.check_adjuster(record, adjuster)
+            if record.seen and (before := record.settings.get("crop")) != (crop := settings.get("crop", before)):
+                log.warning("camera %s had the crop %s, and now has %s", name, before, crop)
+            if not settings.items() <= record.settings.items():
+                self._roster.change(name).record.settings.update(settings)
+
+    def record(self, name: str) -> CameraRecord | None:
+        with self._memory():
+            return copy.copy(self._roster.record(name))
+
+    def answer(
+        self,
+        name: str,
+        frames: Sequence[Observation],
+        min_confidence: float = 0.0,
+        file: FileRecord | None = None,
+        *,
+        snapshot: Callable[[], bytes] | None = None,
+    ) -> list[Answer]:
+        """Step a camera through frames, which are committed together. `snapshot` makes a JPEG for event messages."""
+        self._make_room(strict=True)
+        with self._memory():
+            answers = self._roster.change(name).answer(frames, min_confidence, file)
+            for seen, (row, _) in zip(frames, answers, strict=True) if self._writer else ():
+                self._rows.append(NewFrame(row, seen.looks[0].half if seen.looks else None, seen.thumbnail))
+            for row, _ in answers if name in self._announcers else ():
+                self._announcers[name].add(row, snapshot)
+            return answers
+
+    def record_failure(self, file: FileRecord) -> None:
+        self._make_room(strict=True)
+        with self._memory():
+            self._rows.append(NewFrame(self._roster.change(file.camera).failure(file)))
+
+    def announce(self, name: str, rules: EventRules, wanted: frozenset[str], *, snapshots: bool) -> None:
+        """From now on, put messages in the outbox when this camera's events of these labels start and end."""
+        assert self._results and self.outbox
+        with self._memory():
+            self._announcers[name] = Announcer(name, rules, wanted, self._results, self.outbox, snapshots=snapshots)
+
+    def end_events(self, names: Collection[str], *, if_quiet: bool = False) -> None:
+        with self._memory():
+            for announcer in (self._announcers[name] for name in names):
+                if announcer.quiet or not if_quiet:
+                    announcer.end()
+
+    def teach(self, name: str, seq: int, features: np.ndarray | None, label: str | None) -> None:
+        """Correct a frame that is in no store."""
+        with self._memory():
+            camera = self._roster.change(name)
+            camera.teach(seq, features, label)
+            camera.checkpoint()
+
+    def carry_out(self, command: Command, queued: int | None = None) -> None:
+        """Apply a command and commit it. `queued` is its key in the store's queue, from which it is then removed."""
+        self.check_open()
+        with self._writer_lock:
+            self.commit()
+            if self._writer:
+                commands.check(command, self._writer.results)
+            with self._memory():
+                self._writes += commands.apply(command, self._roster, self._results)
+                if queued is not None:
+                    self._writes.append(lambda writer: command_queue.remove(writer.results, queued))
+            self.commit()
+
+    @contextmanager
+    def writing(self, *, commit: bool = True) -> Iterator[Writer]:
+        """Lend the writer, by default after a commit, for a change that touches no camera's state. Answers go on."""
+        assert self._writer
+        with self._writer_lock:
+            self.check_open()
+            if commit:
+                self.commit()
+            yield self._writer
+
+    def release(self, name: str) -> None:
+        """Save a camera and free its memory. Without a store, it is forgotten."""
+        if self._closed or (self._writer and os.getpid() != self._process):
+            return
+        with self._writer_lock:
+            self.commit()
+            with self._memory():
+                if not (self._writer and name in self._roster.unsaved):  # another thread may have used it since
+                    self._roster.loaded.pop(name, None)
+
+    def commit(self, *, early: bool = False) -> None:
+        """Write the waiting rows and the state that goes with them. If that fails, they wait for the next try.
+
+        An `early` commit takes only the cameras that have news for the outbox, which spares the disk the others' state.
+        """
+        self.check_open()
+        if self._writer:
+            with self._writer_lock:
+                self.check_open()
+                self._commit(self._writer, early)
+
+    def close(self) -> None:
+        if self._upkeep:
+            self._upkeep.stop()
+        with self._writer_lock:
+            with self._memory_lock:
+                if self._closed:
+                    return
+                self._closed = True  # first, so that no frame is answered after the last commit
+            with self._opened:
+                if self._writer:
+                    self._commit(self._writer, early=False)
+            self._roster.loaded.clear()
+
+    @contextmanager
+    def _memory(self) -> Iterator[None]:
+        self.check_open()  # before the lock, which a fork may have copied while it was held
+        with self._memory_lock:
+            self.check_open()
+            yield
+
+    def _commit(self, writer: Writer, early: bool) -> None:
+        roster, outbox = self._roster, self.outbox
+        with self._memory_lock:
+            news = outbox.unsaved() if outbox else None
+            names = roster.unsaved & news.progress.keys() if early and news and not self._writes else {*roster.unsaved}
+            states = [(roster.loaded[name], *roster.loaded[name].to_save()) for name in sorted(names)]
+            rows = [new for new in self._rows if new.record.camera in names]
+            self._rows = deque(new for new in self._rows if new.record.camera not in names)
+            writes, self._writes = self._writes, []
+            roster.unsaved -= names
+        try:
+            if states or writes or news:
+                with writer.transaction():
+                    writer.add_frames(rows)
+                    for camera, record, arrays in states:
+                        writer.save_camera(record, arrays, camera.saved)
+                    for write in writes:
+                        write(writer)
+                    if news:
+                        news.save(writer.connection)
+        except BaseException as error:
+            with self._memory_lock:
+                self._rows.extendleft(reversed(rows))
+                self._writes[:0] = writes
+                roster.unsaved |= names
+                self.fault = error if isinstance(error, StoreError) else self.fault
+            if outbox:
+                outbox.failed()
+            raise
+        with self._memory_lock:
+            for camera, _, arrays in states:
+                camera.saved = arrays
+            if outbox:
+                outbox.saved(news)
+            roster.unload()
+        self.fault = writer.why_gone()
+        if self.fault:
+            raise self.fault
+
+    def _make_room(self, *, strict: bool) -> None:
+        """Only when the background commits have fallen far behind, or fail, does the caller wait for one."""
+        if not self._upkeep:
+            return
+        self.check_open()
+        waiting, fullness = len(self._rows), self._roster.fullness
+        if self.fault and (self._live or not strict):
+            with self._memory():
+                while self._live and len(self._rows) >= MAX_WAITING:
+                    self._rows.popleft()
+        elif self.fault or waiting >= MAX_WAITING or fullness > 1:
+            try:
+                self.commit()
+            except StoreError:
+                if not self._live:
+                    raise
+        elif waiting >= COMMIT_FRAMES or fullness > 0.8:
+            self._upkeep.hurry()
+
+    def _tend(self) -> None:
+        """What is due between commits."""
+        assert self._writer
+        if gone := self._writer.why_gone():
+            self.fault = gone
+            raise gone
+        if self.outbox and self.outbox.urgent:
+            self.commit(early=True)
+        if not self.fault:
+            self._apply_queued()
+
+    def _apply_queued(self) -> None:
+        assert self._writer
+        with self._writer_lock:
+            commands.apply_queued(self._writer.results, self.carry_out)

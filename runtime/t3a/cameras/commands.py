@@ -1,0 +1,119 @@
+"""Commands that change a camera from outside its frames: corrections, freezing, resets and snapshots."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+from t3a.cameras.camera import Camera
+from t3a.cameras.roster import Roster
+from t3a.errors import InputError, StoreBusyError, StoreFullError, T3AError
+from t3a.store import CameraRecord, Results, command_queue
+from t3a.store.writer import FolderGoneError, Writer
+from t3a.text.names import checked_label, checked_name, unknown
+
+Write = Callable[[Writer], None]
+
+
+@dataclass(frozen=True)
+class Command:
+    action: str  # a key of ACTIONS
+    camera: str = ""  # for corrections it may be left out; if it is not, the frames must be this camera's
+    name: str | None = None  # of the snapshot or, for a reset, of the adjuster to change to
+    corrections: Sequence[tuple[str, str | None]] = ()  # a frame's id and its label; None withdraws
+    new_species: bool = False  # whether labels that the model lacks are accepted
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def check_adjuster(camera: CameraRecord, adjuster: str | None) -> None:
+    if adjuster not in (None, camera.adjuster):
+        raise InputError(
+            f"camera {camera.name!r} has been using the adjuster {camera.adjuster!r}, not {adjuster!r}. Use another "
+            f"results folder, or start it afresh with `t3a streams RESULTS reset CAMERA --adjuster {adjuster}`."
+        )
+
+
+def check(command: Command, results: Results) -> None:
+    """Raise InputError if the store cannot take this command."""
+    if command.action not in ACTIONS:
+        raise InputError(f"this t3a does not know the command {command.action!r}; restart it with a newer one")
+    for id, label in command.corrections:
+        if (frame := results.frame(id)) is None:
+            raise InputError(f"{results.folder} has no frame with the id {id!r}; the ids are in the frames CSV")
+        if frame.status != "ok":
+            raise InputError(f"{id} is the row of a file that could not be read, so it cannot take a label")
+        if command.camera not in ("", frame.camera):
+            raise InputError(f"frame {id} is from camera {frame.camera!r}; correct it on that camera's stream")
+        if label is not None:
+            checked_label(label, results.model.classes, command.new_species)
+    if command.action == "correct":
+        return
+    snapshots = results.snapshots(results.camera(command.camera).name)
+    if command.action == "save" and checked_name("snapshot", command.name) in snapshots:
+        raise InputError(f"camera {command.camera!r} already has a snapshot {command.name!r}; choose another name")
+    if command.action == "restore" and command.name not in snapshots:
+        raise InputError(f"for camera {command.camera!r}, {unknown('snapshot', command.name or '', snapshots)}")
+
+
+def apply(command: Command, roster: Roster, results: Results | None) -> list[Write]:
+    """Change the cameras in memory, wholly or not at all, and return what else must be committed with them."""
+    if command.action == "reset":
+        record = roster.record(command.camera) or roster.load(command.camera).record
+        roster.start_afresh(command.camera, command.name or record.adjuster)
+    elif command.action in ("freeze", "unfreeze"):
+        roster.change(command.camera).record.frozen = command.action == "freeze"
+    else:
+        assert results
+        return STORED_ACTIONS[command.action](command, roster, results)
+    return []
+
+
+def apply_queued(results: Results, carry_out: Callable[[Command, int], None]) -> None:
+    """Apply the waiting commands in order. One that is refused is marked with the reason, for its sender to read."""
+    for key, text in command_queue.waiting(results):
+        try:
+            carry_out(Command(**json.loads(text)), key)
+        except (StoreFullError, StoreBusyError, FolderGoneError):
+            raise
+        except T3AError as error:
+            command_queue.refuse(results, key, str(error))
+        except Exception as error:  # it comes from another process, perhaps of another release, and may hold anything
+            reason = f"the t3a that writes these results cannot read the command ({error}); restart it with a newer one"
+            command_queue.refuse(results, key, reason)
+
+
+def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
+    classes = results.model.classes
+    frames = [frame for id, _ in command.corrections if (frame := results.frame(id))]
+    cameras = {name: roster.change(name) for name in {frame.camera for frame in frames}}  # first, as it may fail
+    writes: list[Write] = []
+    for frame, (id, typed) in zip(frames, command.corrections, strict=True):
+        label = None if typed is None else checked_label(typed, classes, command.new_species)
+        cameras[frame.camera].teach(frame.seq, results.features(id), label)
+        writes.append(partial(Writer.set_correction, id=id, label=label, new_species=label not in (None, *classes)))
+    for camera in cameras.values():
+        camera.checkpoint()
+    return writes
+
+
+def _save(command: Command, roster: Roster, results: Results) -> list[Write]:
+    record, arrays = roster.load(command.camera).to_save()
+    return [lambda writer: writer.save_snapshot(record, command.name or "", arrays)]
+
+
+def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
+    name, now = command.name or "", roster.record(command.camera)
+    assert now
+    about = results.snapshots(command.camera)[name]
+    record = replace(now, adjuster=about["adjuster"], max_supports=about["max_supports"])
+    adjuster, _ = results.adjuster(record, name)
+    for seq in results.corrected_since(command.camera, about["revision"]):
+        adjuster.withdraw(seq)  # a snapshot must not bring back a label that was since changed or taken back
+    roster.put(Camera(results.model, record, adjuster))
+    return []
+
+
+STORED_ACTIONS = {"correct": _correct, "save": _save, "restore": _restore}  # which need a store
+ACTIONS = ("freeze", "unfreeze", "reset", *STORED_ACTIONS)

@@ -1,0 +1,80 @@
+"""Which cameras are in memory: each is loaded on first use, and unloaded when it idles or room is short."""
+
+import logging
+import time
+from dataclasses import replace
+
+from t3a.adjusters import Head, make_adjuster
+from t3a.cameras.camera import Camera
+from t3a.errors import InputError
+from t3a.store import CameraRecord, ModelRecord, Results
+
+log = logging.getLogger(__name__)
+
+SUPPORT_BYTES = 32 << 20  # for one camera
+LOADED_BYTES = 128 << 20  # for all cameras in memory, where there is a store to unload them to
+IDLE_SECONDS = 600.0
+
+
+class Roster:
+    """For one thread at a time."""
+
+    def __init__(self, model: ModelRecord, head: Head, results: Results | None) -> None:
+        self.loaded: dict[str, Camera] = {}
+        self.unsaved: set[str] = set()  # those that have changed since a commit took their state
+        self._model, self._head, self._results = model, head, results
+        self._bytes = 0
+
+    @property
+    def fullness(self) -> float:
+        return self._bytes / LOADED_BYTES
+
+    def record(self, name: str) -> CameraRecord | None:
+        """Return a camera's record without loading its state, which may be damaged."""
+        camera = self.loaded.get(name)
+        return camera.record if camera else self._results.find_camera(name) if self._results else None
+
+    def load(self, name: str) -> Camera:
+        if name not in self.loaded:
+            if not (self._results and (record := self._results.find_camera(name))):
+                raise InputError(f"there is no camera {name!r}; open its stream again")
+            self._add(Camera(self._model, record, *self._results.adjuster(record)))
+        self.loaded[name].used = time.monotonic()
+        return self.loaded[name]
+
+    def change(self, name: str) -> Camera:
+        """Return a camera that the next commit will save."""
+        camera = self.load(name)
+        self.unsaved.add(name)
+        return camera
+
+    def put(self, camera: Camera) -> None:
+        """Take a camera, in the place of any of its name."""
+        self._add(camera)
+        self.change(camera.record.name)
+
+    def start_afresh(self, name: str, kind: str) -> None:
+        """Give a camera, which may be new, an adjuster that has learned nothing."""
+        adjuster = make_adjuster(kind, self._head, self._model.tuning, budget=SUPPORT_BYTES)
+        if adjuster.max_supports != (usual := make_adjuster(kind, self._head, self._model.tuning).max_supports):
+            log.warning(
+                "camera %r keeps %s supports a class instead of %s, to stay within %d MB",
+                *(name, adjuster.max_supports, usual, SUPPORT_BYTES >> 20),
+            )
+        record = self.record(name) or CameraRecord(name, self._model.id, kind, None)
+        self.put(Camera(self._model, replace(record, adjuster=kind, max_supports=adjuster.max_supports), adjuster))
+
+    def unload(self) -> None:
+        """Drop idle cameras, and the longest unused ones until there is room. Call it with no commit under way."""
+        self._bytes, now = 0, time.monotonic()
+        for name, camera in sorted(self.loaded.items(), key=lambda item: -item[1].used):
+            size = camera.bytes
+            spare = now - camera.used > IDLE_SECONDS or (self._bytes and self._bytes + size > 0.6 * LOADED_BYTES)
+            if spare and name not in self.unsaved:
+                del self.loaded[name]
+            else:
+                self._bytes += size
+
+    def _add(self, camera: Camera) -> None:
+        self.loaded[camera.record.name] = camera
+        self._bytes += camera.bytes

@@ -1,0 +1,100 @@
+"""Keeps a results folder to one writer, whatever else the writing program does.
+
+SQLite relies on POSIX locks, and a process loses those as soon as it closes any descriptor of the locked file: for
+instance by copying the folder. So they are backed by locks that belong to descriptors of ours. Windows needs none,
+because its locks already do, and an open file cannot be deleted there.
+"""
+
+import os
+import sqlite3
+import struct
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from t3a.errors import StoreBusyError
+
+LOCK = "writer.lock"
+# The bytes that every connection holds for reading, as start and length (sqlite.org/walformat.html): in the database,
+# without which a reader that leaves deletes the log, and in the log's index, without which one that comes empties it.
+IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
+
+_descriptors: set[int] = set()
+
+if sys.platform != "win32":
+    import fcntl
+
+    def _leave_to_parent() -> None:
+        """A forked child shares these locks, and would keep them after its parent has gone."""
+        while _descriptors:
+            os.close(_descriptors.pop())
+
+    os.register_at_fork(after_in_child=_leave_to_parent)
+
+
+def write_lock(folder: Path) -> ExitStack:
+    """Take the write lock, which lasts until it is closed or the process dies."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_flocked(folder, wait=False))  # the folder itself, which cannot be deleted by mistake
+            holder = sqlite3.connect(folder / LOCK, timeout=0, isolation_level=None, check_same_thread=False)
+            stack.callback(holder.close)
+            holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")  # for Windows, and older releases
+        except (BlockingIOError, sqlite3.OperationalError) as error:
+            if isinstance(error, sqlite3.OperationalError) and "locked" not in str(error):
+                raise
+            raise StoreBusyError(
+                f"{folder} is in use: another t3a process or runtime holds its write lock. "
+                "Wait for it to end, or use another results folder."
+            ) from None
+        return stack.pop_all()
+
+
+@contextmanager
+def only_transaction(log: Path) -> Iterator[None]:
+    """Wait for other processes' transactions. SQLite itself never locks its log, so that file is free for this."""
+    with _flocked(log, wait=True):
+        yield
+
+
+@contextmanager
+def marked_in_use(database: Path) -> Iterator[None]:
+    """Hold an open connection's own read locks a second time, on Linux. Leave this before closing the connection."""
+    with ExitStack() as stack:
+        if sys.platform == "linux":
+            for ending, (start, length) in IN_USE.items():
+                with suppress(OSError):  # a file system without such locks
+                    descriptor = stack.enter_context(_opened(Path(f"{database}{ending}")))
+                    take, free = (
+                        struct.pack("hhqqi0q", k, 0, start, length, 0) for k in (fcntl.F_RDLCK, fcntl.F_UNLCK)
+                    )
+                    fcntl.fcntl(descriptor, fcntl.F_OFD_SETLK, take)
+                    stack.callback(fcntl.fcntl, descriptor, fcntl.F_OFD_SETLK, free)
+        yield
+
+
+@contextmanager
+def _flocked(path: Path, *, wait: bool) -> Iterator[None]:
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            try:
+                descriptor = stack.enter_context(_opened(path))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
+            except BlockingIOError:
+                raise
+            except OSError:  # a file system without such locks still has SQLite's
+                pass
+        yield
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
+    _descriptors.add(descriptor := os.open(path, os.O_RDONLY))
+    try:
+        yield descriptor
+    finally:
+        if descriptor in _descriptors:
+            _descriptors.remove(descriptor)
+            os.close(descriptor)

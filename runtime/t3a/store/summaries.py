@@ -1,0 +1,80 @@
+"""Counts and narrow scans over a whole store, for the outputs and the report. A camera of None means all."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from t3a.store.reader import Results
+
+REVIEWED = "frames LEFT JOIN corrections ON corrections.frame = frames.key"
+OF_CAMERA = "camera = coalesce(?, camera)"
+
+
+def folder_id(results: Results) -> str:
+    return results.row("SELECT id FROM folder")[0]
+
+
+def count_files(results: Results, camera: str | None, *, faulty: bool = False) -> int:
+    return results.row(f"SELECT count(*) FROM files WHERE {OF_CAMERA} AND (NOT ? OR status != 'ok')", camera, faulty)[0]
+
+
+def faulty_files(results: Results, camera: str, limit: int) -> list[tuple[str, str, str]]:
+    """Return the path, status and error of each."""
+    query = "SELECT path, status, error FROM files WHERE camera = ? AND status != 'ok' ORDER BY path LIMIT ?"
+    return list(results.rows(query, camera, limit))
+
+
+def frames_at_path(results: Results, path: str, limit: int) -> list[str]:
+    query = "SELECT frames.id FROM files JOIN frames ON frames.file = files.id WHERE path = ? LIMIT ?"
+    return [id for (id,) in results.rows(query, path, limit)]
+
+
+def count_reviewed(results: Results, camera: str | None) -> int:
+    query = "SELECT count(corrections.label) FROM corrections JOIN frames ON frames.key = frame"
+    return results.row(f"{query} WHERE {OF_CAMERA}", camera)[0]
+
+
+def latest_corrections(results: Results, limit: int) -> list[tuple[str, str | None, int]]:
+    """Return each one's frame id, label and revision, the newest first."""
+    query = "SELECT id, corrections.label, revision FROM corrections CROSS JOIN frames ON frames.key = frame"
+    return list(results.rows(f"{query} ORDER BY revision DESC LIMIT ?", limit))
+
+
+def new_species(results: Results) -> list[str]:
+    return [label for (label,) in results.rows("SELECT DISTINCT label FROM corrections WHERE new_species ORDER BY 1")]
+
+
+def sure_labels(results: Results, camera: str | None) -> list[str]:
+    """Return the labels of the frames that are reviewed, or not uncertain."""
+    query = f"""SELECT DISTINCT coalesce(corrections.label, frames.label) FROM {REVIEWED}
+        WHERE {OF_CAMERA} AND frames.label IS NOT NULL AND (NOT uncertain OR corrections.label IS NOT NULL)"""
+    return [label for (label,) in results.rows(query, camera)]
+
+
+def has_zoneless_times(results: Results, camera: str | None) -> dict[str, bool]:
+    """By camera, for those with any time. A time with a zone ends in +HH:MM or -HH:MM."""
+    query = f"""SELECT camera, max(time NOT GLOB '*[+-][0-9][0-9]:[0-9][0-9]') FROM frames
+        WHERE {OF_CAMERA} AND time IS NOT NULL GROUP BY camera"""
+    return {name: bool(zoneless) for name, zoneless in results.rows(query, camera)}
+
+
+def label_counts(results: Results, camera: str) -> Iterator[tuple[str, str, int, int, int]]:
+    """Yield each label and source of time, with its frames, those that adaptation changed, and those reviewed."""
+    query = f"""SELECT coalesce(corrections.label, frames.label), time_source,
+            count(*), sum(frames.label != source_label), count(corrections.label)
+        FROM {REVIEWED} WHERE camera = ? AND frames.label IS NOT NULL GROUP BY 1, 2"""
+    return results.rows(query, camera)
+
+
+def timed_answers(results: Results, camera: str) -> Iterator[Any]:
+    """Yield each frame's seq, time, source of time, label, source label and correction, in order."""
+    query = f"""SELECT seq, time, time_source, frames.label, source_label, corrections.label
+        FROM {REVIEWED} WHERE camera = ? AND frames.label IS NOT NULL ORDER BY seq"""
+    return results.rows(query, camera)
+
+
+def pictured_answers(results: Results, camera: str) -> Iterator[Any]:
+    """Yield seq, id, label, confidence, source label, correction, its revision, and whether there is a thumbnail."""
+    query = f"""SELECT seq, id, frames.label, confidence, source_label, corrections.label, revision,
+            length(thumbnail) > 0
+        FROM {REVIEWED} LEFT JOIN media ON media.frame = frames.key WHERE camera = ? AND frames.label IS NOT NULL"""
+    return results.rows(query, camera)
