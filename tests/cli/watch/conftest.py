@@ -1,14 +1,15 @@
 import os
 import shutil
+import socket
 import sys
 from contextlib import ExitStack
 
 import pytest
 from PIL import Image
 
-from tests.cli.watch.rig import Watcher
+from tests.cli.watch.rig import PASSWORD, Watcher
 from tests.models import picture_of
-from tools.benchmarks.camera_rig import encode_clip
+from tools.benchmarks.camera_rig import encode_clip, feeder, free_port, rtsp_server
 
 if sys.platform == "win32":
     collect_ignore_glob = ["test_*.py"]  # they send POSIX signals
@@ -61,3 +62,24 @@ def real_clips(tmp_path_factory, test_data):
         encode_clip(folder / f"{size[0]}.mp4", (Image.open(file).convert("RGB") for file in files), size, 10, 5)
         for size in ((320, 180), (192, 144))
     ]
+
+
+def free_udp_pair():
+    while True:
+        port = free_port() & ~1
+        with socket.socket(type=socket.SOCK_DGRAM) as rtp, socket.socket(type=socket.SOCK_DGRAM) as rtcp:
+            try:
+                rtp.bind(("127.0.0.1", port))
+                rtcp.bind(("127.0.0.1", port + 1))
+            except OSError:
+                continue
+        return port
+
+
+@pytest.fixture
+def rtsp(program, real_clips, tmp_path, cleanup):
+    server = rtsp_server(program("mediamtx"), tmp_path, PASSWORD, free_udp_pair())
+    cleanup.callback(server.kill)
+    feed = feeder(program("ffmpeg"), real_clips[0], server, "gate")
+    cleanup.callback(feed.kill)
+    return server, feed

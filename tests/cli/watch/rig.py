@@ -1,5 +1,6 @@
 """A running `t3a watch`, seen from outside, and the servers that it talks to."""
 
+import base64
 import getpass
 import io
 import json
@@ -13,6 +14,7 @@ import urllib.error
 import urllib.request
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
@@ -26,6 +28,12 @@ from tools.benchmarks.camera_rig import Program, free_port, wait_for
 
 PASSWORD = "s3cr@t/pa#ssw%41 rd+?"  # without a colon, which mediamtx refuses
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+BASIC = "Basic " + base64.b64encode(f"viewer:{PASSWORD}".encode()).decode()
+
+
+def assert_no_password(*texts):
+    forms = ("s3cr", quote(PASSWORD, safe=""), BASIC[6:26], "wr0ng")
+    assert [form for form in forms for text in texts if form in text] == []
 
 
 def jpeg_of(label, seed=0, size=(96, 128)):
