@@ -9,9 +9,9 @@ from pathlib import Path
 
 from t3a.errors import FrameError
 from t3a.media import Crop
-from t3a.media.clips import Clip, container_time
+from t3a.media.capture import capture_time
+from t3a.media.clips import Clip
 from t3a.media.decode import file_content
-from t3a.media.exif import exif_time
 from t3a.media.identity import fingerprint, fingerprint_of, read_start
 from t3a.media.walk import VIDEO_SUFFIXES, suffix
 from t3a.observer import Observation, Observer
@@ -60,9 +60,8 @@ def scan_file(root: Path, path: str, known: Known | None = None) -> CardFile:
     mark = fingerprint(status.st_size, start)
     if known and (stored := known(storable(path), mark)):
         return CardFile(path, mark, stored.time, stored.time_source)
-    video = suffix(path) in VIDEO_SUFFIXES
-    if time := container_time(file) if video else exif_time(file, start):
-        return CardFile(path, mark, time, "container" if video else "exif")
+    if taken := capture_time(file, start):
+        return CardFile(path, mark, *taken)
     return CardFile(path, mark, datetime.fromtimestamp(min(max(int(status.st_mtime), 86400), 1 << 34)), "file")
 
 

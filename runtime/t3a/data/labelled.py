@@ -13,7 +13,7 @@ from t3a.data.folders import read_folders
 from t3a.data.samples import Columns, Sample
 from t3a.data.spreadsheet import read_spreadsheet
 from t3a.errors import InputError
-from t3a.media.exif import exif_time
+from t3a.media.capture import capture_time
 from t3a.text.names import commonest_spellings, likely_slips, listing, tidy
 
 __all__ = ["Columns", "Sample", "in_capture_order", "read_labelled"]
@@ -21,7 +21,7 @@ __all__ = ["Columns", "Sample", "in_capture_order", "read_labelled"]
 logger = logging.getLogger(__name__)
 
 USUAL_COLUMNS = Columns()
-EXIF_PROBES = 16
+TIME_PROBES = 16
 SLIPS_SHOWN = 20
 CAPTURES = "t3a-captures.json"  # COCO Camera Traps JSON at the top of DATA's folder, for times and sequences
 
@@ -46,7 +46,7 @@ def read_labelled(
         samples += found
     for field in ("label", "domain"):
         samples = _one_spelling(samples, field)
-    return _with_exif_times(_one_label_each(samples))
+    return _with_own_times(_one_label_each(samples))
 
 
 def in_capture_order(samples: Sequence[Sample]) -> list[Sample]:
@@ -124,12 +124,15 @@ def _one_label_each(samples: list[Sample]) -> list[Sample]:
     return [sample for key, sample in first.items() if key not in mixed]
 
 
-def _with_exif_times(samples: list[Sample]) -> list[Sample]:
-    """Give images their EXIF time, in the domains where DATA has no times and most of a few probes have one."""
+def _with_own_times(samples: list[Sample]) -> list[Sample]:
+    """Give images the time in their EXIF or name, in domains where DATA has none and most of a few probes have one."""
     wanted = set()
     for domain in by_domain(samples):
         if not any(sample.time for sample in domain):
-            probes = domain[:: len(domain) // EXIF_PROBES + 1]
-            if 2 * sum(exif_time(sample.path) is not None for sample in probes) > len(probes):
+            probes = domain[:: len(domain) // TIME_PROBES + 1]
+            if 2 * sum(capture_time(sample.path) is not None for sample in probes) > len(probes):
                 wanted.add(domain[0].domain)
-    return [replace(sample, time=exif_time(sample.path)) if sample.domain in wanted else sample for sample in samples]
+    return [
+        replace(sample, time=taken[0]) if sample.domain in wanted and (taken := capture_time(sample.path)) else sample
+        for sample in samples
+    ]

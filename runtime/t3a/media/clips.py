@@ -1,10 +1,8 @@
-"""Video files through PyAV: their recorded time, and their frames sampled by timestamp."""
+"""Video files through PyAV: their frames, sampled by timestamp."""
 
 import math
-import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,8 +13,6 @@ from t3a.media.decode import MAX_PIXELS
 
 # Containers only: FFmpeg also takes playlists, which would let a file on a card name other files or addresses.
 CONTAINERS = {"format_whitelist": "avi,mov,matroska,asf"}
-TIME_TAGS = ("com.apple.quicktime.creationdate", "creation_time", "date")
-STAMP = re.compile(r"(\d{4})[-:/](\d\d)[-:/](\d\d)[T ](\d\d):(\d\d):(\d\d)")
 USUAL_RATE = 30.0  # assumed where a clip gives no believable rate
 MAX_RATE = 500.0
 MAX_SECONDS = 1e8  # three years; beyond it, a timestamp is damage
@@ -70,19 +66,6 @@ def open_clip(path: Path) -> Iterator[Any]:
         finally:
             if quiet.error:
                 raise quiet.error
-
-
-def container_time(path: Path) -> datetime | None:
-    """Return the start as it is written. Cameras mark their local clock as UTC, so the zone is not applied."""
-    with suppress(FrameError, OSError, ValueError), open_clip(path) as container:
-        for tags in (container.metadata, *(stream.metadata for stream in container.streams.video)):
-            lowered = {name.lower(): value for name, value in tags.items()}
-            for name in TIME_TAGS:
-                found = STAMP.match(lowered.get(name, ""))
-                if found and 1970 < int(found[1]) < 9000:  # 1904, 1970 and 9999 mean unset
-                    year, month, day, hour, minute, second = map(int, found.groups())
-                    return datetime(year, month, day, hour, minute, second)
-    return None
 
 
 def video_packets(path: Path) -> Iterator[bytes]:

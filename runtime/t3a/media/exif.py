@@ -1,20 +1,23 @@
 """When a still was taken, by its camera's clock."""
 
+import struct
+from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from t3a.errors import InputError
 from t3a.media.decode import FORMATS
-from t3a.text.times import parse_time
+from t3a.text.times import camera_time
 
 Tag = ExifTags.Base
-# The time of capture, then of digitising, then of the last change, each with its sub-seconds.
-TIMES = (
-    (Tag.DateTimeOriginal, Tag.SubsecTimeOriginal),
-    (Tag.DateTimeDigitized, Tag.SubsecTimeDigitized),
-    (Tag.DateTime, Tag.SubsecTime),
+# How a maker note starts, where its time lies, and that time's fields. ExifTool has a HyperFire 2's day before its
+# month, but real files whose EXIF also holds the date have the month first.
+RECONYX = (
+    (b"\x01\xf1", 22, "6H", "SMHmdy"),  # HyperFire
+    (b"RECONYXH2\0", 62, "6H", "SMHmdy"),
+    (b"RECONYXUF\0", 59, "5BH", "SMHdmy"),  # UltraFire
 )
 
 
@@ -36,13 +39,28 @@ def exif_time(path: Path, start: bytes = b"") -> datetime | None:
 
 
 def _time(exif: Image.Exif) -> datetime | None:
-    inner = exif.get_ifd(ExifTags.IFD.Exif)
-    for whole, part in TIMES:
-        if text := inner.get(whole) or exif.get(whole):
-            try:
-                moment = parse_time(str(text).strip("\0 "))
-            except InputError:
-                continue
-            digits = str(inner.get(part) or exif.get(part, "")).strip("\0 ")[:6]
-            return moment.replace(microsecond=int(digits.ljust(6, "0")) if digits.isdecimal() else 0, tzinfo=None)
+    tags = {**exif, **exif.get_ifd(ExifTags.IFD.Exif)}
+    return (
+        _tagged(tags, Tag.DateTimeOriginal, Tag.SubsecTimeOriginal)
+        or _tagged(tags, Tag.DateTimeDigitized, Tag.SubsecTimeDigitized)
+        or _reconyx(tags.get(Tag.MakerNote))
+        or _tagged(tags, Tag.DateTime, Tag.SubsecTime)  # the last change, which an editor rewrites
+    )
+
+
+def _tagged(tags: Mapping[int, object], whole: int, part: int) -> datetime | None:
+    text = tags.get(whole, "")
+    moment = camera_time(text.decode("latin-1") if isinstance(text, bytes) else str(text))
+    digits = str(tags.get(part, "")).strip("\0 ")[:6]
+    return moment and moment.replace(microsecond=int(digits.ljust(6, "0")) if digits.isdecimal() else 0)
+
+
+def _reconyx(note: object) -> datetime | None:
+    for mark, offset, layout, fields in RECONYX:
+        if isinstance(note, bytes) and note.startswith(mark):
+            for byte_order in "<>":  # some write the time big-endian, and all else little-endian
+                with suppress(struct.error):
+                    values = dict(zip(fields, struct.unpack_from(byte_order + layout, note, offset), strict=True))
+                    if 1990 <= values["y"] < 2100:
+                        return camera_time("{y}-{m}-{d} {H}:{M:02}:{S:02}".format_map(values))
     return None

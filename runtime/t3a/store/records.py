@@ -71,7 +71,7 @@ class FrameRecord:
     seq: int  # its place in its camera's order
     model: str
     time: datetime | None  # without a zone, unless the source gave one
-    time_source: str | None  # "exif", "container", "file" (last modified), "given" (by a program) or "clock" (arrival)
+    time_source: str | None  # one of CAPTURE_TIMES, "file" (last modified) or "clock" (arrival)
     model_label: str | None = None  # the adjuster's answer, which a correction leaves on record
     model_confidence: float | None = None
     source_label: str | None = None  # the plain head's answer

@@ -7,7 +7,8 @@ from datetime import date, datetime, time, timedelta, timezone
 
 from t3a.errors import InputError
 
-CAPTURE_TIMES = ("exif", "container", "given")  # the other sources change when files are copied or a program is rerun
+# The other sources of a time change when files are copied or a program is rerun.
+CAPTURE_TIMES = ("exif", "container", "name", "given")
 
 ORDERS = ("ymd", "dmy", "mdy")
 MONTHS = (
@@ -30,6 +31,16 @@ COMPACT = re.compile(
 )
 TIME_OF_DAY = re.compile(rf"(?=\d\d?:){_CLOCK}", re.ASCII | re.IGNORECASE)
 UNSET = re.compile(r"[0:/. -]*")  # what a camera writes before its clock is set
+CTIME = re.compile(r"(?:[a-z]{3},? +)?([a-z]{3} +\d\d?) +(\S+) +(\d{4})", re.ASCII)  # Wed May  1 07:30:00 2024
+IN_NAME = re.compile(
+    r"""(?<!\d) (?: (?P<year>(?:199|20\d)\d) [-_.]? (?P<month>\d\d) [-_.]? (?P<day>\d\d)
+                  | (?P<date>(?:\d\d?[-_.]\d\d?[-_.] | \d\d?[-_.\ ]?[a-z]{3}[-_.\ ]?) (?:199|20\d)\d) )
+    (?: [-_.t\ ]{0,3} (?P<h>\d\d) (?P<m>\d\d) (?P<s>\d\d) (?P<milli>\d{3})?
+      | (?:[-_.t\ ]{1,3}|\ at\ ) (?P<H>\d\d?)
+        (?: [-_.:h\ ] (?P<M>\d\d) [-_.:m\ ] (?P<S>\d\d) | [-.:h] (?P<only>\d\d) (?![-.:]\d) ) )
+    (?!\d) (?: [-_\ ]? (?P<half>[ap]m) (?![a-z]) )?""",
+    re.ASCII | re.VERBOSE,
+)
 
 
 def parse_time(text: str) -> datetime:
@@ -65,6 +76,31 @@ def parse_times(texts: Sequence[str], places: Sequence[str], *, lenient: bool = 
             raise _error(place, f"{text!r} could be {' or '.join(f'{one.day} {one:%B %Y}' for one in meanings)}")
         moments.append(meanings[0] if meanings else None)
     return moments
+
+
+def camera_time(text: str) -> datetime | None:
+    """Read a date and time from a file's header, as the camera's clock showed it. A zone is dropped, not applied."""
+    text = " ".join(re.split("[\0;]", text.strip("\0"))[0].lower().split())  # FFmpeg joins a tag's values with ";"
+    text = re.sub(r"(?<=\d:) (\d)\b", r"0\1", text)  # "7: 5: 0"
+    if found := CTIME.fullmatch(text):
+        text = f"{found[1]} {found[3]} {found[2]}"
+    text = re.sub(r"^(\d{4}\D+\d+\D+\d+)(?:/ ?|[:-])(?=\d)", r"\1 ", text)  # Casio's "2024/05/01/ 07:30"
+    text = re.sub(r"(?<=\d[ t])24(?=:\d\d)", "00", text)  # hours that run from 1 to 24; the date has already turned
+    meanings = set(_readings(text).values()) if has_clock(text) else ()
+    return next(iter(meanings)).replace(tzinfo=None) if len(meanings) == 1 else None
+
+
+def time_in_name(name: str) -> datetime | None:
+    """Find a date with a four-digit year, and the time of day behind it. Counters and dates alone are no times."""
+    name = " ".join(name.lower().split())
+    for start in re.finditer(r"(?<!\d)\d", name):
+        if found := IN_NAME.match(name, start.start()):
+            day = "-".join(re.findall(r"\d+|[a-z]+", found["date"]) if found["date"] else found.group(1, 2, 3))
+            clock = found["h"] or found["H"], found["m"] or found["M"] or found["only"], found["s"] or found["S"]
+            text = f"{day} {clock[0]}:{clock[1]}:{clock[2] or '00'}.{found['milli'] or 0}{found['half'] or ''}"
+            if moment := camera_time(text):
+                return moment
+    return None
 
 
 def has_clock(text: str) -> bool:
@@ -127,6 +163,8 @@ def _clock(found: re.Match[str]) -> time:
         if not 1 <= hour <= 12:
             raise ValueError
         hour = hour % 12 + 12 * (parts["half"] == "p")
+    if hour == 24 and int(parts["m"]) + int(parts["s"] or 0):  # a camera's; 24:00 may also be the end of the day
+        hour = 0
     micro = int((parts.get("part") or "")[:6].ljust(6, "0"))
     zone = parse_offset(parts["zone"]) if parts["zone"] else None
     return time(hour, int(parts["m"] or 0), int(parts["s"] or 0), micro, zone)

@@ -12,7 +12,8 @@ import pytest
 from PIL import Image
 
 from t3a.errors import FrameError
-from t3a.media.clips import Clip, container_time
+from t3a.media.clip_times import container_time
+from t3a.media.clips import Clip
 from tests.cards import frames_of, ingest, write_clip
 from tests.models import picture_of
 

@@ -32,7 +32,7 @@ def test_zones_fractions_and_midnight():
     assert parse_time("2024-01-31 18:05-0700").isoformat() == "2024-01-31T18:05:00-07:00"
     assert parse_time("2024-01-31 18:05-07").isoformat() == "2024-01-31T18:05:00-07:00"
     assert parse_time("2024-01-31T18:05:09Z").tzinfo == timezone.utc
-    assert parse_time("2024-01-31 12:05 AM") == datetime(2024, 1, 31, 0, 5)
+    assert parse_time("2024-01-31 12:05 AM") == parse_time("2024:01:31 24:05:00") == datetime(2024, 1, 31, 0, 5)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,7 @@ def test_zones_fractions_and_midnight():
         (["31/01/2024", "01/31/2024"], "line 1: .* in another order"),
         (["45322.75"], "serial number"),
         (["2024-02-30"], "not a date"),
+        (["2024-01-31 24:00"], "not a date"),  # a camera means the start of that day, and a person its end
         (["05:09.0"], "not a date"),
     ],
 )
