@@ -30,7 +30,43 @@ def picture_of(label, classes=CLASSES, *, size=(48, 64), seed=0):
     return pixels.clip(0, 255).astype(np.uint8)
 
 
-def make_graph(precision, size, features, seed):
+def scene_of(*animals, size=(240, 320)):
+    """A grey picture with a patch of colour for each (label, (x, y, width, height)), which two looks can find."""
+    pixels = np.full((*size, 3), 128, np.uint8)
+    for label, box in animals:
+        x, y, width, height = (round(share * side) for share, side in zip(box, size[::-1] * 2, strict=True))
+        pixels[y : y + height, x : x + width] = colour_of(label)
+    return pixels
+
+
+def _locator(size):
+    """Nodes and constants by which each of 8 x 8 cells votes for a box around itself, by how colourful it is."""
+    node, cell = helper.make_node, [side // 8 for side in size]
+    ys, xs = (np.mgrid[:8, :8].reshape(2, -1) + 0.5) / 8
+    constants = {
+        "boxes": np.stack([0 * xs, xs, ys, 0 * xs + 0.25, 0 * xs + 0.25], 1).astype(np.float32),
+        "first": np.eye(5, dtype=np.float32)[0],
+        "one": np.array([1]),
+        "two": np.array([2]),
+    }
+    nodes = [
+        node("Cast", ["planes"], ["colours"], to=TensorProto.FLOAT),
+        node("ReduceMax", ["colours", "one"], ["most"]),
+        node("ReduceMin", ["colours", "one"], ["least"]),
+        node("Sub", ["most", "least"], ["colourful"]),
+        node("AveragePool", ["colourful"], ["grid"], kernel_shape=cell, strides=cell),
+        node("Flatten", ["grid"], ["scores"]),
+        node("Softmax", ["scores"], ["chances"]),
+        node("Unsqueeze", ["chances", "two"], ["column"]),
+        node("Mul", ["column", "first"], ["placed"]),
+        node("Add", ["placed", "boxes"], ["table"]),
+        node("Flatten", ["table"], ["votes"]),
+        node("Concat", ["own", "votes"], ["features"], axis=1),
+    ]
+    return nodes, constants
+
+
+def make_graph(precision, size, features, seed, cells=0):
     """Normalise, one convolution, ReLU and the mean over the picture, really computed at `precision`."""
     rng = np.random.default_rng(seed)
     weight = rng.normal(0, 0.15, (features, 3, 1, 1)) + rng.normal(0, 0.05, (features, 3, 3, 3))
@@ -60,32 +96,46 @@ def make_graph(precision, size, features, seed):
             node("Relu", ["linear"], ["positive"]),
             node("Cast", ["positive"], ["maps"], to=TensorProto.FLOAT),
         ]
-    nodes += [node("GlobalAveragePool", ["maps"], ["pooled"]), node("Flatten", ["pooled"], ["features"])]
+    nodes += [
+        node("GlobalAveragePool", ["maps"], ["pooled"]),
+        node("Flatten", ["pooled"], ["own" if cells else "features"]),
+    ]
+    if cells:
+        more, fixed = _locator(size)
+        nodes, constants = nodes + more, constants | fixed
     graph = helper.make_graph(
         nodes,
         "colours",
         [helper.make_tensor_value_info("pixels", TensorProto.UINT8, ["batch", *size, 3])],
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", features])],
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", features + 5 * cells])],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
 
 
-def make_model(folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, roles=None, tuning=None, rejected=()):
+def make_model(
+    folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, roles=None, tuning=None, rejected=(), looks=1
+):
     """Write a model folder with all three precisions, and return its path.
 
     Classes called empty, person or vehicle get that role. `rejected` names the precisions that `auto` must not pick.
+    With `looks=2` it finds the patches of `scene_of`, and its head reads the second look alone.
     """
     folder, classes = Path(folder), tuple(classes)
     roles = {name: name for name in classes if name in ROLES} if roles is None else roles
     labels = np.arange(20 * len(classes)) % len(classes)
     pixels = np.stack([picture_of(label, classes, size=size, seed=row) for row, label in enumerate(labels)])
+    cells = 64 * (looks - 1)
     with drafting(folder) as draft:
         computed = {}
         for precision in PRECISIONS:
-            onnx.save(make_graph(precision, size, features, seed), draft / graph_name(precision))
-            computed[precision] = FrameByFrame(open_session(draft / graph_name(precision)), features)(pixels)
-        source = computed["fp32"]
+            onnx.save(make_graph(precision, size, features, seed, cells), draft / graph_name(precision))
+            computed[precision] = FrameByFrame(open_session(draft / graph_name(precision)), features + 5 * cells)(
+                pixels
+            )
+        source = computed["fp32"][:, :features]
+        if cells:
+            source = np.hstack([np.broadcast_to(source.mean(0), source.shape), source])
         means = np.stack([source[labels == label].mean(0) for label in range(len(classes))])
         weight = means - means.mean(0)  # the nearest class mean, as a linear head
         weight *= 6 / (weight**2).sum(1).mean()
@@ -95,7 +145,7 @@ def make_model(folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, r
         variants = {
             precision: Variant(
                 (graph_name(precision),),
-                relative_error(computed[precision][:2], source[:2]),
+                relative_error(computed[precision][:2], computed["fp32"][:2]),
                 "it lost accuracy at export" if precision in rejected else None,
             )
             for precision in PRECISIONS
@@ -103,7 +153,7 @@ def make_model(folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, r
         preprocessing = Preprocessing(tuple(size), (128 / 255,) * 3, (64 / 255,) * 3)
         archives = {
             HEAD: head.to_arrays(),
-            PROBES: {"pixels": pixels[:2], "features": source[:2]},
+            PROBES: {"pixels": pixels[:2], "features": computed["fp32"][:2]},
             SOURCE: {
                 "features": source,
                 "labels": labels,
@@ -111,5 +161,5 @@ def make_model(folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, r
                 "domains": np.zeros(len(labels), int),
             },
         }
-        seal(draft, Manifest(classes, roles, preprocessing, tuning or Tuning(), variants), archives)
+        seal(draft, Manifest(classes, roles, preprocessing, tuning or Tuning(), variants, cells=cells), archives)
     return folder

@@ -10,8 +10,9 @@ import numpy as np
 from t3a.errors import FrameError
 from t3a.featurizer import Featurizer
 from t3a.media import Crop, Frame, Picture, prepare
-from t3a.media.box import WHOLE, Box, Detection
+from t3a.media.box import Box, Detection
 from t3a.model import Model
+from t3a.model.looking import NOT_FINITE, look
 from t3a.text.times import CAPTURE_TIMES, seconds_of
 
 HALF_MAX = float(np.finfo(np.float16).max)
@@ -74,15 +75,14 @@ class Observer:
         if detections is not None:
             found = tuple(sorted(detections, key=lambda one: (one.role, -one.score)))  # animal, person, vehicle
             boxes = [one.box for one in found if one.role == "animal"]
-        looks = self._looks(picture, boxes) if boxes != [] else ()
-        for look in looks:
-            if not np.isfinite(look.features).all():
-                raise FrameError("the model gave features that are not finite for this frame; try the precision fp32")
-            self._model.head.rows(look.features[None])
-        return Observation(looks, picture.thumbnail() if self._thumbnails else b"", time, time_source, number, found)
-
-    def _looks(self, picture: Picture, boxes: Sequence[Box] | None) -> tuple[Look, ...]:
-        return (Look(WHOLE, self._featurizer(picture.pixels[None])[0]),)
+        seen = look(picture, self._featurizer, self._model.manifest.cells, boxes) if boxes != [] else []
+        for one in seen:
+            if not np.isfinite(one.features).all():
+                raise FrameError(NOT_FINITE)
+            self._model.head.rows(one.features[None])
+        thumbnail = (seen[0].view if seen else picture).thumbnail() if self._thumbnails else b""
+        looks = tuple(Look(one.box, one.features) for one in seen)
+        return Observation(looks, thumbnail, time, time_source, number, found)
 
 
 def _plain(time: datetime) -> datetime:

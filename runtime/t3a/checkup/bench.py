@@ -21,6 +21,7 @@ from t3a.media import prepare
 from t3a.media.walk import image_files
 from t3a.model import Model
 from t3a.model.manifest import PROBES
+from t3a.observer import Observer
 from t3a.progress import Progress, silent
 from t3a.runtime import Runtime
 
@@ -60,7 +61,7 @@ def bench(
         raise DeviceError(f"CUDA does not work. {why_no_cuda()} To measure the CPU, use --device cpu.")
     photos = [] if images is None else _photos(images, model)
     with Featurizer(model, device="cpu", precision="fp32") as featurizer:
-        reference = featurizer(_pixels(model, photos))
+        reference = _features(Observer(model, featurizer), _pixels(model, photos), photos)
     pairs = [pair for pair in trials(model, cuda=cuda) if device in ("auto", pair[0])]
     done: list[Trial] = []
     for pair in pairs:
@@ -115,12 +116,17 @@ def _pixels(model: Model, photos: list[Path]) -> np.ndarray:
     return np.stack(views)
 
 
+def _features(observer: Observer, pixels: np.ndarray, photos: list[Path]) -> np.ndarray:
+    seen = ordered_map(observer.observe, photos or list(pixels), observer.workers)
+    return np.stack([one.looks[0].features for one in seen])
+
+
 def _measure(folder: Path, device: str, precision: str, photos: list[Path], seconds: float) -> tuple[Trial, np.ndarray]:
     logging.getLogger("t3a").setLevel(logging.ERROR)  # the table says what export held against a precision
     pixels = _pixels(model := Model.open(folder), photos)
     with Featurizer(model, device=device, precision=precision, threads=1) as featurizer:
         workers = max(featurizer.workers, usable_cores())
-        features = np.concatenate(list(ordered_map(featurizer, pixels[:, None], workers)))
+        features = _features(Observer(model, featurizer), pixels, photos)
     with Runtime(folder, device=device, precision=precision, threads=1) as runtime:
         camera, count, start = runtime.stream("throughput"), 0, time.perf_counter()
         frames = cycle(photos or list(pixels))

@@ -26,7 +26,7 @@ class ProbeError(DeviceError):
 
 
 class Featurizer:
-    """uint8 RGB pixels (n, height, width, 3) to float32 features (n, d). Safe to call from many threads.
+    """uint8 RGB pixels (n, height, width, 3) to float32 (n, outputs), for one look. Safe to call from many threads.
 
     `threads` is the number of threads in one inference on a CPU: all usable cores by default, which gives the lowest
     latency. For throughput, pass 1 and call from `workers` threads.
@@ -81,7 +81,7 @@ class Featurizer:
         if engine is None:
             raise DeviceError("The featurizer is closed.")
         if not len(pixels):
-            return np.empty((0, self._model.head.weight.shape[1]), np.float32)
+            return np.empty((0, self._model.outputs), np.float32)
         try:
             return engine(np.ascontiguousarray(pixels))
         except T3AError:
@@ -141,7 +141,7 @@ class Featurizer:
 
     def _load(self, providers: Sequence[Provider], precision: str) -> None:
         """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""
-        model, width = self._model, self._model.head.weight.shape[1]
+        model, width = self._model, self._model.outputs
         probes = model.arrays(PROBES)
         threads = self._threads if self.device == "cpu" else 1
         opener = partial(open_session, model.graph(precision), at_precision(providers, precision), threads=threads)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 from t3a.errors import FrameError, InputError
+from t3a.media.box import Box
 
 SIDES = ("left", "top", "right", "bottom")
 MARGIN = re.compile(rf"\s*({'|'.join(SIDES)})\s*[=:]\s*(?:(\d+(?:\.\d+)?)\s*%|(\d+)\s*(?:px)?)\s*", re.IGNORECASE)
@@ -44,3 +45,8 @@ class Crop:
         if left + right >= width or top + bottom >= height:
             raise FrameError(f"crop {self.text!r} leaves nothing of a {width} x {height} picture; use smaller margins")
         return left, top, width - right, height - bottom
+
+    def region(self, width: int, height: int) -> Box:
+        """The same in shares."""
+        left, top, right, bottom = self.box(width, height)
+        return Box(left / width, top / height, (right - left) / width, (bottom - top) / height)

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from t3a.errors import FrameError, T3AError
 from t3a.media import jpeg
+from t3a.media.box import WHOLE, Box
 from t3a.media.crop import Crop
 
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"})
@@ -43,6 +44,7 @@ class Decoded:
     image: Image.Image  # upright RGB, cropped, perhaps decoded at a reduced scale
     width: int  # at full scale
     height: int
+    region: Box = WHOLE  # what the crop keeps
 
 
 class _Whole(io.BytesIO):
@@ -130,7 +132,7 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         across, down = image.width / width, image.height / height
         x, y = min(math.ceil(left * across), image.width - 1), min(math.ceil(top * down), image.height - 1)
         image = image.crop((x, y, max(int(right * across), x + 1), max(int(bottom * down), y + 1)))
-    return Decoded(image, right - left, bottom - top)
+    return Decoded(image, right - left, bottom - top, crop.region(width, height) if crop else WHOLE)
 
 
 def _open(content: bytes) -> Image.Image:

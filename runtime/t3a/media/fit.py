@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from t3a.media.box import WHOLE, Box
+
 RESIZES = ("stretch", "cover")
 INTERPOLATIONS = ("bilinear", "bicubic", "lanczos", "nearest")
 
@@ -43,20 +45,18 @@ class Fit:
     def _before_crop(self) -> tuple[int, int]:
         return int(self.size[0] / self.crop_fraction), int(self.size[1] / self.crop_fraction)
 
-    def __call__(self, image: Image.Image) -> np.ndarray:
-        """Return uint8 (height, width, 3): torchvision's antialiased `Resize`, then its `CenterCrop`."""
+    def __call__(self, image: Image.Image, part: Box = WHOLE) -> np.ndarray:
+        """Return uint8 (height, width, 3): torchvision's antialiased `Resize` of `part`, then its `CenterCrop`."""
         (height, width), (down, across) = self.size, self._before_crop
+        x, y, wide, high = (share * side for share, side in zip(part, image.size * 2, strict=True))
         if self.resize == "cover":
-            down, across = (
-                max(down, across * image.height // image.width),
-                max(across, down * image.width // image.height),
-            )
+            down, across = max(down, int(across * high // wide)), max(across, int(down * wide // high))
         left, top = round((across - width) / 2), round((down - height) / 2)
         # Only the centre is computed, so that a long strip costs no more than any other picture.
         box = (
-            left * image.width / across,
-            top * image.height / down,
-            (left + width) * image.width / across,
-            (top + height) * image.height / down,
+            x + left * wide / across,
+            y + top * high / down,
+            min(x + (left + width) * wide / across, image.width),
+            min(y + (top + height) * high / down, image.height),
         )
         return np.asarray(image.resize((width, height), Image.Resampling[self.interpolation.upper()], box))

@@ -1,33 +1,41 @@
 """A frame of any kind, resized for the featurizer, with the thumbnail that the store keeps of it."""
 
 import io
+import math
 import os
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 
 import numpy as np
 from PIL import Image
 
 from t3a.errors import FrameError
+from t3a.media.box import WHOLE, Box
 from t3a.media.crop import Crop
-from t3a.media.decode import MAX_PIXELS, TOO_LARGE, decode, file_content
+from t3a.media.decode import MAX_PIXELS, TOO_LARGE, Decoded, decode, file_content
 from t3a.media.fit import Fit
 
 Frame = np.ndarray | Image.Image | bytes | bytearray | memoryview | str | os.PathLike
 
 THUMBNAIL_SIDE = 160
 THUMBNAIL_QUALITY = 60
+MARGIN = 1.2  # the side of what is looked at, over the longer side of its box
+SMALLEST_PART = 0.05  # of the picture's longer side
 
 
 @dataclass(frozen=True)
-class Picture:
+class View:
+    """What a model is shown in one look."""
+
     pixels: np.ndarray  # uint8 (height, width, 3), RGB, at the model's size
-    width: int  # of what the crop keeps of the upright frame, before resizing
+    width: int  # of that part of the upright frame, before resizing
     height: int
-    stretched: bool = True  # else `pixels` has true proportions, and shows only the centre
+    fit: Fit
 
     def thumbnail(self) -> bytes:
         """Return a small JPEG of what the model saw, in its true proportions."""
-        height, width = (self.height, self.width) if self.stretched else self.pixels.shape[:2]
+        height, width = (self.height, self.width) if self.fit.resize == "stretch" else self.pixels.shape[:2]
         scale = min(THUMBNAIL_SIDE / max(width, height), 1)
         size = max(round(width * scale), 1), max(round(height * scale), 1)
         file = io.BytesIO()
@@ -35,6 +43,37 @@ class Picture:
             file, "JPEG", quality=THUMBNAIL_QUALITY
         )
         return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Picture(View):
+    """The view of all that the crop keeps of a frame, from which closer ones can be had."""
+
+    decoded: Decoded  # at the scale that the whole needed
+    original: Callable[[tuple[int, int]], Decoded]  # decodes again, at a scale that covers (height, width)
+
+    @property
+    def region(self) -> Box:
+        return self.decoded.region
+
+    def parts(self, boxes: Sequence[Box]) -> Iterator[View]:
+        """Cut a square around each box from the original's pixels. It stays inside the picture, as a box need not."""
+        original = lru_cache(1)(self.original)
+        for box in boxes:
+            part, decoded = self._around(box.within(self.region).clipped()), self.decoded
+            # Whole powers of two, as JPEG's are, so that the boxes of a frame can share a decoding.
+            zoom = 2 ** math.ceil(-math.log2(min(part.width, part.height)))
+            if zoom > 1 and decoded.image.size != (self.width, self.height):
+                decoded = original((zoom * self.fit.at_least[0], zoom * self.fit.at_least[1]))
+            width, height = max(round(part.width * self.width), 1), max(round(part.height * self.height), 1)
+            yield View(self.fit(decoded.image, part), width, height, self.fit)
+
+    def _around(self, box: Box) -> Box:
+        side = MARGIN * max(box.width * self.width, box.height * self.height)
+        side = max(side, SMALLEST_PART * max(self.width, self.height))
+        width, height = min(side / self.width, 1), min(side / self.height, 1)
+        x, y = box.x + (box.width - width) / 2, box.y + (box.height - height) / 2
+        return Box(min(max(x, 0), 1 - width), min(max(y, 0), 1 - height), width, height)
 
 
 def resize_reference(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
@@ -51,23 +90,25 @@ def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", cro
     fit = fit if isinstance(fit, Fit) else Fit(fit)
     if color not in ("rgb", "bgr"):
         raise FrameError(f"color is {color!r}; expected 'rgb' or 'bgr'")
-    if isinstance(frame, np.ndarray):
-        return _from_array(frame, fit, color, crop)
     if isinstance(frame, str | os.PathLike):
         with file_content(frame) as content:
             return prepare(content, fit, crop=crop)
     if isinstance(frame, bytearray | memoryview):
         frame = bytes(frame)
-    elif not isinstance(frame, bytes | Image.Image):
+    elif not isinstance(frame, bytes | Image.Image | np.ndarray):
         raise FrameError(
             f"the frame is of type {type(frame).__name__}; "
             "expected a uint8 array, a Pillow image, encoded bytes or a path"
         )
-    decoded = decode(frame, fit.at_least, crop)
-    return Picture(fit(decoded.image), decoded.width, decoded.height, fit.resize == "stretch")
+    if isinstance(frame, np.ndarray):
+        original = partial(_from_array, frame, color=color, crop=crop)
+    else:
+        original = partial(decode, frame, crop=crop)
+    decoded = original(fit.at_least)
+    return Picture(fit(decoded.image), decoded.width, decoded.height, fit, decoded, original)
 
 
-def _from_array(frame: np.ndarray, fit: Fit, color: str, crop: Crop | None) -> Picture:
+def _from_array(frame: np.ndarray, at_least: tuple[int, int], color: str, crop: Crop | None) -> Decoded:
     if frame.dtype != np.uint8:
         raise FrameError(f"the frame's dtype is {frame.dtype}; expected uint8, with values from 0 to 255")
     if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or not frame.size:
@@ -75,16 +116,17 @@ def _from_array(frame: np.ndarray, fit: Fit, color: str, crop: Crop | None) -> P
     height, width = frame.shape[:2]
     if height * width > MAX_PIXELS:
         raise FrameError(TOO_LARGE)
+    region = crop.region(width, height) if crop else WHOLE
     if crop:
         left, top, right, bottom = crop.box(width, height)
         frame = frame[top:bottom, left:right]
         height, width = frame.shape[:2]
-    frame = _halved(frame[..., 0] if frame.shape[2:] == (1,) else frame, fit.at_least)
+    frame = _halved(frame[..., 0] if frame.shape[2:] == (1,) else frame, at_least)
     if frame.ndim == 2:
         image = Image.fromarray(frame).convert("RGB")
     else:  # Pillow swaps the channels while it copies them in
         image = Image.frombuffer("RGB", frame.shape[1::-1], np.ascontiguousarray(frame), "raw", color.upper(), 0, 1)
-    return Picture(fit(image), width, height, fit.resize == "stretch")
+    return Decoded(image, width, height, region)
 
 
 def _halved(frame: np.ndarray, size: tuple[int, int]) -> np.ndarray:

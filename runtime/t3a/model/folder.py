@@ -12,6 +12,7 @@ import numpy as np
 from t3a.adjusters import Head, Tuning
 from t3a.errors import InputError, ModelError
 from t3a.media import Fit
+from t3a.model.looking import graph_width
 from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest
 
 
@@ -78,6 +79,15 @@ class Model:
     def size(self) -> tuple[int, int]:
         """The height and width of the featurizer's input."""
         return self.manifest.preprocessing.size
+
+    @property
+    def looks(self) -> int:
+        return 2 if self.manifest.cells else 1
+
+    @property
+    def outputs(self) -> int:
+        """How many numbers the graph gives for one look."""
+        return graph_width(self.head.weight.shape[1], self.manifest.cells)
 
     @cached_property
     def fit(self) -> Fit:

@@ -10,7 +10,7 @@ from t3a.errors import ModelError
 from t3a.media.fit import INTERPOLATIONS, RESIZES, Fit
 
 FORMAT = "t3a-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PRECISIONS = ("fp32", "fp16", "int8")
 ROLES = ("empty", "person", "vehicle")
 
@@ -62,6 +62,7 @@ class Manifest:
     variants: dict[str, Variant]
     provenance: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
+    cells: int = 0  # for which the graph says where to look again; 0 in a model of one look
 
     def to_json(self) -> str:
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
@@ -107,6 +108,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         },
         provenance=dict(content["provenance"]),
         checksums=dict(content["checksums"]),
+        cells=content.get("cells", 0),
     )
     _check(manifest)
     return manifest
@@ -124,6 +126,8 @@ def _check(manifest: Manifest) -> None:
         raise ValueError(f"its max_supports is {tuning.max_supports!r}; expected a positive whole number or null")
     if not all(0 < value < float("inf") for value in tuning.temperatures.values()):
         raise ValueError(f"its temperatures are {tuning.temperatures}; expected positive numbers")
+    if not (isinstance(manifest.cells, int) and manifest.cells >= 0):
+        raise ValueError(f"its cells is {manifest.cells!r}; expected a whole number from 0")
     if not manifest.variants or not all(variant.files for variant in manifest.variants.values()):
         raise ValueError("it names no featurizer")
     graphs = (file for variant in manifest.variants.values() for file in variant.files)

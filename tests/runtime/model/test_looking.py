@@ -1,0 +1,112 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import t3a
+from t3a.errors import FrameError, ModelError
+from t3a.featurizer import Featurizer
+from t3a.media import Crop, Fit, prepare
+from t3a.media.box import WHOLE, Box, Detection
+from t3a.model import Model
+from t3a.model.looking import locate
+from t3a.observer import Observer
+from tests.models import CLASSES, colour_of, make_model, scene_of
+
+DEER, FOX = Box(0.625, 0.125, 0.25, 0.25), Box(0.125, 0.5, 0.25, 0.25)
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    return {looks: Model.open(make_model(tmp_path_factory.mktemp("looks") / "m", looks=looks)) for looks in (1, 2)}
+
+
+def observe(model, frame, *boxes, **options):
+    with Featurizer(model, device="cpu") as featurizer:
+        detections = [Detection(box) for box in boxes] or None
+        seen = Observer(model, featurizer, thumbnails=True).observe(frame, detections=detections, **options)
+    return seen, [CLASSES[model.head.logits(one.features[None]).argmax()] for one in seen.looks]
+
+
+def encoded(pixels, kind="JPEG", **options):
+    Image.fromarray(pixels).save(file := io.BytesIO(), kind, quality=98, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("form", [np.asarray, Image.fromarray, encoded])
+@pytest.mark.parametrize("crop", [None, "top=12.5%,left=50%"])
+def test_the_second_look_finds_the_animal_and_says_where_in_the_whole_picture(models, form, crop):
+    seen, labels = observe(models[2], form(scene_of(("deer", DEER))), crop=Crop.parse(crop))
+    x, y, width, height = seen.looks[0].box
+    assert labels == ["deer"]
+    assert (x + width / 2, y + height / 2) == pytest.approx((0.75, 0.25), abs=0.07)
+    thumbnail = Image.open(io.BytesIO(seen.thumbnail))
+    assert thumbnail.width == thumbnail.height
+    assert thumbnail.getpixel((thumbnail.width // 2,) * 2) == pytest.approx(colour_of("deer"), abs=12)
+
+
+@pytest.mark.parametrize("looks", [1, 2])
+@pytest.mark.parametrize("crop", [None, "left=10%,bottom=20%"])
+def test_each_given_box_gets_its_own_answer_whatever_the_others(models, looks, crop):
+    frame, crop = encoded(scene_of(("deer", DEER), ("fox", FOX))), Crop.parse(crop)
+    seen, labels = observe(models[looks], frame, DEER, FOX, crop=crop)
+    assert (labels, [one.box for one in seen.looks]) == (["deer", "fox"], [DEER, FOX])
+    assert np.array_equal(seen.looks[1].features, observe(models[looks], frame, FOX, crop=crop)[0].looks[0].features)
+
+
+def test_the_whole_frame_is_a_box_like_any_other(models):
+    frame = encoded(scene_of(("deer", DEER)))
+    own, given = observe(models[1], frame)[0], observe(models[1], frame, WHOLE)[0]
+    assert np.array_equal(own.looks[0].features, given.looks[0].features)
+    assert (own.looks[0].box, own.thumbnail) == (WHOLE, given.thumbnail)
+
+
+@pytest.mark.parametrize("form", [np.asarray, encoded])
+def test_a_part_has_detail_that_the_first_look_lost(form):
+    frame = np.zeros((1024, 1024, 3), np.uint8)
+    frame[:, np.arange(1024) % 8 < 4] = 255
+    picture = prepare(form(frame), (32, 32))
+    (part,) = picture.parts([Box(0.5, 0.5, 0.04, 0.04)])
+    assert picture.pixels.std() < 5
+    assert part.pixels.std() > 70
+
+
+def test_boxes_are_on_the_upright_picture(models):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    sideways = encoded(np.rot90(scene_of(("deer", DEER), ("fox", FOX))), exif=exif)
+    assert observe(models[1], sideways, DEER, FOX)[1] == ["deer", "fox"]
+
+
+@pytest.mark.parametrize("fit", [Fit((16, 24)), Fit((16, 16), "cover", crop_fraction=0.9)])
+def test_any_box_of_any_picture_gives_a_part(fit):
+    random = np.random.default_rng(0)
+    for _ in range(200):
+        height, width = (int(side) for side in 2 ** random.uniform(0, 8, 2))
+        box = Box(*random.choice([0, 1, *random.uniform(-0.1, 1, 3)], 2), *random.choice([0, 1, random.random()], 2))
+        (part,) = prepare(np.full((height, width, 3), 77, np.uint8), fit).parts([box])
+        assert part.pixels.shape == (*fit.size, 3)
+        assert (part.pixels == 77).all()
+
+
+def test_cells_that_agree_outvote_a_likelier_one_and_two_animals_are_not_averaged():
+    votes = np.array([[0.35, 0.2, 0.2, 0.1, 0.1], [0.33, 0.79, 0.7, 0.2, 0.2], [0.32, 0.81, 0.7, 0.2, 0.2]])
+    assert locate(votes) == pytest.approx((0.7, 0.6, 0.2, 0.2), abs=0.002)
+    with pytest.raises(FrameError, match="not finite"):
+        locate(votes * np.nan)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_a_stream_looks_twice_at_each_precision(models, precision):
+    with t3a.Runtime(models[2].folder, device="cpu", precision=precision) as runtime:
+        frames = [scene_of(("deer", DEER)), scene_of(("fox", FOX))]
+        assert [runtime.stream("north").classify(frame).source_label for frame in frames] == ["deer", "fox"]
+
+
+def test_a_manifest_with_impossible_cells_is_refused(tmp_path):
+    path = make_model(tmp_path / "m", looks=2) / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"cells": -3}))
+    with pytest.raises(ModelError, match="cells is -3"):
+        Model.open(path.parent)
