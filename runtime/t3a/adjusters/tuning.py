@@ -8,6 +8,7 @@ from types import EllipsisType
 import numpy as np
 
 from t3a.adjusters.base import Adjuster, PlainHead
+from t3a.adjusters.blanks import blank_threshold, visit_emptiness
 from t3a.adjusters.guarded import GuardedT3A, usual_supports
 from t3a.adjusters.head import Head
 from t3a.adjusters.published import T3A
@@ -23,11 +24,12 @@ MAX_FRAMES = 10_000  # that tuning replays
 
 @dataclass(frozen=True)
 class Tuning:
-    """T3A's M, and the temperature that calibrates each adjuster, by name."""
+    """T3A's M and, for each adjuster, its temperature and the P(empty) above which a visit is surely empty."""
 
     max_supports: int | None = 100
     temperatures: dict[str, float] = field(default_factory=dict)
     calibrated: bool = False
+    blank_thresholds: dict[str, float] = field(default_factory=dict)
 
 
 def make_adjuster(
@@ -82,8 +84,15 @@ def tune(
     times = np.full(len(rows), np.nan) if times is None else times
     held_out = LeftOut(head, *(column[validation] for column in (rows, labels, domains, times)))
     best = _best_max_supports([held_out] if validation.any() else left_out)
-    temperatures = {name: _temperature(name, Tuning(best), left_out or [held_out]) for name in ADJUSTERS}
-    return Tuning(best, temperatures, calibrated=True)
+    tuning = Tuning(best, calibrated=True)
+    cameras = _cameras(left_out or [held_out])
+    for name in ADJUSTERS:
+        logits = [_in_batches(make_adjuster(name, turn.head, Tuning(best)), turn, rows) for turn, rows in cameras]
+        truth = np.concatenate([turn.labels[rows] for turn, rows in cameras])
+        tuning.temperatures[name] = fit_temperature(np.concatenate(logits), truth)
+        if left_out and head.empty is not None and (truth != head.empty).any():
+            tuning.blank_thresholds[name] = _blank_threshold(make_adjuster(name, head, tuning), cameras, logits)
+    return tuning
 
 
 def _cameras(turns: Sequence[LeftOut]) -> list[tuple[LeftOut, np.ndarray]]:
@@ -113,10 +122,15 @@ def _best_max_supports(turns: Sequence[LeftOut]) -> int | None:
     return max(SUPPORT_CHOICES, key=accuracy)
 
 
-def _temperature(name: str, tuning: Tuning, turns: Sequence[LeftOut]) -> float:
-    cameras = _cameras(turns)
-    logits = [_in_batches(make_adjuster(name, turn.head, tuning), turn, rows) for turn, rows in cameras]
-    return fit_temperature(np.concatenate(logits), np.concatenate([turn.labels[rows] for turn, rows in cameras]))
+def _blank_threshold(
+    adjuster: Adjuster, cameras: Sequence[tuple[LeftOut, np.ndarray]], logits: Sequence[np.ndarray]
+) -> float:
+    empty = adjuster.head.empty
+    visits = [
+        visit_emptiness(adjuster.probabilities(answers)[:, empty], turn.labels[rows] != empty, turn.times[rows])
+        for (turn, rows), answers in zip(cameras, logits, strict=True)
+    ]
+    return blank_threshold(np.concatenate(visits))
 
 
 def class_by_class(labels: np.ndarray) -> bool:

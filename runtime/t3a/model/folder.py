@@ -63,7 +63,8 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A hash of all that decides the model's answers, so a copy has the same id wherever it lies."""
-        content = [self.classes, asdict(self.manifest.preprocessing), asdict(self.tuning), self.manifest.checksums]
+        tuning = {name: value for name, value in asdict(self.tuning).items() if name != "blank_thresholds"}
+        content = [self.classes, asdict(self.manifest.preprocessing), tuning, self.manifest.checksums]
         return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
     @property

@@ -123,6 +123,9 @@ def _colours(text: str | None, flag: str) -> tuple[float, ...] | None:
 
 
 def _print(model: "Model") -> None:
+    from t3a.adjusters.blanks import RECALL
+    from t3a.cameras.cameras import DEFAULT_ADJUSTER
+
     variants, steps, provenance = model.manifest.variants, model.manifest.preprocessing, model.manifest.provenance
     if "from" in provenance:
         mean, std = (", ".join(f"{value:.4g}" for value in values) for values in (steps.mean, steps.std))
@@ -151,5 +154,10 @@ def _print(model: "Model") -> None:
         print(f"T3A's supports for each class (M), chosen on source validation images: {supports}.")
     else:
         print(f"There are no source validation images, so the model is uncalibrated and M is {supports}.")
+    if (threshold := model.tuning.blank_thresholds.get(DEFAULT_ADJUSTER)) is not None:
+        print(
+            f"A visit is surely empty if P(empty) is above {threshold} in all its frames. On source domains left out "
+            f"in turn, that keeps {RECALL:.0%} of the other visits or more."
+        )
     for role in dict.fromkeys(model.roles.values()):
         print(f"Classes that mean {role}: {', '.join(name for name in model.roles if model.roles[name] == role)}.")
