@@ -9,7 +9,9 @@ from typing import Any
 
 from t3a.data.listed_paths import locate
 from t3a.data.samples import Sample
-from t3a.errors import InputError
+from t3a.errors import FrameError, InputError
+from t3a.media.box import Box
+from t3a.media.decode import decode, file_content
 from t3a.text.names import listing
 from t3a.text.tables import MISSING
 from t3a.text.times import parse_times
@@ -35,6 +37,7 @@ def read_coco(path: Path, root: Path | None) -> list[Sample]:
     for reason, names in skipped.items():
         logger.info("%s: skipped images that %s: %s", path.name, reason, listing(names, len(names), 3))
     files = locate([_text(image["file_name"]) for image in images], path, root)
+    boxes = _boxes(path, document["annotations"], images, files)
     return [
         Sample(
             file,
@@ -43,6 +46,7 @@ def read_coco(path: Path, root: Path | None) -> list[Sample]:
             time,
             sequence if (sequence := _text(image.get("seq_id"))) not in MISSING else None,
             int(number) if (number := _text(image.get("frame_num"))).isdecimal() else 0,
+            boxes.get(_text(image["id"]), ()),
         )
         for image, file, time in zip(images, files, _times(path, images), strict=True)
     ]
@@ -86,6 +90,35 @@ def _labels(path: Path, document: dict[str, list[dict[str, Any]]]) -> dict[str, 
         if names.get(category):
             labels[_text(annotation["image_id"])].add(names[category])
     return labels
+
+
+def _boxes(
+    path: Path, annotations: list[dict[str, Any]], images: list[dict[str, Any]], files: list[Path]
+) -> dict[str, tuple[Box, ...]]:
+    """By image id. A `bbox` is in pixels of the size that the file states, since the images may have been shrunk."""
+    listed = {_text(image["id"]): (image, file) for image, file in zip(images, files, strict=True)}
+    boxes: dict[str, list[Box]] = defaultdict(list)
+    broken = []
+    for at, annotation in enumerate(annotations):
+        name, shares = _text(annotation["image_id"]), annotation.get("bbox_relative")
+        if name in listed and (shares or annotation.get("bbox")):
+            try:
+                size = (1.0, 1.0) if shares else _size(*listed[name])
+                values = zip(shares or annotation["bbox"], 2 * size, strict=True)
+                boxes[name].append(Box.checked(float(value) / side for value, side in values))
+            except (ValueError, TypeError, ArithmeticError, FrameError, OSError):
+                broken.append(f"annotations[{at}]")
+    if broken:
+        logger.warning("%s: ignored boxes that are not inside an image: %s", path.name, listing(broken, len(broken), 3))
+    return {name: tuple(own) for name, own in boxes.items()}
+
+
+def _size(image: dict[str, Any], file: Path) -> tuple[float, float]:
+    if image.get("width") and image.get("height"):
+        return float(image["width"]), float(image["height"])
+    with file_content(file) as content:
+        decoded = decode(content, (1, 1))
+    return decoded.width, decoded.height
 
 
 def _times(path: Path, images: list[dict[str, Any]]) -> list[datetime | None]:

@@ -13,6 +13,7 @@ from t3a.data.folders import read_folders
 from t3a.data.samples import Columns, Sample
 from t3a.data.spreadsheet import read_spreadsheet
 from t3a.errors import InputError
+from t3a.media.box import Box
 from t3a.media.capture import capture_time
 from t3a.text.names import commonest_spellings, likely_slips, listing, tidy
 
@@ -113,15 +114,17 @@ def _one_label_each(samples: list[Sample]) -> list[Sample]:
     """Spreadsheets repeat an image for each animal in it. A classifier can learn only from those of one species."""
     first: dict[tuple[Path, str], Sample] = {}
     mixed = {}
+    boxes: dict[tuple[Path, str], dict[Box, None]] = defaultdict(dict)
     for sample in samples:
         key = sample.path, sample.domain
         if first.setdefault(key, sample).label != sample.label:
             mixed[key] = sample.path
+        boxes[key].update(dict.fromkeys(sample.boxes))
     if len(mixed) == len(first) > 0:
         raise InputError(f"every image, such as {samples[0].path}, has several labels; expected one for each image")
     if mixed:
         logger.warning("Skipped images that have several labels: %s", listing(mixed.values(), len(mixed)))
-    return [sample for key, sample in first.items() if key not in mixed]
+    return [replace(sample, boxes=tuple(boxes[key])) for key, sample in first.items() if key not in mixed]
 
 
 def _with_own_times(samples: list[Sample]) -> list[Sample]:

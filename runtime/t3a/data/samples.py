@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
+from t3a.media.box import Box
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -15,6 +17,7 @@ class Sample:
     time: datetime | None = None
     sequence: str | None = None
     position: int = field(default=0, compare=False)  # within its sequence, whose frames often share one time
+    boxes: tuple[Box, ...] = field(default=(), compare=False)  # around what the label names
 
 
 @dataclass(frozen=True)

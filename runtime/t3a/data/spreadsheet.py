@@ -8,6 +8,7 @@ from pathlib import Path
 from t3a.data.listed_paths import forward, locate
 from t3a.data.samples import Columns, Sample
 from t3a.errors import InputError
+from t3a.media.box import Box
 from t3a.text.names import bare, listing
 from t3a.text.tables import Column, Row, Table, read_table
 from t3a.text.times import TIME_OF_DAY, parse_times
@@ -21,6 +22,7 @@ HEADERS = {
     "time": ("date time", "timestamp", "date time original", "date captured", "time", "date"),
     "sequence": ("sequence", "sequence id", "seq id", "burst", "event id"),
 }
+BOX = {name: Column((name,)) for name in Box._fields}
 FOLDER = Column(("relative path",))  # Timelapse keeps a file's folder apart from its name
 
 
@@ -30,7 +32,7 @@ def read_spreadsheet(path: Path, columns: Columns, root: Path | None, *, alone: 
     wanted = {
         key: _column(key, header, alone) for key, header in named.items() if header != "" or key in ("file", "label")
     }
-    with read_table(path, {**wanted, "folder": FOLDER, "date": Column(("date",))}) as table:
+    with read_table(path, {**wanted, **BOX, "folder": FOLDER, "date": Column(("date",))}) as table:
         listed = list(table.rows)
     for key in HEADERS:
         if key in table.headers and bare(table.headers[key]) not in (key, bare(named[key] or "")):
@@ -48,7 +50,7 @@ def read_spreadsheet(path: Path, columns: Columns, root: Path | None, *, alone: 
                 )
     files = locate([file_of(row) for row in rows], path, root)
     return [
-        Sample(file, row["label"], row["domain"] or path.stem, time, row.value("sequence") or None)
+        Sample(file, row["label"], row["domain"] or path.stem, time, row.value("sequence") or None, 0, _box(table, row))
         for row, file, time in zip(rows, files, _times(table, rows), strict=True)
     ]
 
@@ -67,6 +69,19 @@ def _column(key: str, header: str | None, alone: bool) -> Column:
         return Column(HEADERS[key], key in ("file", "label"), option)
     # Among several DATA, the option may be meant for another file, so this one's standard header serves too.
     return Column((header,) if alone else (header, key), True, option)
+
+
+def _box(table: Table, row: Row) -> tuple[Box, ...]:
+    cells = [row.value(name) for name in BOX]
+    if not any(cells) or not BOX.keys() <= table.headers.keys():  # x and y alone may be a camera's place
+        return ()
+    try:
+        return (Box.checked(cell.replace(",", ".") for cell in cells),)
+    except ValueError:
+        raise InputError(
+            f"{table.where(row)} has the box {cells}; expected x, y, width and height as shares of the picture, from 0 "
+            "to 1, or four blanks. Divide pixels by the picture's size, or rename these columns if they are no box."
+        ) from None
 
 
 def _times(table: Table, rows: list[Row]) -> list[datetime | None]:

@@ -1,6 +1,9 @@
 """A part of a picture, and what a detector says of one."""
 
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+SLACK = 0.1  # by which a box may stick out of its picture, before it is taken to be in other units
 
 
 class Box(NamedTuple):
@@ -10,6 +13,17 @@ class Box(NamedTuple):
     y: float
     width: float
     height: float
+
+    @classmethod
+    def checked(cls, values: Iterable[Any]) -> "Box":
+        """From four numbers that someone else wrote. Raises ValueError or TypeError unless they are shares."""
+        box = cls(*map(float, values))
+        spans = (box.x, box.x + box.width), (box.y, box.y + box.height)
+        if not all(-SLACK <= start <= min(end, 1) and end <= 1 + SLACK for start, end in spans):
+            raise ValueError(
+                f"a box is {list(box)}; expected x, y, width and height as shares of the picture, from 0 to 1"
+            )
+        return box if all(start >= 0 and end <= 1 for start, end in spans) else box.clipped()
 
     def within(self, region: "Box") -> "Box":
         """The same place, in shares of `region`."""
