@@ -14,8 +14,10 @@ from t3a.media import Crop, Frame
 from t3a.model import Model
 from t3a.pipeline import Pipeline
 from t3a.store.backup import back_up
-from t3a.stream import Prediction, Stream, Time, classify_many
+from t3a.stream import Boxes, Prediction, Stream, Time, classify_many
 from t3a.text.names import checked_name
+
+Item = tuple[Stream, Frame] | tuple[Stream, Frame, Time] | tuple[Stream, Frame, Time, Boxes]
 
 _open_here: WeakSet[Pipeline] = WeakSet()
 
@@ -87,10 +89,8 @@ class Runtime:
         self._pipeline.cameras.open(checked_name("camera", name), adjuster, crop=margins.text if margins else None)
         return Stream(name, self._pipeline, float(min_confidence), margins)
 
-    def classify_many(
-        self, frames: Iterable[tuple[Stream, Frame] | tuple[Stream, Frame, Time]], *, color: str = "rgb"
-    ) -> list[Prediction]:
-        """Classify (stream, frame) or (stream, frame, time) items, of any cameras, on all cores or in GPU batches.
+    def classify_many(self, frames: Iterable[Item], *, color: str = "rgb") -> list[Prediction]:
+        """Classify (stream, frame[, time[, boxes]]) items, of any cameras, on all cores or in GPU batches.
 
         The answers are those of calling `classify` on each in turn. If one frame is bad, no camera learns from any.
         """

@@ -2,22 +2,26 @@
 
 import math
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from t3a.cameras import Command
 from t3a.cores import ordered_map, usable_cores
+from t3a.data.detections import given_boxes
 from t3a.errors import FrameError, InputError
 from t3a.media import Crop, Frame
+from t3a.media.box import Box
 from t3a.observer import Observation
 from t3a.pipeline import Pipeline
 from t3a.text.names import checked_label
 
 Time = datetime | float | None
+Boxes = Iterable[Sequence[float] | Mapping[str, Any]] | np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,10 @@ class Prediction:
     source_confidence: float
     probabilities: dict[str, float]  # by class name, in the model's order
     _seq: int = field(repr=False, compare=False)
-    _features: np.ndarray = field(repr=False, compare=False)  # float16 (d,), so that a correction needs no store
+    _features: np.ndarray | None = field(repr=False, compare=False)  # float16 (d,), so that a correction needs no store
+    box: Box | None = None  # where the model looked; None if `boxes` held no animal
+    count: int | None = None  # of animals, where `boxes` were given
+    animals: tuple[tuple[str, float, Box], ...] = ()  # the label, confidence and box of each
 
 
 class Stream:
@@ -46,14 +53,15 @@ class Stream:
         self._min_confidence, self._crop = min_confidence, crop
         self._closed = False
 
-    def classify(self, frame: Frame, *, color: str = "rgb", time: Time = None) -> Prediction:
+    def classify(self, frame: Frame, *, color: str = "rgb", time: Time = None, boxes: Boxes = None) -> Prediction:
         """Classify a frame, and learn from it.
 
         `frame` is a uint8 array (height, width, 3) in `color` order or (height, width), a Pillow image, encoded bytes
-        or a path. `time` is when it was captured, as a datetime or in seconds since 1970.
+        or a path. `time` is when it was captured, as a datetime or in seconds since 1970. `boxes` are a detector's:
+        each an animal's (x, y, width, height) as shares of the picture, or one of MegaDetector's dicts.
         Raises FrameError for a frame that cannot be used, and then the camera's state is as it was.
         """
-        return self._answer(self._observe(frame, color, time))
+        return self._answer(self._observe(frame, color, time, boxes))
 
     def correct(self, seen: Prediction | str, label: str | None, *, new_species: bool = False) -> None:
         """Say what a frame shows, which teaches this camera from now on. None withdraws a correction.
@@ -72,7 +80,7 @@ class Stream:
         elif seen.camera != self.name:
             raise InputError(f"frame {id} is from camera {seen.camera!r}; correct it on that camera's stream")
         else:
-            label = None if label is None else checked_label(label, self._cameras.model.classes, new_species)
+            label = None if label is None else checked_label(label, self._cameras.model.labels, new_species)
             self._cameras.teach(self.name, seen._seq, seen._features, label)
 
     def freeze(self) -> None:
@@ -98,12 +106,12 @@ class Stream:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _observe(self, frame: Frame, color: str, time: Time) -> Observation:
+    def _observe(self, frame: Frame, color: str, time: Time = None, boxes: Boxes = None) -> Observation:
         """Do the work that holds no state, on the caller's thread."""
         self._check_open()
-        captured = _capture_time(time)
+        captured, found = _capture_time(time), None if boxes is None else given_boxes(boxes)
         try:
-            return self._pipeline.observer.observe(frame, captured, color=color, crop=self._crop)
+            return self._pipeline.observer.observe(frame, captured, color=color, crop=self._crop, detections=found)
         except (OSError, FrameError) as error:
             if not isinstance(frame, str | os.PathLike):
                 raise
@@ -116,7 +124,8 @@ class Stream:
         return Prediction(
             row.id, self.name, seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
             row.source_label, row.source_confidence or 0.0,
-            dict(zip(self._cameras.model.classes, probabilities.tolist(), strict=True)), row.seq, seen.looks[0].half,
+            probabilities, row.seq, seen.looks[0].half if seen.looks else None, row.box, row.count,
+            tuple((*one.top[0], one.box) for one in row.subjects or () if one.role == "animal"),
         )  # fmt: skip
 
     def _command(self, action: str) -> None:
@@ -134,13 +143,13 @@ def classify_many(pipeline: Pipeline, items: Iterable[Sequence], color: str) -> 
 
     def observe(numbered: tuple[int, Sequence]) -> tuple[Stream, Observation]:
         index, item = numbered
-        if not (isinstance(item, tuple | list) and len(item) in (2, 3) and isinstance(item[0], Stream)):
-            raise InputError(f"item {index} is not a (stream, frame) or (stream, frame, time) tuple")
-        stream, frame, time = item[0], item[1], item[2] if len(item) == 3 else None
+        if not (isinstance(item, tuple | list) and len(item) in (2, 3, 4) and isinstance(item[0], Stream)):
+            raise InputError(f"item {index} is not a (stream, frame) tuple, perhaps followed by a time and boxes")
+        stream, frame, *rest = item
         if stream._pipeline is not pipeline:
             raise InputError(f"item {index} names a stream of another runtime")
         try:
-            return stream, stream._observe(frame, color, time)
+            return stream, stream._observe(frame, color, *rest)
         except FrameError as error:
             raise FrameError(f"item {index}: {error}") from error
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from datetime import datetime
+from datetime import datetime, tzinfo
 
 import numpy as np
 import pytest
@@ -17,6 +17,15 @@ from tests.models import picture_of
 
 FRAMES = [blend(seed) for seed in range(40)]
 ADJUSTERS = ["guarded", "t3a", "none"]
+
+
+class NotATime(datetime):
+    """As pandas.NaT is."""
+
+    def timetuple(self):
+        raise ValueError("NaTType does not support timetuple")
+
+    timestamp = timetuple
 
 
 def answers(stream, frames=FRAMES):
@@ -119,17 +128,21 @@ def test_many_threads(model, tmp_path):
         (np.zeros(8, np.uint8), {}, "shape"), (None, {}, "NoneType"), ([[1]], {}, "list"), (b"", {}, "empty"),
         (b"not a picture at all", {}, "not a JPEG"), ("missing.jpg", {}, r"missing\.jpg"),
         (FRAMES[0], {"color": "hsv"}, "hsv"), (FRAMES[0], {"time": "noon"}, "noon"),
-        (FRAMES[0], {"time": np.nan}, "nan"),
+        (FRAMES[0], {"time": np.nan}, "nan"), (FRAMES[0], {"time": NotATime(1, 1, 1)}, "names a moment"),
+        (FRAMES[0], {"time": datetime(2024, 5, 4, tzinfo=tzinfo())}, "names a moment"),
+        (FRAMES[0], {"boxes": [(10, 20, 30, 40)]}, "shares"), (FRAMES[0], {"boxes": (0, 0, 1, 1)}, "a list of"),
+        (FRAMES[0], {"boxes": [(0, 0, np.nan, 1)]}, "nan"), (FRAMES[0], {"boxes": [(0, 0, 1, 1)] * 501}, "500"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )  # fmt: skip
-def test_a_bad_frame_is_named_and_changes_nothing(model, frame, options, message):
-    with t3a.Runtime(model) as runtime:
+def test_a_bad_frame_is_named_and_changes_nothing(model, tmp_path, frame, options, message):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
         gate = runtime.stream("gate")
         seen = answers(gate, FRAMES[:20])
         with pytest.raises(t3a.FrameError, match=message):
             gate.classify(frame, **options)
         assert seen + answers(gate, FRAMES[20:]) == alone(model)
+    assert len(frames_of(tmp_path)) == 40
 
 
 def test_one_bad_frame_or_overflow_in_a_batch_teaches_nothing(model, monkeypatch):

@@ -34,7 +34,7 @@ class Announcer:
     ) -> None:
         self._camera, self._gap, self._wanted, self._outbox = camera, rules.gap, wanted, outbox
         self._results, self._with_snapshots = results, snapshots
-        self._tracker = EventTracker(rules, results.model.roles)
+        self._tracker = EventTracker(rules, results.model.all_roles)
         self._snapshots: dict[str, bytes] = {}  # by frame id, of those that may yet be a best frame
         self._last_frame: float | None = time.monotonic()  # None once the listeners know that the event is over
         self._over: tuple[str, int] | None = None  # the id and length with which it was ended

@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.adjusters import Adjuster
+from t3a.cameras.answers import verdict
 from t3a.observer import Observation
 from t3a.store.arrays import Arrays
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
 
-TOP = 5  # classes whose probabilities the store keeps
 MAX_REPLAY = 256  # frames between checkpoints
 
 
 class Answer(NamedTuple):
     row: FrameRecord
-    probabilities: np.ndarray  # float32 (classes,)
+    probabilities: dict[str, float]  # by label, the model's classes first
 
 
 class Camera:
@@ -78,43 +78,35 @@ class Camera:
             self.adjuster.withdraw(seq)
 
     def _answer(self, seen: Observation, seq: int, min_confidence: float, file: FileRecord | None) -> Answer:
-        adjuster, model, (look,) = self.adjuster, self._model, seen.looks
-        rows, times = look.features[None], [seen.seconds]
-        if self.record.frozen:
-            logits = adjuster.predict(rows, times)
-        else:
-            logits = adjuster.step(rows, times, ids=[seq])
-            self._learned.append((rows, times, seq))
-        probabilities = adjuster.probabilities(logits)[0]
-        source_logits = adjuster.head.logits(rows)[0].astype(np.float64)
-        source_odds = np.exp((source_logits - source_logits.max()) / model.tuning.temperatures.get("none", 1.0))
-        order, source = np.argsort(-logits[0], kind="stable")[:TOP].tolist(), int(source_logits.argmax())
-        confidence = float(probabilities[order[0]])
-        empty = [model.classes.index(name) for name, role in model.roles.items() if role == "empty"]
+        # Only the surest animal teaches. The others are answered first, without a time, so it cannot sway them.
+        logits = [self.adjuster.predict(look.features[None]) for look in seen.looks[1:]]
+        for look in seen.looks[:1]:
+            rows, times = look.features[None], [seen.seconds]
+            if self.record.frozen:
+                logits.insert(0, self.adjuster.predict(rows, times))
+            else:
+                logits.insert(0, self.adjuster.step(rows, times, ids=[seq]))
+                self._learned.append((rows, times, seq))
+        fields, probabilities = verdict(seen, logits, self.adjuster, self._model)
         row = FrameRecord(
-            id=file.frame_id(seen.number) if file else _stream_id(self.record.name, seq, look.features),
+            id=file.frame_id(seen.number) if file else _stream_id(self.record.name, seq, seen),
             camera=self.record.name,
             seq=seq,
-            model=model.id,
+            model=self._model.id,
             time=seen.time,
             time_source=seen.time_source,
-            model_label=model.classes[order[0]],
-            model_confidence=confidence,
-            source_label=model.classes[source],
-            source_confidence=float(1 / source_odds.sum()),
-            model_uncertain=confidence < min_confidence,
-            top=tuple((model.classes[index], round(float(probabilities[index]), 4)) for index in order),
-            empty_probability=min(float(probabilities[empty].sum()), 1.0),
+            model_uncertain=fields["model_confidence"] < min_confidence,
             number=seen.number,
             file=file,
-            box=look.box,
+            **fields,
         )
         return Answer(row, probabilities)
 
 
-def _stream_id(camera: str, seq: int, features: np.ndarray) -> str:
+def _stream_id(camera: str, seq: int, seen: Observation) -> str:
     """A stream's seq comes round again if a crash loses its last frames, so the content is part of the id.
 
     Neighbours share its start, so that a commit writes one page of the index for them, and not one each.
     """
-    return stable_id(camera, seq // 256)[:7] + stable_id(camera, seq, features[:16].tobytes().hex())[7:]
+    content = seen.looks[0].features[:16].tobytes() if seen.looks else seen.thumbnail
+    return stable_id(camera, seq // 256)[:7] + stable_id(camera, seq, content.hex())[7:]

@@ -47,7 +47,7 @@ def check(command: Command, results: Results) -> None:
         if command.camera not in ("", frame.camera):
             raise InputError(f"frame {id} is from camera {frame.camera!r}; correct it on that camera's stream")
         if label is not None:
-            checked_label(label, results.model.classes, command.new_species)
+            checked_label(label, results.model.labels, command.new_species)
     if command.action == "correct":
         return
     snapshots = results.snapshots(results.camera(command.camera).name)
@@ -85,14 +85,14 @@ def apply_queued(results: Results, carry_out: Callable[[Command, int], None]) ->
 
 
 def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
-    classes = results.model.classes
+    labels = results.model.labels
     frames = [frame for id, _ in command.corrections if (frame := results.frame(id))]
     cameras = {name: roster.change(name) for name in {frame.camera for frame in frames}}  # first, as it may fail
     writes: list[Write] = []
     for frame, (id, typed) in zip(frames, command.corrections, strict=True):
-        label = None if typed is None else checked_label(typed, classes, command.new_species)
+        label = None if typed is None else checked_label(typed, labels, command.new_species)
         cameras[frame.camera].teach(frame.seq, results.features(id), label)
-        writes.append(partial(Writer.set_correction, id=id, label=label, new_species=label not in (None, *classes)))
+        writes.append(partial(Writer.set_correction, id=id, label=label, new_species=label not in (None, *labels)))
     for camera in cameras.values():
         camera.checkpoint()
     return writes

@@ -15,7 +15,7 @@ from typing import Any
 from t3a.errors import InputError
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.safe_paths import check_folder
-from t3a.outputs.sightings import EventFinder, by_file, role_of, telling_frame
+from t3a.outputs.sightings import EventFinder, by_file, telling_frame
 from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
 from t3a.store import FrameRecord, Results, summaries
 from t3a.store.events import stored_events
@@ -99,7 +99,7 @@ def _ask(
 ) -> tuple[dict[str, list[Deployment]], dict[str, tuple[str, str | None]]]:
     """Read what the user gave, or name all that is missing in one message."""
     cameras = summaries.has_zoneless_times(results, camera)
-    roles = {label: role_of(label, results.model) for label in summaries.sure_labels(results, camera)}
+    roles = {label: results.model.role_of(label) for label in summaries.sure_labels(results, camera)}
     meanings: dict[str, tuple[str, str | None]] = {
         label: (ROLE_TYPES[role], None) for label, role in roles.items() if role in ROLE_TYPES
     }

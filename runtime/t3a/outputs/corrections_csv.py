@@ -10,7 +10,6 @@ from pathlib import Path
 
 from t3a.data.spreadsheet import FOLDER, HEADERS, file_of
 from t3a.errors import InputError
-from t3a.outputs.sightings import role_of
 from t3a.store import FrameRecord, Results
 from t3a.store.places import Place, Places, open_places
 from t3a.store.revisions import Revisions
@@ -106,9 +105,9 @@ class _Reader:
         overrule: bool,
     ) -> None:
         self._results, self._places, self._exact = results, places, exact
-        self._check_label = cache(lambda typed: checked_label(typed, results.model.classes, new_species))
+        self._check_label = cache(lambda typed: checked_label(typed, results.model.labels, new_species))
         self._cameras = [camera.name for camera in results.cameras()]
-        self._class = cache(lambda typed: match(typed, results.model.classes))
+        self._class = cache(lambda typed: match(typed, results.model.labels))
         self._timelapse = "folder" in table.headers
         # A column that a reviewer added to our table is blank wherever there was nothing to say.
         self._our_column = fold(table.headers["label"]) == "label"
@@ -241,9 +240,9 @@ class _Reader:
     def _showing(self, frames: Sequence[FrameRecord], label: str) -> Sequence[FrameRecord]:
         """A clip's animal is seldom in every frame, and the empty ones would teach the camera wrongly."""
         model = self._results.model
-        if role_of(label, model) == "empty":
+        if model.role_of(label) == "empty":
             return frames
-        occupied = [frame for frame in frames if role_of(frame.label or "", model) != "empty"]
+        occupied = [frame for frame in frames if model.role_of(frame.label or "") != "empty"]
         return occupied or [min(frames, key=lambda frame: frame.empty_probability or 0.0)]
 
 

@@ -10,6 +10,7 @@ from t3a.store.records import FileRecord
 HEADER = (
     "camera", "file", "frame", "time", "status", "label", "confidence", "source_label", "source_confidence", "error",
     "id", "time_source", "uncertain", "model_label", "model_confidence", "reviewed", "partial",
+    "x", "y", "width", "height", "count", "animals",
 )  # fmt: skip
 
 
@@ -43,4 +44,5 @@ def frame_rows(
             frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
             error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
             rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
+            *(frame.box or (None,) * 4), frame.count, "; ".join(f"{n} {label}" for label, n in frame.animals.items()),
         )  # fmt: skip

@@ -1,4 +1,4 @@
-"""MegaDetector batch JSON 1.6, which Timelapse and AddaxAI open. A label is one detection of the whole picture."""
+"""MegaDetector batch JSON 1.6, which Timelapse and AddaxAI open."""
 
 import json
 import logging
@@ -6,10 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from t3a.outputs.sightings import by_file, role_of
+from t3a.media.box import WHOLE
+from t3a.outputs.sightings import by_file
 from t3a.outputs.target import rounded, writing
 from t3a.store import FrameRecord, ModelRecord, Results, summaries
-from t3a.store.records import FileRecord
+from t3a.store.records import FileRecord, Subject
 from t3a.text.names import fold
 
 logger = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ def write_megadetector(
     model = results.model
     labels = [*model.classes, *summaries.new_species(results)]
     # Timelapse calls a file incompatible if a detection category's name is a classification's too.
-    species = [label for label in labels if role_of(label, model) == "animal" and fold(label) not in CATEGORIES]
+    species = [label for label in labels if model.role_of(label) == "animal" and fold(label) not in CATEGORIES]
     ids = {label: str(at) for at, label in enumerate(species, 1)}
     start = {
         "info": {"format_version": "1.6", "detector": "t3a", "classifier": f"t3a model {model.id}"},
@@ -47,24 +48,31 @@ def _findings(
     if frames[0].status == "error":
         failure = {"failure": file.error or "the file could not be read", "detections": None}
         return {**failure, "frame_rate": -1, "frames_processed": []} if file.video else failure
-    found = {"detections": [detection for frame in frames if (detection := _detection(frame, model, ids))]}
+    found = {"detections": [_detection(one, frame, ids) for frame in frames for one in _subjects(frame, model)]}
     if file.video:
         return {"frame_rate": file.frame_rate, "frames_processed": [frame.number for frame in frames], **found}
     return found
 
 
-def _detection(frame: FrameRecord, model: ModelRecord, ids: Mapping[str, str]) -> dict[str, Any] | None:
-    role = role_of(frame.label or "", model)
-    if role == "empty":
-        return None
-    likeliest = ((frame.correction, 1.0),) if frame.correction else frame.top
+def _subjects(frame: FrameRecord, model: ModelRecord) -> Sequence[Subject]:
+    """Without a detector's boxes, the frame's label is one detection of the whole picture."""
+    if frame.subjects is not None:
+        return frame.subjects
+    if (role := model.role_of(frame.label or "")) == "empty":
+        return ()
+    if frame.correction:
+        return [Subject(WHOLE, role, 1.0, ((frame.correction, 1.0),))]
+    return [Subject(WHOLE, role, 1.0 - (frame.empty_probability or 0.0), frame.top)]
+
+
+def _detection(subject: Subject, frame: FrameRecord, ids: Mapping[str, str]) -> dict[str, Any]:
     detection: dict[str, Any] = {
-        "category": CATEGORIES[role],
-        "conf": 1.0 if frame.correction else rounded(1.0 - (frame.empty_probability or 0.0)),
-        "bbox": [0, 0, 1, 1],
+        "category": CATEGORIES[subject.role],
+        "conf": rounded(subject.score),
+        "bbox": subject.box,
     }
-    if frame.label in ids:
-        detection["classifications"] = [[ids[label], odds] for label, odds in likeliest if label in ids and odds > 0]
+    if subject.label in ids:
+        detection["classifications"] = [[ids[label], odds] for label, odds in subject.top if label in ids and odds > 0]
     if frame.number is not None:
         detection["frame_number"] = frame.number
     return detection

@@ -119,5 +119,5 @@ def _texts(results: Results) -> Iterator[dict[str, str]]:
 def _was(then: dict[str, str], now: dict[str, str]) -> bool:
     if (then["reviewed"], now["reviewed"]) == ("false", "true"):
         now = now | {"label": now["model_label"], "confidence": now["model_confidence"], "reviewed": "false"}
-        now["uncertain"] = then["uncertain"]
+        now |= {name: then[name] for name in ("uncertain", "count", "animals") if name in then}
     return then.items() <= now.items()

@@ -7,16 +7,6 @@ from itertools import groupby
 from t3a.store import FrameRecord, ModelRecord, Results
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
-from t3a.text.names import bare
-
-ROLE_WORDS = {"empty": "empty", "blank": "empty", "person": "person", "human": "person", "vehicle": "vehicle"}
-
-
-def role_of(label: str, model: ModelRecord) -> str:
-    """Return "empty", "person", "vehicle" or "animal". A reviewer may add one of the first three to a model."""
-    if label in model.classes:
-        return model.roles.get(label, "animal")
-    return ROLE_WORDS.get(bare(label), "animal")
 
 
 def camera_names(results: Results, camera: str | None) -> list[str]:
@@ -32,7 +22,7 @@ def by_file(results: Results, camera: str | None) -> Iterator[tuple[FileRecord, 
 
 def telling_frame(frames: Sequence[FrameRecord], model: ModelRecord) -> FrameRecord:
     """The frame whose label is its clip's: anything outranks empty, a reviewer the model, and then the votes count."""
-    seen = [frame for frame in frames if frame.label and role_of(frame.label, model) != "empty"] or frames
+    seen = [frame for frame in frames if frame.label and model.role_of(frame.label) != "empty"] or frames
     seen = [frame for frame in seen if frame.correction] or seen
     votes: Counter[str | None] = Counter(frame.label for frame in seen)
     return max(seen, key=lambda frame: (votes[frame.label], frame.confidence or 0.0))

@@ -7,13 +7,13 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 
 import jinja2
 from markupsafe import Markup
 
 from t3a.errors import InputError
-from t3a.outputs.sightings import role_of
 from t3a.outputs.target import writing
 from t3a.progress import Progress, silent
 from t3a.report.packing import as_json, pack_galleries, pack_tally
@@ -55,11 +55,12 @@ def write_report(
             progress("Counting sightings, camera by camera", len(tallies), len(records))
 
         model = results.model
-        new_species = sorted({label for tally in tallies for label in tally.classes} - set(model.classes))
-        labels = {label: place for place, label in enumerate([*model.classes, *new_species])}
-        roles = {label: role_of(label, model) for label in labels}
+        known = model.labels if summaries.has_frames(results, detected=True) else model.classes
+        new_species = sorted({label for tally in tallies for label in tally.classes} - set(known))
+        labels = {label: place for place, label in enumerate([*known, *new_species])}
+        roles = {label: model.role_of(label) for label in labels}
         private = set() if people else {label for label, role in roles.items() if role == "person"}
-        blind = not people and private.isdisjoint(model.classes)
+        blind = not people and private.isdisjoint(model.classes) and summaries.has_frames(results, detected=False)
         if blind:
             log.warning("the model has no class for people, so only those that a reviewer marked can be left out")
 
@@ -111,7 +112,7 @@ def _context(
         "revision": corrections[0][2] if corrections else 0,
         "corrections": corrections,
         "labels": list(labels),
-        "classes": len(results.model.classes),
+        "classes": len(list(takewhile(results.model.labels.__contains__, labels))),
         "empty": [labels[label] for label, role in roles.items() if role == "empty"],
         "cameras": [pack_tally(tally, labels) for tally in tallies],
     }

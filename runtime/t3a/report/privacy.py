@@ -21,9 +21,10 @@ def events_with_people(results: Results, tally: Tally, people: Collection[str]) 
     recent: deque[tuple[float, int]] = deque()  # the time of each latest event's last frame so far
     last_person = float("inf")
     previous, follows_review = None, False
-    for seq, time, time_source, label, source_label, correction in summaries.timed_answers(results, tally.camera.name):
+    answers = summaries.timed_answers(results, tally.camera.name)
+    for seq, time, time_source, label, source_label, correction, boxed_person in answers:
         event = tally.sightings.best_of(seq)
-        person = label in people or source_label in people or correction in people
+        person = boxed_person or label in people or source_label in people or correction in people
         if person or follows_review:
             private.add(event)
         follows_review = correction in people and time_source not in CAPTURE_TIMES

@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 
-from t3a.outputs.sightings import role_of
 from t3a.store import CameraRecord, Results, summaries
 from t3a.store.events import Event, stored_events
 from t3a.text.times import CAPTURE_TIMES
@@ -81,7 +80,7 @@ def tally_camera(results: Results, camera: CameraRecord) -> Tally:
         tally.add(event)
 
     def place(entry: tuple[str, ClassTally]) -> tuple[bool, int, int]:
-        return role_of(entry[0], results.model) == "empty", -entry[1].sightings, -entry[1].frames
+        return results.model.role_of(entry[0]) == "empty", -entry[1].sightings, -entry[1].frames
 
     tally.classes = dict(sorted(tally.classes.items(), key=place))
     tally.errors = summaries.count_files(results, camera.name, faulty=True)

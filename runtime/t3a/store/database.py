@@ -19,6 +19,7 @@ FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
 BUSY_SECONDS = 30
 # SQLite keeps no checksums, so damage inside a value shows only as one of these, when the value is decoded.
 UNDECODABLE = (
+    AttributeError,
     ValueError,
     LookupError,
     TypeError,

@@ -133,11 +133,11 @@ class EventTracker:
 def stored_events(results: Results, camera: str, *, gap: float | None = None) -> Iterator[Event]:
     """Yield a camera's events with corrections applied, by the rules that it ran under unless `gap` is given."""
     rules = EventRules(**results.camera(camera).settings.get("events", {}))
-    tracker = EventTracker(rules if gap is None else replace(rules, gap=gap), results.model.roles)
+    tracker = EventTracker(rules if gap is None else replace(rules, gap=gap), results.model.all_roles)
     frames = results.frames(camera)
     query = "SELECT last_seq, label, frames FROM thinned_events WHERE camera = ? ORDER BY first_seq"
     for last_seq, label, count in results.rows(query, camera):
-        yield _thinned_event(frames, last_seq, label, count, results.model.roles)
+        yield _thinned_event(frames, last_seq, label, count, results.model.all_roles)
     for frame in frames:
         yield from tracker.add(frame)
     yield from tracker.close()

@@ -17,7 +17,7 @@ from t3a.errors import InputError, StoreError
 from t3a.media.box import Box
 from t3a.store import database, migrations
 from t3a.store.arrays import IN_USE, load_state
-from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
+from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, Subject
 from t3a.text.names import unknown
 
 Record = TypeVar("Record")
@@ -26,7 +26,7 @@ FILE = "files.camera, path, fingerprint, import, files.time, files.time_source, 
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,
-        new_species, box, {FILE}
+        new_species, box, subjects, {FILE}
     FROM frames
     LEFT JOIN files ON files.id = frames.file
     LEFT JOIN imports ON imports.key = files.import
@@ -122,14 +122,14 @@ class Results:
     def frames(self, camera: str | None = None, start: int = 0) -> Iterator[FrameRecord]:
         """Yield rows camera by camera, each camera's in the order in which they were classified, from `seq` `start`."""
         if camera is None:
-            return self.records(_frame, f"{FRAMES} WHERE seq >= ? ORDER BY frames.camera, seq", start)
-        return self.records(_frame, f"{FRAMES} WHERE frames.camera = ? AND seq >= ? ORDER BY seq", camera, start)
+            return self.records(self._frame, f"{FRAMES} WHERE seq >= ? ORDER BY frames.camera, seq", start)
+        return self.records(self._frame, f"{FRAMES} WHERE frames.camera = ? AND seq >= ? ORDER BY seq", camera, start)
 
     def frame(self, id: str) -> FrameRecord | None:
-        return next(self.records(_frame, f"{FRAMES} WHERE frames.id = ?", id), None) if id.isascii() else None
+        return next(self.records(self._frame, f"{FRAMES} WHERE frames.id = ?", id), None) if id.isascii() else None
 
     def frame_at(self, camera: str, seq: int) -> FrameRecord | None:
-        return next(self.records(_frame, f"{FRAMES} WHERE frames.camera = ? AND seq = ?", camera, seq), None)
+        return next(self.records(self._frame, f"{FRAMES} WHERE frames.camera = ? AND seq = ?", camera, seq), None)
 
     def corrected_since(self, camera: str, revision: int) -> list[int]:
         """Return the `seq` of the camera's frames whose corrections were made, changed or withdrawn later."""
@@ -180,6 +180,17 @@ class Results:
         adjuster, _ = self.adjuster(self.camera(camera))
         return dict(zip(self.model.classes, adjuster.support_ids(), strict=True))
 
+    def _frame(self, row: Sequence[Any]) -> FrameRecord:
+        id, camera, seq, model, time, time_source, label, confidence, source_label, source_confidence = row[:10]
+        uncertain, top, empty_probability, number, root, correction, new_species, box, subjects = row[10:19]
+        return FrameRecord(
+            id, camera, seq, model, _time(time), time_source, label, confidence, source_label, source_confidence,
+            bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
+            _file(row[19:]) if row[19] is not None else None, root, correction, bool(new_species),
+            Box(*json.loads(box)) if box else None,
+            None if subjects is None else _subjects(subjects, label, correction, self.model),
+        )  # fmt: skip
+
 
 def _time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
@@ -209,12 +220,14 @@ def _file(row: Sequence[Any]) -> FileRecord:
     )
 
 
-def _frame(row: Sequence[Any]) -> FrameRecord:
-    id, camera, seq, model, time, time_source, label, confidence, source_label, source_confidence = row[:10]
-    uncertain, top, empty_probability, number, root, correction, new_species, box = row[10:18]
-    return FrameRecord(
-        id, camera, seq, model, _time(time), time_source, label, confidence, source_label, source_confidence,
-        bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
-        _file(row[18:]) if row[18] is not None else None, root, correction, bool(new_species),
-        Box(*json.loads(box)) if box else None,
-    )  # fmt: skip
+def _subjects(text: str, label: str, correction: str | None, model: ModelRecord) -> tuple[Subject, ...] | None:
+    """A correction relabels the boxes that gave the frame its label. Empty takes all of them away."""
+    subjects = [Subject(Box(*box), role, score, tuple(map(tuple, top))) for box, role, score, top in json.loads(text)]
+    if correction is None:
+        return tuple(subjects)
+    if (role := model.role_of(correction)) == "empty":
+        return ()
+    reviewed = (
+        Subject(one.box, role, one.score, ((correction, 1.0),)) if one.label == label else one for one in subjects
+    )
+    return tuple(reviewed) or None  # what the detector missed has no box

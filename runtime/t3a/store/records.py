@@ -2,13 +2,16 @@
 
 import hashlib
 import json
+from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
 from t3a.media.box import Box
+from t3a.text.names import ROLE_WORDS, bare
 
 
 def stable_id(*parts: str | int | None) -> str:
@@ -23,6 +26,41 @@ class ModelRecord:
     classes: tuple[str, ...]
     roles: dict[str, str]  # by class name: "empty", "person" or "vehicle"
     tuning: Tuning
+
+    def role_of(self, label: str) -> str:
+        """Return "empty", "person", "vehicle" or "animal". A detector or a reviewer may add one of the first three."""
+        return self.roles.get(label, "animal") if label in self.classes else ROLE_WORDS.get(bare(label), "animal")
+
+    def label_of(self, role: str) -> str:
+        """Return the class that means empty, person or vehicle or, if the model has none, that word."""
+        return next((name for name in self.classes if self.roles.get(name) == role), role)
+
+    @cached_property
+    def all_roles(self) -> dict[str, str]:
+        """`roles`, with the labels that a detector gives where the model has no class for them."""
+        return {self.label_of(role): role for role in ROLE_WORDS.values()} | self.roles
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """All that a frame can be answered with: the classes, and then a detector's labels."""
+        return tuple(dict.fromkeys([*self.classes, *self.all_roles]))
+
+    @cached_property
+    def animal_classes(self) -> list[int]:
+        return [index for index, name in enumerate(self.classes) if name not in self.roles]
+
+
+class Subject(NamedTuple):
+    """An animal, a person or a vehicle that a detector found in a frame."""
+
+    box: Box
+    role: str
+    score: float  # the detector's confidence
+    top: tuple[tuple[str, float], ...]  # its likeliest labels, highest first
+
+    @property
+    def label(self) -> str:
+        return self.top[0][0]
 
 
 @dataclass
@@ -85,6 +123,16 @@ class FrameRecord:
     correction: str | None = None
     new_species: bool = False
     box: Box | None = None  # where the model looked; format 1 did not record it
+    subjects: tuple[Subject, ...] | None = None  # with the correction applied; None where no detector has spoken
+
+    @property
+    def animals(self) -> Counter[str]:
+        """How many of each species a detector's boxes hold."""
+        return Counter(subject.label for subject in self.subjects or () if subject.role == "animal")
+
+    @property
+    def count(self) -> int | None:
+        return None if self.subjects is None else self.animals.total()
 
     @property
     def status(self) -> str:

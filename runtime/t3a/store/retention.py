@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from t3a.errors import StoreError
-from t3a.store import database
+from t3a.store import database, summaries
 from t3a.store.events import Event, EventRules, EventTracker
 from t3a.store.reader import Results
 from t3a.store.writer import Writer
@@ -130,7 +130,7 @@ class Retention:
     def _ended_events(self, camera: str, start: int) -> tuple[list[Event], EventTracker]:
         """Return the events that fill about one step."""
         rules = EventRules(**self._results.camera(camera).settings.get("events", {}))
-        tracker, events = EventTracker(rules, self._results.model.roles), []
+        tracker, events = EventTracker(rules, self._results.model.all_roles), []
         for count, frame in enumerate(self._results.frames(camera, start)):
             events += tracker.add(frame)
             if events and count >= self._chunk:
@@ -203,9 +203,10 @@ class Retention:
 
     def _first_person(self, event: Event) -> int | None:
         """The report hides an event's pictures if any frame may show a person, so one such row must stay."""
-        people = json.dumps([name for name, role in self._results.model.roles.items() if role == "person"])
-        query = """SELECT min(seq) FROM frames, json_each(?) AS person
-            WHERE camera = ? AND seq BETWEEN ? AND ? AND person.value IN (label, source_label)"""
+        people = json.dumps([name for name, role in self._results.model.all_roles.items() if role == "person"])
+        query = f"""SELECT min(seq) FROM frames, json_each(?) AS person
+            WHERE camera = ? AND seq BETWEEN ? AND ?
+            AND (person.value IN (label, source_label) OR {summaries.BOXED_PERSON})"""
         return self._results.row(query, people, event.camera, event.first.seq, event.last.seq)[0]
 
     def _forget(self, camera: str, start: int) -> int | None:

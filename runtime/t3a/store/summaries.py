@@ -6,6 +6,7 @@ from typing import Any
 from t3a.store.reader import Results
 
 REVIEWED = "frames LEFT JOIN corrections ON corrections.frame = frames.key"
+BOXED_PERSON = """subjects LIKE '%], "person", %'"""  # as each box's role follows its corners in that JSON
 OF_CAMERA = "camera = coalesce(?, camera)"
 
 
@@ -66,8 +67,8 @@ def label_counts(results: Results, camera: str) -> Iterator[tuple[str, str, int,
 
 
 def timed_answers(results: Results, camera: str) -> Iterator[Any]:
-    """Yield each frame's seq, time, source of time, label, source label and correction, in order."""
-    query = f"""SELECT seq, time, time_source, frames.label, source_label, corrections.label
+    """Yield each frame's seq, time, source of time, label, source label, correction, and whether a person has a box."""
+    query = f"""SELECT seq, time, time_source, frames.label, source_label, corrections.label, {BOXED_PERSON}
         FROM {REVIEWED} WHERE camera = ? AND frames.label IS NOT NULL ORDER BY seq"""
     return results.rows(query, camera)
 
@@ -78,3 +79,8 @@ def pictured_answers(results: Results, camera: str) -> Iterator[Any]:
             length(thumbnail) > 0
         FROM {REVIEWED} LEFT JOIN media ON media.frame = frames.key WHERE camera = ? AND frames.label IS NOT NULL"""
     return results.rows(query, camera)
+
+
+def has_frames(results: Results, *, detected: bool) -> bool:
+    """Whether any frame was classified with a detector's boxes or, with False, without them."""
+    return bool(results.row("SELECT 1 FROM frames WHERE label IS NOT NULL AND (subjects IS NOT NULL) = ?", detected))

@@ -107,7 +107,8 @@ class Writer:
                 frame.id, frame.camera, frame.seq, frame.model, file.id if frame.file and file else None, frame.number,
                 _text(frame.time), frame.time_source, frame.model_label, frame.model_confidence, frame.source_label,
                 frame.source_confidence, frame.model_uncertain, json.dumps(frame.top), frame.empty_probability,
-                frame.box and json.dumps([round(share, 4) for share in frame.box]), None,
+                frame.box and json.dumps([round(share, 4) for share in frame.box]),
+                None if frame.subjects is None else json.dumps(frame.subjects),
             )  # fmt: skip
             cursor = self.connection.execute(f"INSERT INTO frames VALUES (NULL{', ?' * len(values)})", values)
             if new.features is not None or new.thumbnail:

@@ -11,6 +11,7 @@ from t3a.errors import InputError
 
 MAX_NAME = 200  # characters in the name of a camera, a snapshot or a new species
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+ROLE_WORDS = {"empty": "empty", "blank": "empty", "person": "person", "human": "person", "vehicle": "vehicle"}
 SHORT = 5  # up to this length, real words differ by one letter: horse and house, moose and mouse
 LONGEST = 64  # longer names are not searched for slips
 

@@ -1,8 +1,11 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import t3a
 from t3a.cameras import Command, sending, submit
-from t3a.store import Results
+from t3a.store import Results, command_queue
 from t3a.store.writer import Writer
 from tests.cards import blend, frames_of
 from tests.models import picture_of
@@ -125,3 +128,43 @@ def test_a_command_that_nobody_answers_waits_for_the_next_writer(model, tmp_path
     t3a.Runtime(model, state=tmp_path).close()
     with Results.open(tmp_path) as results:
         assert results.camera("gate").frozen
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"action": "freeze", "camera": "gate", "colour": "red"}', '{"action": "paint", "camera": "gate"}', "[]", "{",
+        '{"action": "correct", "corrections": [1]}', '{"action": "reset", "camera": "gate", "name": [1]}',
+    ],
+)  # fmt: skip
+def test_a_command_that_cannot_be_read_is_refused_and_the_writer_goes_on(model, tmp_path, text):
+    with t3a.Runtime(model, state=tmp_path) as runtime, Results.latest(tmp_path) as results:
+        runtime.stream("gate").unfreeze()
+        key = command_queue.add(results, text)
+        assert submit(tmp_path, Command("freeze", "gate")) and results.camera("gate").frozen
+        with pytest.raises(t3a.InputError):
+            command_queue.applied(results, key)
+        assert runtime._pipeline.cameras.failure is None
+
+
+def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
+    flushing, flushed = threading.Event(), threading.Event()
+
+    def slow_disk(statement):
+        if statement == "COMMIT":
+            flushing.set()
+            assert flushed.wait(60)
+
+    with t3a.Runtime(model, state=tmp_path) as runtime, ThreadPoolExecutor(1) as pool:
+        runtime.stream("barn").close()  # so that it has to be loaded
+        gate, cameras = runtime.stream("gate"), runtime._pipeline.cameras
+        cameras._writer.connection.set_trace_callback(slow_disk)
+        seen = answers(gate, FRAMES[:10])
+        cameras._upkeep.hurry()
+        assert flushing.wait(60)
+        try:
+            seen += pool.submit(answers, gate, FRAMES[10:]).result(30)
+            assert pool.submit(lambda: answers(runtime.stream("barn"))).result(30) == seen
+        finally:
+            flushed.set()
+    assert len(frames_of(tmp_path)) == 60

@@ -15,7 +15,7 @@ def lines(change):
 EDITS = {
     "a label": lambda data: data.replace(b"ok,deer", b"ok,fox", 1),
     "a reviewed label": lambda data: data.replace(b"ok,lynx", b"ok,bobcat"),
-    "a tick": lambda data: data.replace(b"false,false\r\n", b"true,false\r\n", 1),
+    "a tick": lambda data: data.replace(b",false,false,", b",true,false,", 1),
     "a time": lambda data: data.replace(b"T12:", b"T13:"),
     "a column": lambda data: data.replace(b"\r\n", b",note\r\n"),
     "a cell past the last": lines(lambda rows: [*rows[:-1], rows[-1].rstrip() + b",look\r\n"]),

@@ -78,3 +78,38 @@ def test_a_reader_sees_one_moment(model, out):
             runtime.stream("gate").classify(blend(1))
         assert results.count() == results.camera("gate").seen == 1
     assert len(frames_of(out)) == 2
+
+
+def test_one_changed_bit_of_adjuster_state_is_noticed(model, out):
+    with closing(sqlite3.connect(out / "results.sqlite")) as connection, connection:
+        (data,) = connection.execute("SELECT data FROM blocks WHERE array = 'offset'").fetchone()
+        connection.execute("UPDATE blocks SET data = ? WHERE array = 'offset'", (bytes([data[0] ^ 1]) + data[1:],))
+    with t3a.Runtime(model, state=out) as runtime, pytest.raises(t3a.StoreError, match="damaged: its checksum"):
+        runtime.stream("gate")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE models SET head = substr(head, 1, 300)", "UPDATE models SET head = zeroblob(300)",
+        "UPDATE models SET about = '{'", "UPDATE models SET about = '{}'", "DELETE FROM models", "DROP TABLE blocks",
+        "UPDATE cameras SET settings = CAST(x'ff' AS TEXT)", "UPDATE cameras SET adjuster = 'g'",
+        "UPDATE states SET layout = '[]'", "UPDATE frames SET time = 'noon'", "UPDATE frames SET top = '[1]'",
+        0, 100, 5000,
+    ],
+)  # fmt: skip
+def test_damage_is_named_and_nothing_is_overwritten(model, out, damage):
+    store = out / "results.sqlite"
+    execute(out, damage) if isinstance(damage, str) else store.write_bytes(store.read_bytes()[:damage])
+    before = store.read_bytes()
+    with pytest.raises(t3a.StoreError, match="damaged"), t3a.Runtime(model, state=out) as runtime:
+        runtime.stream("gate")
+        frames_of(out)
+    assert store.read_bytes() == before
+
+
+def test_a_store_that_has_gone_missing_is_not_begun_again(model, out):
+    (out / "results.sqlite").unlink()
+    (out / "predictions.csv").write_text("camera,file")
+    with pytest.raises(t3a.StoreError, match="is missing"):
+        t3a.Runtime(model, state=out)
