@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import t3a
+from tests.cards import exiftool
 from tests.released.conftest import RELEASED
 
 
@@ -125,3 +126,12 @@ def test_its_edited_predictions_are_kept_and_applied(survey, cli):
     assert path.read_bytes() == edited
     current = read("results/predictions.current.csv")
     assert (len(current), current[2][5]) == (len(THEN) + 6, "fox")
+
+
+def test_files_that_were_tagged_and_moved_before_the_upgrade_keep_their_rows(survey, cli):
+    exiftool("-XMP:Subject+=bobcat", *Path("cards").rglob("IMG_*.JPG"))
+    for path in list(Path("cards").rglob("IMG_*.JPG")):
+        path.rename(path.with_name(f"2024_{path.name}"))
+    assert "classified 0 frames" in cli("run", "model", "cards", "--out", "results").stdout
+    now = as_released(read("results/predictions.csv"))
+    assert [[row[0], row[1].replace("2024_", ""), *row[2:]] for row in now] == THEN != now

@@ -33,7 +33,7 @@ def fill(folder: Path, thumbnails: list[bytes], frames: int, cameras: int, class
     with closing(Writer(folder)) as writer:
         writer.bind(model, head)
         with writer.transaction():
-            key = writer.add_import("cards")
+            key = writer.files.add_import("cards")
             for number in range(cameras):
                 camera, count = f"camera {number:04}", frames // cameras
                 adjuster = make_adjuster("t3a", head, model.tuning)

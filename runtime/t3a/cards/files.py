@@ -1,68 +1,66 @@
 """One file on a card: what a scan learns of it, and reading it through the featurizer."""
 
-import os
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
 from t3a.errors import FrameError
 from t3a.media import Crop
 from t3a.media.capture import capture_time
 from t3a.media.clips import Clip
 from t3a.media.decode import file_content
-from t3a.media.identity import fingerprint, fingerprint_of, read_start
-from t3a.media.walk import VIDEO_SUFFIXES, suffix
+from t3a.media.digest import Digest
+from t3a.media.identity import Glance, size_of
+from t3a.media.paths import storable
+from t3a.media.walk import is_video
 from t3a.observer import Observation, Observer
 from t3a.store.records import FileRecord
-
-Known = Callable[[str, str], FileRecord | None]
 
 
 @dataclass(frozen=True, slots=True)
 class CardFile:
-    path: str  # relative to the source, as the file system spells it
-    fingerprint: str  # empty if it could not be read
-    time: datetime | None
-    time_source: str | None
+    name: str  # relative to the source, as the file system spells it
+    fingerprint: str = ""  # empty if it could not be read
+    stamp: str | None = None
+    changed: int | None = None
+    time: datetime | None = None
+    time_source: str | None = None
+    digest: str = ""  # as much of it as it took to compare the file with the known ones
+    row: FileRecord | None = None  # its row, if the file has been left alone since
     error: str | None = None  # why it could not be read
 
     @property
+    def path(self) -> str:
+        return storable(self.name)
+
+    @property
     def video(self) -> bool:
-        return suffix(self.path) in VIDEO_SUFFIXES
-
-    def record(self, camera: str, import_key: int) -> FileRecord:
-        return FileRecord(
-            camera,
-            storable(self.path),
-            self.fingerprint,
-            import_key,
-            self.time,
-            self.time_source,
-            "ok",
-            video=self.video,
-        )
+        return is_video(self.name)
 
 
-def storable(name: str) -> str:
-    """Spell out the bytes of a file name that are not UTF-8, which neither SQLite nor a CSV can hold."""
-    return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
+class Reading(NamedTuple):
+    record: FileRecord  # for a file that failed, with the reason
+    frames: Sequence[Observation]
 
 
-def scan_file(root: Path, path: str, known: Known | None = None) -> CardFile:
-    """Fingerprint and date a file. `known` finds a stored row by path and fingerprint, whose time is then reused."""
-    file = root / path
+def scan_file(root: Path, name: str, stamped: Callable[[str, str], FileRecord | None] | None = None) -> CardFile:
+    """Glance at a file, and date it. `stamped` finds a stored row by its path and stamp."""
     try:
-        status, start = read_start(file)
+        glance = Glance.at(root / name)
     except OSError as error:
-        return CardFile(path, "", None, None, _unread(error))
-    mark = fingerprint(status.st_size, start)
-    if known and (stored := known(storable(path), mark)):
-        return CardFile(path, mark, stored.time, stored.time_source)
-    if taken := capture_time(file, start):
-        return CardFile(path, mark, *taken)
-    return CardFile(path, mark, datetime.fromtimestamp(min(max(int(status.st_mtime), 86400), 1 << 34)), "file")
+        return CardFile(name, error=unread(error))
+    changed = glance.status.st_ctime_ns
+    row = stamped(storable(name), glance.stamp) if stamped else None
+    # Tools that keep the time of modification cannot keep this one. A repair or a new date may lie between the samples.
+    if row and row.changed == changed:
+        return CardFile(name, row.fingerprint, glance.stamp, changed, row.time, row.time_source, row=row)
+    modified = datetime.fromtimestamp(min(max(int(glance.status.st_mtime), 86400), 1 << 34))
+    time, source = capture_time(root / name, glance.start) or (modified, "file")
+    sound = row if row and row.status == "ok" else None
+    return CardFile(name, glance.fingerprint, glance.stamp, changed, time, source, row=sound)
 
 
 @dataclass(frozen=True)
@@ -72,43 +70,52 @@ class FileReader:
     root: Path
     observer: Observer
     crop: Crop | None
-    fps: float
-    stop: threading.Event  # once set, a clip is abandoned, and its result must not be kept
+    fps: float = 1.0
+    stop: threading.Event = field(default_factory=threading.Event)  # abandons a clip, which must not then be kept
 
-    def read(self, file: CardFile, camera: str, import_key: int) -> tuple[FileRecord, list[Observation]]:
-        """Return the file's row and its frames. A file that fails is a row with its reason, and never an exception."""
-        record = file.record(camera, import_key)
-        if file.time is None or file.time_source is None:
-            return replace(record, status="unread", error=file.error), []
-        path, frames = self.root / file.path, []
+    def read(self, file: CardFile, camera: str, import_key: int) -> Reading:
+        """A file that fails is a row with its reason, and never an exception."""
+        record = FileRecord(
+            camera, file.path, file.fingerprint, import_key, file.time, file.time_source, "unread", file.error,
+            file.video, changed=file.changed,
+        )  # fmt: skip
+        if file.error:
+            return Reading(record, [])
+        frames, digest, rate, fault = [], Digest(), None, None
         try:
-            if not file.video:
-                with file_content(path) as content:
-                    _check_unchanged(file, fingerprint(len(content), content))
-                    return record, [self.observer.observe(content, file.time, file.time_source, crop=self.crop)]
-            _check_unchanged(file, fingerprint_of(path))
-            if file.fingerprint.startswith("0-"):
-                raise FrameError("the file is empty")
-            clip = Clip(path, self.fps)
-            for number, seconds, pixels in clip:
-                if self.stop.is_set():
-                    break
-                record = replace(record, frame_rate=clip.frame_rate)
-                time = file.time + timedelta(milliseconds=round(seconds * 1000))
-                frames.append(self.observer.observe(pixels, time, file.time_source, crop=self.crop, number=number))
-            if not frames:
-                raise FrameError("the clip holds no frames")
-        except FrameError as error:
-            return replace(record, status="partial" if frames else "error", error=str(error)), frames
+            try:
+                for frame, rate in self._frames(file, digest):  # noqa: B007
+                    frames.append(frame)
+            except FrameError as error:
+                fault = str(error)
+            # After the read, so that a file which is still being copied is neither taken nor called damaged.
+            if Glance.at(self.root / file.name).stamp != file.stamp:
+                raise OSError(None, "it changed after the scan")
         except OSError as error:
-            return replace(record, status="unread", error=_unread(error)), []
-        return record, frames
+            return Reading(replace(record, error=unread(error)), [])
+        status = "error" if not frames else "partial" if fault else "ok"
+        fault = fault or (None if frames else "the clip holds no frames")
+        record = replace(record, status=status, error=fault, frame_rate=rate, digest=digest.text, stamp=file.stamp)
+        return Reading(record, frames)
+
+    def _frames(self, file: CardFile, digest: Digest) -> Iterator[tuple[Observation, float | None]]:
+        """Yield each frame with its clip's rate."""
+        assert file.time and file.time_source
+        if not size_of(file.fingerprint):
+            raise FrameError("the file is empty")
+        if not file.video:
+            with file_content(self.root / file.name) as content:
+                digest.add_still(content)
+                seen = self.observer.observe(content, file.time, file.time_source, crop=self.crop)
+            yield seen, None
+            return
+        clip = Clip(self.root / file.name, self.fps, digest.add)
+        for number, seconds, pixels in clip:
+            if self.stop.is_set():
+                return
+            time = file.time + timedelta(milliseconds=round(seconds * 1000))
+            yield self.observer.observe(pixels, time, file.time_source, crop=self.crop, number=number), clip.frame_rate
 
 
-def _check_unchanged(file: CardFile, now: str) -> None:
-    if now != file.fingerprint:
-        raise OSError(None, "it changed after the scan")
-
-
-def _unread(error: OSError) -> str:
+def unread(error: OSError) -> str:
     return f"the file could not be read ({error.strerror or error}); the next run tries it again"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 
-from t3a.cards.files import CardFile, storable
+from t3a.cards.files import CardFile
 from t3a.text.times import CAPTURE_TIMES
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def capture_order(camera: str, files: Sequence[CardFile]) -> list[CardFile]:
             log.warning(
                 "camera %s: the clock seems to have been reset, from %s to %s at %s. "
                 "Folder and file numbers decide the order; the times are kept as recorded.",
-                *(camera, before, time, storable(path)),
+                *(camera, before, time, path),
             )
             return list(files)
     keys, time = [], dated[0][1] if dated else datetime.min

@@ -2,17 +2,21 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from t3a.cards.files import CardFile, Known, scan_file, storable
+from t3a.cards.files import CardFile, scan_file
 from t3a.cards.naming import TOP, is_dcim, naming, top_name
 from t3a.cards.order import capture_order
 from t3a.errors import InputError
+from t3a.media.identity import holds
+from t3a.media.paths import has_files, storable
 from t3a.media.walk import SUFFIXES, media_files, suffix
 from t3a.progress import Progress, silent
 from t3a.store import Results
+from t3a.store.files import Files
 from t3a.text.names import listing
 
 log = logging.getLogger(__name__)
@@ -63,12 +67,12 @@ class Source:
         return dict(sorted(cameras.items()))
 
     def scan(
-        self, camera: str, paths: list[str], known: Known | None = None, progress: Progress = silent, done: int = 0
+        self, camera: str, paths: list[str], scan: Callable[[str], CardFile], progress: Progress, done: int
     ) -> list[CardFile]:
-        """Read the start of each of a camera's files. `done` counts those of the cameras before it, for progress."""
+        """Scan each of a camera's files. `done` counts those of the cameras before it, for progress."""
         files, total = [], sum(map(len, self.cameras.values()))
         for count, path in enumerate(paths, done + 1):
-            files.append(scan_file(self.root, path, known))
+            files.append(scan(path))
             if files[-1].error:
                 self.check_present(path)
             progress("scanning files", count, total)
@@ -77,17 +81,12 @@ class Source:
     def survey(self, progress: Progress = silent) -> Iterator[tuple[str, list[CardFile]]]:
         done = 0
         for camera, paths in self.named().items():
-            yield camera, self.scan(camera, paths, None, progress, done)
+            yield camera, self.scan(camera, paths, partial(scan_file, self.root), progress, done)
             done += len(paths)
 
     def check_present(self, path: str) -> None:
         """After a failed read: stop if the file's whole folder went with it."""
-        folder = (self.root / path).parent
-        try:
-            present = any(folder.iterdir())  # a mount point stays behind, empty
-        except OSError:
-            present = False
-        if not present:
+        if not has_files(folder := (self.root / path).parent):
             raise InputError(
                 f"{storable(str(folder))} is gone; was the card removed? What was classified is saved. "
                 "Put it back, and run the same command again."
@@ -95,11 +94,15 @@ class Source:
 
     def _known_as(self, paths: list[str], results: Results) -> list[str]:
         """A folder that is renamed takes its camera's name with it, so look for its files under every camera."""
-        files = [scan_file(self.root, path) for path in paths[:SAMPLED]]
+        files = Files(results)
         return [
             camera.name
             for camera in results.cameras()
-            if any(results.file_status(file.record(camera.name, 0).id) == "ok" for file in files)
+            if any(
+                row.status == "ok" and holds(self.root / path, row)
+                for path in paths[:SAMPLED]
+                for row in files.at(camera.name, storable(path))
+            )
         ]
 
     def _warn_of_several_cards(self) -> None:

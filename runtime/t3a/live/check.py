@@ -12,6 +12,7 @@ from t3a.errors import T3AError
 from t3a.live.config import CameraConfig, Config, MqttConfig
 from t3a.live.follower import as_dropout, make_source
 from t3a.media import Crop, prepare
+from t3a.media.walk import walk
 from t3a.model import Model
 from t3a.pipeline import Pipeline
 
@@ -52,17 +53,20 @@ def _model(config: Config) -> str:
 
 
 def _camera(camera: CameraConfig) -> str:
-    source = make_source(camera, lambda file: None)
+    if camera.folder:
+        try:
+            next(walk(camera.folder), None)
+        except OSError as error:
+            raise T3AError(f"it cannot be listed: {error.strerror}") from None
+        return "it can be listed"
+    source = make_source(camera)
     try:
         with closing(source.shots(threading.Event())) as shots:
-            shot = next(shots)
-            frame = shot.frame() if shot else None
+            frame = next(filter(None, shots)).frame()
     except StopIteration:
         raise T3AError("it gave no frame") from None
     except Exception as error:
         raise T3AError(str(as_dropout(error))) from None
-    if frame is None:
-        return "it can be listed"
     picture = prepare(frame, (8, 8), crop=Crop.parse(camera.crop))
     return f"a frame of {picture.width} x {picture.height}" + (" after the crop" if camera.crop else "")
 

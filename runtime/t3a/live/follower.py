@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import closing
 
 from t3a.live.config import CameraConfig
-from t3a.live.sources.drop_folder import DropFolder, Stored
 from t3a.live.sources.source import Dropout, Shot, Source
 from t3a.live.status import CameraStatus
 
@@ -19,9 +18,7 @@ LONGEST_LOGIN_WAIT = 30.0  # cameras lock an account that fails too often
 STEADY = 10.0  # seconds of frames after which a connection counts as good
 
 
-def make_source(camera: CameraConfig, stored: Stored, phase: float = 0.0) -> Source:
-    if camera.folder:
-        return DropFolder(camera.folder, camera.timeout, stored)
+def make_source(camera: CameraConfig, phase: float = 0.0) -> Source:
     if camera.webcam is not None:
         from t3a.live.sources.webcam import WebcamSource
 

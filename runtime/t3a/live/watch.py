@@ -16,6 +16,7 @@ from t3a.live.follower import follow, make_source
 from t3a.live.inbox import Inbox
 from t3a.live.live_camera import LiveCamera
 from t3a.live.printer import deliver_lines
+from t3a.live.sources.drop_folder import DropFolder
 from t3a.live.sources.source import Shot
 from t3a.model import Model
 from t3a.pipeline import Pipeline
@@ -62,7 +63,9 @@ class Watch:
                 self._check_size()
             self._live = {name: LiveCamera(name, config, pipeline) for name in config.cameras}
             self._sources = {
-                name: make_source(camera.config, camera.stored, index / len(self._live))
+                name: DropFolder(name, camera.config, pipeline)
+                if camera.config.folder
+                else make_source(camera.config, index / len(self._live))
                 for index, (name, camera) in enumerate(self._live.items())
             }
             self.cameras = [camera.status for camera in self._live.values()]

@@ -202,7 +202,7 @@ class _Reader:
         name = file_of(row).removeprefix("./")
         if not name:
             raise InputError("it has a label, but neither an id nor a file.")
-        found = self._candidates(row, name)
+        found = self._candidates(row, name) or self._candidates(row, row["file"])  # a backslash may spell out a byte
         if not found:
             raise InputError(f"no file {name!r} has been classified. Check its camera and folders.")
         choices = [self._places().frames(place) for place in found]

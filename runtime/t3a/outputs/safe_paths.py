@@ -8,6 +8,7 @@ from pathlib import Path
 from t3a.atomic import replacing
 from t3a.errors import InputError
 from t3a.media.identity import holds
+from t3a.media.paths import on_disk
 from t3a.store import FrameRecord, Results
 from t3a.store.records import FileRecord, stable_id
 
@@ -36,7 +37,7 @@ def check_folder(folder: Path, results: Results) -> None:
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; expected a folder to write into")
     for root in results.roots().values():
-        if folder.resolve().is_relative_to(root):
+        if folder.resolve().is_relative_to(on_disk(root)):
             raise InputError(f"{folder} is inside the source {root}, which is never written to. Choose another folder.")
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from t3a.data.listed_paths import forward
 from t3a.errors import InputError
+from t3a.media.paths import storable
 from t3a.store.reader import Results
 from t3a.store.records import FileRecord, FrameRecord
 from t3a.text.names import fold
@@ -32,6 +33,7 @@ SPANS = "SELECT file, min(seq), max(seq) FROM frames WHERE file IS NOT NULL GROU
 
 @dataclass(frozen=True)
 class Place:
+    id: str
     camera: str
     path: str  # relative to its own SOURCE
     whole: str  # absolute, with forward slashes
@@ -54,7 +56,7 @@ class Places:
         self._searchable = False
         self.displaced = 0  # files whose path a later card has reused
         roots = [_folder(root) for (root,) in results.rows(ROOTS)]
-        self.root = _folder(str(root.resolve())) if root else _shared(roots)
+        self.root = _folder(storable(str(root.resolve()))) if root else _shared(roots)
         index.executescript(INDEX)
         for id, camera, path, folder in results.rows(FILES):
             whole = _folder(folder) + path
@@ -85,14 +87,14 @@ class Places:
 
     def frames(self, place: Place) -> list[FrameRecord]:
         found = (self._results.frame_at(place.camera, seq) for seq in range(place.first, place.last + 1))
-        return [frame for frame in found if frame]
+        return [frame for frame in found if frame and frame.file and frame.file.id == place.id]
 
     def _select(self, condition: str, *values: str) -> list[Place]:
         if not self._searchable:
             self._index.executescript(SEARCH)
             self._index.executemany("INSERT INTO spans VALUES (?, ?, ?)", self._results.rows(SPANS))
             self._searchable = True
-        query = f"SELECT camera, path, whole, name, first, last FROM places JOIN spans USING (id) WHERE {condition}"
+        query = f"SELECT id, camera, path, whole, name, first, last FROM places JOIN spans USING (id) WHERE {condition}"
         return [Place(*row) for row in self._index.execute(query, values)]
 
 
@@ -104,8 +106,8 @@ def open_places(results: Results, root: Path | None) -> Iterator[Places]:
 
 
 def _folder(root: str) -> str:
-    """As text, since the store may have been written on another system."""
-    return forward(root).rstrip("/") + "/"
+    """As text, since the store may have been written on another system. On POSIX, a backslash spells out a byte."""
+    return (root if root.startswith("/") else forward(root)).rstrip("/") + "/"
 
 
 def _shared(roots: list[str]) -> str:

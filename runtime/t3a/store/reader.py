@@ -22,7 +22,8 @@ from t3a.text.names import unknown
 
 Record = TypeVar("Record")
 
-FILE = "files.camera, path, fingerprint, import, files.time, files.time_source, status, error, video, frame_rate"
+FILE = """files.camera, path, fingerprint, import, files.time, files.time_source, status, error, video, frame_rate,
+    files.id, digest, stamp, twin, changed, glimpse"""
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,
@@ -131,17 +132,13 @@ class Results:
     def frame_at(self, camera: str, seq: int) -> FrameRecord | None:
         return next(self.records(self._frame, f"{FRAMES} WHERE frames.camera = ? AND seq = ?", camera, seq), None)
 
+    def frames_of(self, file: str) -> list[FrameRecord]:
+        return list(self.records(self._frame, f"{FRAMES} WHERE frames.file = ? ORDER BY number", file))
+
     def corrected_since(self, camera: str, revision: int) -> list[int]:
         """Return the `seq` of the camera's frames whose corrections were made, changed or withdrawn later."""
         query = "SELECT seq FROM corrections CROSS JOIN frames ON frames.key = frame WHERE revision > ? AND camera = ?"
         return [seq for (seq,) in self.rows(query, revision, camera)]
-
-    def files(self, camera: str) -> Iterator[FileRecord]:
-        return self.records(_file, f"SELECT {FILE} FROM files WHERE camera = ?", camera)
-
-    def file_status(self, id: str) -> str | None:
-        row = self.row("SELECT status FROM files WHERE id = ?", id)
-        return row[0] if row else None
 
     def roots(self) -> dict[int, str]:
         """Return each import's root folder, by its key."""
@@ -186,7 +183,7 @@ class Results:
         return FrameRecord(
             id, camera, seq, model, _time(time), time_source, label, confidence, source_label, source_confidence,
             bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
-            _file(row[19:]) if row[19] is not None else None, root, correction, bool(new_species),
+            file_record(row[19:]) if row[19] is not None else None, root, correction, bool(new_species),
             Box(*json.loads(box)) if box else None,
             None if subjects is None else _subjects(subjects, label, correction, self.model),
         )  # fmt: skip
@@ -213,10 +210,10 @@ def _camera(row: Sequence[Any]) -> CameraRecord:
     )  # fmt: skip
 
 
-def _file(row: Sequence[Any]) -> FileRecord:
-    camera, path, fingerprint, import_key, time, time_source, status, error, video, frame_rate = row
+def file_record(row: Sequence[Any]) -> FileRecord:
+    camera, path, fingerprint, import_key, time, time_source, status, error, video, *rest = row
     return FileRecord(
-        camera, path, fingerprint, import_key, _time(time), time_source, status, error, bool(video), frame_rate
+        camera, path, fingerprint, import_key, _time(time), time_source, status, error, bool(video), *rest
     )
 
 

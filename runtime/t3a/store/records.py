@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
 from t3a.media.box import Box
+from t3a.media.paths import on_disk
 from t3a.text.names import ROLE_WORDS, bare
 
 
@@ -90,14 +91,30 @@ class FileRecord:
     error: str | None = None
     video: bool = False
     frame_rate: float | None = None
+    id: str = ""  # at first from the camera, the path and the fingerprint; it stays when those change
+    digest: str | None = None  # this and the next four are described in formats/2.sql
+    stamp: str | None = None
+    twin: str | None = None
+    changed: int | None = None
+    glimpse: str | None = None
+    replaces: str | None = field(default=None, compare=False)  # the id of a failure that goes when this is saved
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            object.__setattr__(self, "id", stable_id(self.camera, self.path, self.fingerprint))
 
     @property
-    def id(self) -> str:
-        return stable_id(self.camera, self.path, self.fingerprint)
+    def stamps(self) -> tuple[str, ...]:
+        return tuple(stamp for stamp in (self.stamp, self.twin) if stamp)
+
+    @property
+    def classified(self) -> bool:
+        return self.status in ("ok", "partial")
 
     def frame_id(self, number: int | None) -> str:
-        """Name a frame of this clip or, with None, this still or this failure."""
-        return stable_id(self.camera, self.path, self.fingerprint, number)
+        """Name a new frame of this clip or, with None, this still or this failure."""
+        name = (self.camera, self.path, self.fingerprint)
+        return stable_id(*name, number) if self.id == stable_id(*name) else stable_id(self.id, number)
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,4 +171,4 @@ class FrameRecord:
     @property
     def original(self) -> Path | None:
         """Where the file was when it was last seen. The card may be gone."""
-        return Path(self.root, self.file.path) if self.file and self.root else None
+        return on_disk(self.root, self.file.path) if self.file and self.root else None

@@ -9,7 +9,6 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from t3a.errors import StoreError
 from t3a.store import database, summaries
@@ -92,11 +91,13 @@ class Retention:
         for before in (recent, float("inf")):
             yield from self._oldest_first(self._stripped_until, self._strip, before)
             yield from self._oldest_first(partial(thinned_until, self._results), self._thin, before)
+            yield from self._writer.files.forget_cleared(self._chunk)
         for camera in self._results.cameras():
             self._strip_unfinished(camera.name)
             yield
         yield from self._drop_snapshots(keep=int(SPARED * self._room / SNAPSHOT_BYTES))
         yield from self._oldest_first(lambda camera: 0, self._forget, float("inf"))
+        yield from self._writer.files.forget_cleared(self._chunk)
         yield from self._drop_snapshots(keep=0)
         for which in ("WHERE frame NOT IN (SELECT frame FROM corrections)", ""):
             query = f"DELETE FROM media WHERE frame IN (SELECT frame FROM media {which} ORDER BY frame LIMIT ?)"
@@ -153,22 +154,7 @@ class Retention:
 
     def _drop_rows(self, camera: str, first: int, last: int, kept: list[int]) -> None:
         self._drop_media(camera, first, last, kept)
-        values = (camera, first, last, json.dumps(kept))
-        files = {file for (file,) in self._execute(f"SELECT file FROM frames WHERE {ORDINARY}", values) if file}
-        self._execute(f"DELETE FROM frames WHERE {ORDINARY}", values)
-        # A clip's frames are neighbours, so any that remain lie in this range or next to it.
-        for query, bounds in (
-            ("seq BETWEEN ? AND ?", (first, last)),
-            ("seq < ? ORDER BY seq DESC LIMIT 1", (first,)),
-            ("seq > ? ORDER BY seq LIMIT 1", (last,)),
-        ):
-            rows = self._execute(f"SELECT file FROM frames WHERE camera = ? AND {query}", (camera, *bounds))
-            files -= {file for (file,) in rows}
-        for file in files:  # one that is still in its folder keeps its row, or it would be classified again
-            place = self._results.row("SELECT root, path FROM files JOIN imports ON key = import WHERE id = ?", file)
-            with suppress(OSError):
-                if not Path(*place).exists():
-                    self._execute("DELETE FROM files WHERE id = ?", (file,))
+        self._execute(f"DELETE FROM frames WHERE {ORDINARY}", (camera, first, last, json.dumps(kept)))
 
     def _strip(self, camera: str, start: int) -> int | None:
         """Drop the features and thumbnails of ordinary frames."""

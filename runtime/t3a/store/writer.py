@@ -14,8 +14,9 @@ from t3a.adjusters import Head
 from t3a.errors import StoreError
 from t3a.store import database, locks, migrations
 from t3a.store.arrays import Arrays, save_state
+from t3a.store.files import Files
 from t3a.store.reader import Results
-from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
+from t3a.store.records import CameraRecord, FrameRecord, ModelRecord
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +31,7 @@ class FolderGoneError(StoreError):
 
 
 class Writer:
-    """Opening one migrates the store. The methods from `add_import` on belong inside `transaction`."""
+    """Opening one migrates the store. Every change after `bind`, those of `files` too, belongs inside `transaction`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder = folder.absolute()  # the program may change its working directory
@@ -46,7 +47,8 @@ class Writer:
             stack.enter_context(locks.marked_in_use(folder / database.DATABASE))
             migrations.migrate(self.connection)
             self.results = Results(folder, self.connection)
-            self._files = self._identify_files()
+            self.files = Files(self.results)
+            self._inodes = self._identify_files()
             self._opened = stack.pop_all()
 
     def close(self) -> None:
@@ -57,7 +59,7 @@ class Writer:
 
     def why_gone(self) -> FolderGoneError | None:
         """SQLite goes on writing to files that have been deleted, without a word."""
-        for name, now, before in zip(database.FILES, self._identify_files(), self._files, strict=True):
+        for name, now, before in zip(database.FILES, self._identify_files(), self._inodes, strict=True):
             if now != before:
                 return FolderGoneError(
                     f"{self.folder / name} was deleted, moved or replaced while in use, so nothing more can be saved "
@@ -84,25 +86,13 @@ class Writer:
                 values = (model.id, model.precision, about, file.getvalue())
                 self.connection.execute("INSERT INTO models VALUES (?, ?, ?, ?)", values)
 
-    def add_import(self, root: str) -> int:
-        cursor = self.connection.execute("INSERT INTO imports (root, started) VALUES (?, ?)", (root, _now()))
-        return cursor.lastrowid or 0
-
-    def move_files(self, files: Iterable[FileRecord], import_key: int) -> None:
-        self.connection.executemany("UPDATE files SET import = ? WHERE id = ?", ((import_key, f.id) for f in files))
-
-    def remove_failure(self, file: FileRecord) -> None:
-        """Remove a failed file's rows. No other row is ever replaced."""
-        self.connection.execute("DELETE FROM frames WHERE id = ? AND label IS NULL", (file.frame_id(None),))
-        self.connection.execute("DELETE FROM files WHERE id = ? AND status IN ('error', 'unread')", (file.id,))
-
     def add_frames(self, frames: Iterable[NewFrame]) -> None:
         file = None
         for new in frames:
             frame = new.record
             if frame.file is not None and frame.file is not file:
                 file = frame.file
-                self._add_file(file)
+                self.files.save(file)
             values = (
                 frame.id, frame.camera, frame.seq, frame.model, file.id if frame.file and file else None, frame.number,
                 _text(frame.time), frame.time_source, frame.model_label, frame.model_confidence, frame.source_label,
@@ -116,14 +106,6 @@ class Writer:
                 self.connection.execute(
                     "INSERT INTO media VALUES (?, ?, ?)", (cursor.lastrowid, features, new.thumbnail)
                 )
-
-    def _add_file(self, file: FileRecord) -> None:
-        self.remove_failure(file)
-        values = (
-            file.id, file.camera, file.path, file.fingerprint, file.import_key, _text(file.time), file.time_source,
-            file.status, file.error, file.video, file.frame_rate,
-        )  # fmt: skip
-        self.connection.execute(f"INSERT INTO files VALUES (?{', ?' * (len(values) - 1)})", values)
 
     def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Arrays | None) -> None:
         values = (

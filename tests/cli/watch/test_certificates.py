@@ -19,7 +19,7 @@ from tools.benchmarks.camera_rig import feeder, free_port, rtsp_server, wait_for
 def look(folder, url, keys=""):
     config = folder / "watch.toml"
     config.write_text(f"model = 'model'\nout = 'results'\n[cameras.gate]\nurl = '{url}'\ntimeout = 60\n{keys}")
-    source = make_source(read_config(config).cameras["gate"], lambda file: None)
+    source = make_source(read_config(config).cameras["gate"])
     with closing(source.shots(threading.Event())) as shots:
         return next(shots).frame()
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from t3a.adjusters import make_adjuster
 from t3a.store import Results
@@ -127,6 +128,22 @@ def test_a_drop_folder_takes_each_still_once_when_it_is_complete(watch, tmp_path
         ("4.JPG", "deer"), ("broken.jpg", "error"), ("day/slow.jpg", "fox"),
     ]  # fmt: skip
     assert_same_events(printed + running.events, running.stored_events("up"))
+
+
+def test_a_drop_folder_knows_a_still_by_its_picture(watch, tmp_path):
+    (uploads := tmp_path / "uploads").mkdir()
+    running = watch("commit_seconds = 60\n[cameras.up]\nfolder = 'uploads'\n")
+    pixels = np.full((300, 300, 3), 90, np.uint8)
+    for count in (1, 2):  # alike in size, in time, and wherever they are sampled
+        pixels[50:60] = 100 * count
+        Image.fromarray(pixels).save(tmp_path / "draft.bmp")
+        os.utime(tmp_path / "draft.bmp", (1e9, 1e9))
+        (tmp_path / "draft.bmp").replace(uploads / "snapshot.bmp")
+        running.until(lambda count=count: running.metric("t3a_frames_total", "up") == count, "the bitmap")
+    (uploads / "snapshot.bmp").rename(uploads / "kept.bmp")
+    running.until(lambda: len(running.rows("up")) == 2 and running.rows("up")[1].file.path == "kept.bmp", "the move")
+    running.stop()
+    assert [row.file.path for row in running.rows("up")] == ["snapshot.bmp", "kept.bmp"]
 
 
 def test_the_motion_gate_skips_still_frames_and_their_absence_ends_the_event(watch, cleanup):

@@ -23,7 +23,7 @@ STILLS = {  # the label, and the seconds after noon
 def add_still(path, label, seconds):
     with Image.open(write_still(path, time=NOON + timedelta(seconds=seconds))) as dated:
         exif = dated.info["exif"]
-    Image.fromarray(picture_of(label, CLASSES)).save(path, exif=exif)
+    Image.fromarray(picture_of(label, CLASSES, seed=int(seconds))).save(path, exif=exif)
 
 
 class Survey:

@@ -58,7 +58,7 @@ def make_store(folder, cameras, classes=CLASSES):
     with closing(Writer(folder)) as writer:
         writer.bind(model, head)
         with writer.transaction():
-            key = writer.add_import("cards")
+            key = writer.files.add_import("cards")
             for camera, shots in cameras.items():
                 adjuster = make_adjuster("t3a", head, model.tuning)
                 for seq, shot in enumerate(shots):

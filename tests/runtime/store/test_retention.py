@@ -1,5 +1,6 @@
+import os
 import random
-from dataclasses import replace
+import sys
 from datetime import datetime, timedelta
 
 import pytest
@@ -8,6 +9,8 @@ from t3a import Runtime
 from t3a.adjusters import Tuning
 from t3a.media import prepare
 from t3a.media.box import WHOLE
+from t3a.media.identity import fingerprint
+from t3a.media.paths import storable, volume_of
 from t3a.observer import Look, Observation
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
@@ -144,17 +147,29 @@ def test_a_thinned_event_can_still_be_corrected(store):
     assert (event.label, corrected.label, corrected.id, corrected.frames) == ("empty", "deer", event.id, 20)
 
 
-def test_a_file_that_is_still_in_its_folder_stays_known(store, tmp_path):
+@pytest.mark.parametrize("place", ["a drop folder", "an empty mount point", "a share that is away", "a card"])
+def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, place):
     store.fill(2)
+    (folder := tmp_path / "files").mkdir()
+    volume = str(folder) if place == "a share that is away" else volume_of(folder)
     with store.cameras.writing() as writer, writer.transaction():
-        file = FileRecord("gate", "there.jpg", "1-a", writer.add_import(str(tmp_path)), START, "file", "ok")
-    (tmp_path / "there.jpg").touch()
-    for record in (None, None, None, file, replace(file, path="gone.jpg"), None):
+        key = writer.files.add_import(str(folder), volume, watched=place != "a card")
+    there = os.fsdecode(b"th\xe9re.jpg") if sys.platform == "linux" else "there.jpg"
+    if place != "an empty mount point":
+        (folder / there).touch()
+    files = [
+        FileRecord("gate", storable(name), fingerprint(0, b""), key, START, "file", "ok")
+        for name in (there, "gone.jpg")
+    ]
+    for record in (None, None, None, *files, None):
         store.add("gate", "deer", record)
     store.fill(10)
     store.trim(100_000)
-    assert store.results.frame(file.frame_id(None)) is None
-    assert [known.path for known in store.results.files("gate")] == ["there.jpg"]
+    assert not any(store.results.frame(file.frame_id(None)) for file in files)
+    assert [store.writer.files.get(file.id) for file in files] == [
+        files[0],
+        None if place == "a drop folder" else files[1],
+    ]
 
 
 def test_a_limit_that_cannot_be_kept_is_said_once(store, caplog):

@@ -64,11 +64,15 @@ def command(
 
 
 def _frame_id(results: "Results", target: str) -> str:
+    from t3a.data.listed_paths import forward
+    from t3a.media.paths import storable
     from t3a.store.summaries import frames_at_path
 
-    ids = [] if results.frame(target) else frames_at_path(results, target.replace("\\", "/"), 2)
+    if results.frame(target):
+        return target
+    ids = frames_at_path(results, storable(target), 2) or frames_at_path(results, storable(forward(target)), 2)
     if len(ids) > 1:
         raise InputError(
             f"{target} names several frames, of a clip or of several cards; give an id from the frames CSV"
         )
-    return ids[0] if ids else target
+    return ids[0] if ids else storable(target)

@@ -2,32 +2,31 @@
 
 import threading
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from functools import cache, partial
 
-from t3a.cameras.cameras import MAX_WAITING
-from t3a.cards.files import CardFile, scan_file
+from t3a.cards.files import FileReader, Reading
+from t3a.cards.inventory import Inventory, Job, add_import
 from t3a.cards.order import capture_order
-from t3a.errors import FrameError
+from t3a.errors import StoreError
+from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Shot
-from t3a.media import IMAGE_SUFFIXES
-from t3a.media.decode import decode, file_content
-from t3a.media.identity import fingerprint
-from t3a.media.walk import media_files, suffix
+from t3a.media import Crop
+from t3a.media.walk import is_video, media_files
+from t3a.pipeline import Pipeline
+from t3a.store import Results
 
 POLL_SECONDS = 1.0
 REST = 20  # times as long as a look at the folder took, so that a huge one cannot keep a core busy
 
-Stored = Callable[[CardFile], str | None]  # the status of a file's row, if it has one
-
 
 @dataclass(slots=True)
 class _Seen:
-    signature: tuple[int, int]  # the size, and when it was last written
+    signature: tuple[int, int, int]  # the size, and when it was last written and changed
     since: float
+    rewritten: bool  # since it was first seen
     done: bool = False
 
 
@@ -37,71 +36,69 @@ class DropFolder:
     One that does not decode is given `timeout` seconds to grow, and is then passed on to become an error's row.
     """
 
-    def __init__(self, folder: Path, timeout: float, stored: Stored) -> None:
-        self._folder, self._timeout, self._stored = folder, timeout, stored
+    def __init__(self, camera: str, config: CameraConfig, pipeline: Pipeline) -> None:
+        assert config.folder
+        self._camera, self._folder, self._timeout = camera, config.folder.resolve(), config.timeout
+        self._pipeline, self._reader = pipeline, FileReader(self._folder, pipeline.observer, Crop.parse(config.crop))
+        self._import = cache(partial(add_import, pipeline.cameras, self._folder, watched=True))
         self._seen: dict[str, _Seen] = {}
-        self._given: OrderedDict[tuple[str, str], bool] = OrderedDict()  # perhaps not committed yet; whether whole
+        self._reading = threading.Lock()  # a worker holds it while it uses the inventory
 
     def shots(self, stop: threading.Event) -> Generator[Shot | None, None, None]:
-        while not stop.is_set():
-            began = time.monotonic()
-            try:
-                steady = list(self._steady())
-            except OSError as error:
-                raise Dropout(f"it cannot be listed: {error.strerror}") from None
-            rest = max(POLL_SECONDS, REST * (time.monotonic() - began))
-            yield None
-            files = [scan_file(self._folder, path) for path in steady if not stop.is_set()]
-            for file in capture_order(self._folder.name, files):
-                if stop.is_set():
-                    return
-                yield from self._take(file)
-            stop.wait(rest)
+        assert self._pipeline.folder
+        if self._seen:  # after a dropout: a new inventory knows only what the store holds
+            self._pipeline.cameras.commit()
+        results, read = Results.latest(self._pipeline.folder), threading.Semaphore(0)
+
+        def reading(job: Job, key: int) -> Reading | None:
+            with self._reading:
+                try:
+                    return None if stop.is_set() else self._read(inventory, job, key)
+                finally:
+                    read.release()
+
+        try:
+            inventory = Inventory(results, self._camera, self._folder, self._import, watched=True)
+            while not stop.is_set():
+                began = time.monotonic()
+                try:
+                    steady = list(self._steady())
+                except OSError as error:
+                    raise Dropout(f"it cannot be listed: {error.strerror}") from None
+                rest = max(POLL_SECONDS, REST * (time.monotonic() - began))
+                yield None
+                files = [inventory.scan(n, rewritten=self._seen[n].rewritten) for n in steady if not stop.is_set()]
+                jobs = inventory.plan(capture_order(self._camera, files)) if files else []
+                key = self._import() if jobs else 0
+                for file in files:
+                    self._seen[file.name].done = True
+                for job in jobs:
+                    yield Shot(partial((self._folder / job.file.name).read_bytes), partial(reading, job, key))
+                    while not read.acquire(timeout=POLL_SECONDS / 10):
+                        if stop.is_set():
+                            return
+                with suppress(StoreError):  # which health reports; the changes wait for the next look
+                    inventory.save(self._pipeline.cameras)
+                stop.wait(rest)
+        finally:
+            with self._reading:
+                results.close()
 
     def _steady(self) -> Iterator[str]:
         found = {}
-        for path in media_files(self._folder):
-            if suffix(path) not in IMAGE_SUFFIXES:
-                continue
-            try:
-                status = (self._folder / path).stat()
-            except OSError:  # renamed or removed since it was listed
-                continue
-            signature, before = (status.st_size, status.st_mtime_ns), self._seen.get(path)
-            found[path] = before if before and before.signature == signature else _Seen(signature, time.monotonic())
-            if found[path] is before and not found[path].done:
-                yield path
+        for name in media_files(self._folder):
+            with suppress(OSError):  # renamed or removed since it was listed
+                status, before = (self._folder / name).stat(), self._seen.get(name)
+                signature = status.st_size, status.st_mtime_ns, status.st_ctime_ns
+                same = before and before.signature == signature
+                found[name] = before if before and same else _Seen(signature, time.monotonic(), before is not None)
+                if same and not found[name].done and not is_video(name):
+                    yield name
         self._seen = found
 
-    def _take(self, file: CardFile) -> Iterator[Shot]:
-        seen, key = self._seen[file.path], (file.path, file.fingerprint)
-        status = self._stored(file)
-        if status == "ok" or self._given.get(key):
-            seen.done = True
-            return
-        try:
-            with file_content(self._folder / file.path) as content:
-                if fingerprint(len(content), content) != file.fingerprint:
-                    return
-                decode(content, (1, 1))
-        except (FrameError, OSError) as error:
-            if time.monotonic() - seen.since < self._timeout:
-                return
-            if status is None and key not in self._given:
-                self._remember(key, whole=False)
-                cause = f"the file cannot be read: {error.strerror}" if isinstance(error, OSError) else str(error)
-                yield Shot(partial(_fail, cause), file)
-            seen.done = isinstance(error, FrameError)  # a failed read may pass
-            return
-        seen.done = True
-        self._remember(key, whole=True)
-        yield Shot(lambda: content, file)
-
-    def _remember(self, key: tuple[str, str], *, whole: bool) -> None:
-        self._given[key] = whole
-        if len(self._given) > 2 * MAX_WAITING:
-            self._given.popitem(last=False)
-
-
-def _fail(cause: str) -> bytes:
-    raise FrameError(cause)
+    def _read(self, inventory: Inventory, job: Job, key: int) -> Reading | None:
+        seen = self._seen[job.file.name]
+        reading = self._reader.read(job.file, self._camera, key)
+        patient = time.monotonic() - seen.since < self._timeout
+        seen.done = bool(reading.frames) or not (patient or reading.record.status == "unread")
+        return None if patient and not reading.frames else inventory.settle(job, reading)

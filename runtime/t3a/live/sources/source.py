@@ -12,7 +12,7 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from t3a.cards.files import CardFile
+from t3a.cards.files import Reading
 
 Item = TypeVar("Item")
 
@@ -31,7 +31,7 @@ class Dropout(Exception):
 @dataclass(frozen=True)
 class Shot:
     frame: Callable[[], np.ndarray | bytes]  # RGB uint8 (height, width, 3) or a file's bytes; made only if it is used
-    file: CardFile | None = None
+    file: Callable[[], Reading | None] | None = None  # reads it, in the place of `frame`; None if it adds nothing
     overtaken: int = 0  # frames before it that were due, and were skipped to catch up
     time: datetime = field(default_factory=lambda: datetime.now().astimezone())
     decoded: float = field(default_factory=lambda: time.monotonic())

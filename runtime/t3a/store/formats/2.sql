@@ -4,3 +4,29 @@ ALTER TABLE states ADD COLUMN checksum INTEGER;  -- CRC-32 of the layout and the
 
 ALTER TABLE frames ADD COLUMN box TEXT;          -- JSON: where the model looked, as [x, y, width, height]
 ALTER TABLE frames ADD COLUMN subjects TEXT;     -- JSON: a detector's boxes with their labels; NULL without a detector
+
+ALTER TABLE imports ADD COLUMN volume TEXT;      -- where its card, share or disk was mounted
+ALTER TABLE imports ADD COLUMN watched INTEGER NOT NULL DEFAULT 0;  -- whether it is a drop folder
+
+-- A file keeps the id that it was first given, while its path, fingerprint, import and time follow it.
+ALTER TABLE files ADD COLUMN digest TEXT;        -- of its coded picture; NULL until a file of format 1 is seen again
+ALTER TABLE files ADD COLUMN stamp TEXT;         -- when it was modified, and a hash of its size and three samples
+ALTER TABLE files ADD COLUMN twin TEXT;          -- the stamp of a copy at the same path under another root
+ALTER TABLE files ADD COLUMN changed INTEGER;    -- its ctime, in nanoseconds
+ALTER TABLE files ADD COLUMN glimpse TEXT;       -- for a clip, or a file without a digest: from its first thumbnail
+CREATE INDEX frames_by_file ON frames (file) WHERE file IS NOT NULL;
+UPDATE files SET glimpse = (
+    SELECT length(thumbnail) || ' ' || hex(substr(thumbnail, -10, 8))
+    FROM frames JOIN media ON frame = key WHERE file = files.id AND coalesce(number, 0) = 0
+);
+-- Where the thumbnail is gone, or is one of many alike, the path and the capture time have to do.
+UPDATE files SET glimpse = CASE WHEN time_source != 'file' THEN path || ' ' || time END
+WHERE status IN ('ok', 'partial') AND (
+    glimpse IS NULL OR (camera, glimpse) IN (SELECT camera, glimpse FROM files GROUP BY 1, 2 HAVING count(*) > 4)
+);
+DROP INDEX files_by_path;
+CREATE INDEX files_by_path ON files (camera, path, stamp);
+CREATE INDEX files_by_content ON files (camera, coalesce(digest, fingerprint));
+CREATE INDEX files_by_twin ON files (camera, path, twin) WHERE twin IS NOT NULL;
+CREATE INDEX files_by_glimpse ON files (camera, glimpse) WHERE glimpse IS NOT NULL;
+CREATE INDEX damaged_files ON files (camera) WHERE status != 'ok';
