@@ -34,7 +34,7 @@ def blend(seed):
 def write_still(path, label="deer", time=None, seed=0):
     exif = Image.Exif()
     if time:
-        tags = exif.get_ifd(ExifTags.IFD.Exif)
+        tags = exif[ExifTags.IFD.Exif] = {}  # Pillow 10 would not save what is put in `get_ifd`
         tags[ExifTags.Base.DateTimeOriginal] = time.strftime("%Y:%m:%d %H:%M:%S")
         tags[ExifTags.Base.SubsecTimeOriginal] = f"{time.microsecond // 1000:03}"
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from t3a.errors import FrameError
 from t3a.media.decode import MAX_PIXELS
 
 # Containers only: FFmpeg also takes playlists, which would let a file on a card name other files or addresses.
-CONTAINERS = {"format_whitelist": "avi,mov,matroska,asf"}
+CONTAINERS = {"format_whitelist": "avi,mov,matroska,asf,flv,mpegts,mpeg,mpegvideo"}
 USUAL_RATE = 30.0  # assumed where a clip gives no believable rate
 MAX_RATE = 500.0
 MAX_SECONDS = 1e8  # three years; beyond it, a timestamp is damage
@@ -24,7 +24,8 @@ def open_container(source: Any, options: dict[str, str], timeout: float | None =
 
     # Before PyAV 19, a tag that is not UTF-8 raises by default. Since then none does, and the argument is gone.
     lenient: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
-    return av.open(source, "r", options=options, timeout=timeout, **lenient)
+    # Not as `options`, which also go to each stream: PyAV 14 then crashes on streams that turn up late, as MPEG's do.
+    return av.open(source, "r", container_options=options, timeout=timeout, **lenient)
 
 
 class _QuietFile:
@@ -79,7 +80,7 @@ class Clip:
     """Iterating yields (frame number, seconds from the start, upright RGB uint8 (height, width, 3)).
 
     It raises FrameError after the last good frame of a clip that is damaged or cut short.
-    `on_packet` is given each of `video_packets` as it is read.
+    `on_packet` is given each of `video_packets` as it is read. An `fps` of infinity takes every frame.
     """
 
     def __init__(self, path: Path, fps: float, on_packet: Callable[[bytes], object] = len) -> None:
@@ -100,7 +101,9 @@ class Clip:
                     step = frame.time - before if None not in (frame.time, before) else 0.0
                     seconds += step if 1 / MAX_RATE <= step < MAX_SECONDS - seconds else 1 / self.frame_rate
                 before = frame.time
-                if (slot := math.floor((seconds + 1e-3) * self._fps)) >= due:  # containers round to the millisecond
+                # Containers round to the millisecond.
+                slot = number if self._fps == math.inf else math.floor((seconds + 1e-3) * self._fps)
+                if slot >= due:
                     due = slot + 1
                     yield number, seconds, np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
 

@@ -7,18 +7,33 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
+from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from t3a.errors import FrameError, T3AError
-from t3a.media import jpeg
+from t3a.media import heif, jpeg
 from t3a.media.box import WHOLE, Box
 from t3a.media.crop import Crop
 
-IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp"})
-FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+# By Pillow's names. Not all that it reads: it would hand EPS to Ghostscript, and take a raw file's preview for a TIFF.
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+    "GIF": (".gif",),
+    "PPM": (".ppm", ".pgm", ".pnm"),
+    **({"AVIF": (".avif",)} if find_spec("PIL._avif") else {}),
+}
+HEIC_SUFFIXES = (".heic", ".heif", ".hif")
+HEIC_FIX = "To read HEIC, install t3a's extra [heic]."
+IMAGE_SUFFIXES = frozenset(chain(*FORMATS.values(), HEIC_SUFFIXES if find_spec("pillow_heif") else ()))
 MAX_PIXELS = 170_000_000
 MAX_BYTES = 1 << 30
 LARGE_BYTES = 64 << 20  # a picture above this, as a file or at four bytes a pixel, waits for any other such
@@ -90,7 +105,9 @@ def _named_faults() -> Iterator[None]:
     except (T3AError, MemoryError):
         raise
     except UnidentifiedImageError:
-        raise FrameError("the file is not a JPEG, PNG, TIFF, WebP or BMP picture, or its header is damaged") from None
+        raise FrameError(
+            "the file is not a JPEG, PNG or other known kind of picture, or its header is damaged"
+        ) from None
     except Image.DecompressionBombError:
         raise FrameError(TOO_LARGE) from None
     except Exception as error:  # Pillow's decoders raise many types on damaged data
@@ -142,7 +159,20 @@ def _open(content: bytes) -> Image.Image:
             fault = f"the file is damaged: after {sound:,} bytes, zeros take the place of the picture"
         if sound < len(content) or not content.endswith(jpeg.END):
             content = content[:sound] + jpeg.LOOKAHEAD
-    return Image.open(_Whole(content, fault), formats=FORMATS)
+    return open_header(_Whole(content, fault))
+
+
+def open_header(file: BinaryIO) -> Image.Image:
+    """Tell a still's kind by its content, and leave its pixels for later."""
+    start, formats = file.read(12), list(FORMATS)
+    if start[4:8] == heif.MARK and ".heic" in IMAGE_SUFFIXES:
+        import pillow_heif
+
+        pillow_heif.register_heif_opener()
+        formats.append("HEIF")
+    elif start[4:11] == heif.MARK + b"hei":
+        raise FrameError(f"the picture is HEIC. {HEIC_FIX}")
+    return Image.open(file, formats=formats)
 
 
 def _reduced(image: Image.Image, needed: tuple[int, int]) -> Image.Image:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from PIL import TiffImagePlugin
 
 from t3a.errors import FrameError
-from t3a.media import jpeg
+from t3a.media import heif, jpeg
 from t3a.media.clips import video_packets
 from t3a.media.walk import is_video
 
@@ -58,7 +58,7 @@ def file_digest(path: Path, *, head: bool = False) -> str:
 
 
 def _picture(file: BinaryIO) -> Iterator[bytes]:
-    """A BMP has no metadata, so it counts whole, as does anything that is no picture."""
+    """A BMP, GIF or PPM has no EXIF, so it counts whole, as does anything that is no picture."""
     size, _, start = file.seek(0, io.SEEK_END), file.seek(0), file.read(16)
     if start.startswith(jpeg.START):
         yield from jpeg.picture(file, PIECE)
@@ -68,6 +68,8 @@ def _picture(file: BinaryIO) -> Iterator[bytes]:
         spans = _chunks(file, png=True)
     elif start.startswith(b"RIFF") and start[8:12] == b"WEBP":
         spans = _chunks(file, png=False)
+    elif start[4:8] == heif.MARK and _inside(tiles := heif.picture_spans(file), size):
+        spans = tiles
     elif start[:4] in TiffImagePlugin.PREFIXES and (tiff := _tiff(file, size)):
         layout, spans = tiff
         yield layout
@@ -95,9 +97,13 @@ def _tiff(file: BinaryIO, size: int) -> tuple[bytes, list[tuple[int, int]]] | No
     try:
         tags = TiffImagePlugin.TiffImageFile(file).tag_v2
         spans = [span for at, length in TIFF_PARTS for span in zip(tags.get(at, ()), tags.get(length, ()), strict=True)]
-        sound = 0 < sum(length for _, length in spans) <= size and all(0 <= n <= size for span in spans for n in span)
+        sound = _inside(spans, size)
     except Exception as error:  # Pillow raises many types on damaged data
         if getattr(error, "errno", None):
             raise
         return None
     return (repr([tags.get(tag) for tag in TIFF_LAYOUT]).encode(), spans) if sound else None
+
+
+def _inside(spans: list[tuple[int, int]], size: int) -> bool:
+    return 0 < sum(length for _, length in spans) <= size and all(0 <= n <= size for span in spans for n in span)

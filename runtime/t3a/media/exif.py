@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from t3a.media.decode import FORMATS
+from t3a.media.decode import open_header
 from t3a.text.times import camera_time
 
 Tag = ExifTags.Base
@@ -30,7 +30,7 @@ def exif_time(path: Path, start: bytes = b"") -> datetime | None:
             exif = Image.Exif()
             exif.load(start[at:])
             return _time(exif)
-        with Image.open(path, formats=FORMATS) as image:
+        with path.open("rb") as file, open_header(file) as image:
             if image.format == "PNG" and "exif" not in image.info:  # looking further would decode the picture
                 return None
             return _time(image.getexif())

@@ -11,17 +11,24 @@ from t3a.media.decode import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
-VIDEO_SUFFIXES = frozenset({".avi", ".mp4", ".m4v", ".mov", ".mkv", ".asf"})
+VIDEO_SUFFIXES = frozenset({
+    ".avi", ".tlv", ".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".asf", ".wmv", ".flv",
+    ".mts", ".m2ts", ".m2t", ".ts", ".mpg", ".mpeg", ".mod", ".tod", ".vob",
+})  # fmt: skip
 SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 SYSTEM_NAMES = frozenset({
     "system volume information", "$recycle.bin", "recycler", "__macosx", "lost+found", "lost.dir",
-    "@eadir", "#recycle", "#snapshot", "@recycle", "@recently-snapshot",  # Synology's and QNAP's
+    "thumbs.db", "ehthumbs.db", "desktop.ini", "network trash folder", "temporary items",
+    "@eadir", "#recycle", "#snapshot", "@sharebin", "@sharesnap", "@tmp",  # Synology's
+    "@recycle", "@recently-snapshot", "@__thumb", "@transcode", "network recycle bin",  # QNAP's
+    "recycle bin", "trashbox", "~snapshot",  # other NAS's
+    "thmbnl",  # the previews of a Sony's clips
 })  # fmt: skip
 
 
 def is_system_name(name: str) -> bool:
     """Whether an operating system, and no camera or user, left this file or folder."""
-    return name.startswith(".") or name.casefold() in SYSTEM_NAMES
+    return name.startswith((".", "SYNOPHOTO_", "SYNOFILE_THUMB")) or name.casefold() in SYSTEM_NAMES
 
 
 def suffix(name: str) -> str:

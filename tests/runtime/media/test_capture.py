@@ -96,7 +96,7 @@ def test_the_header_wins_over_the_name(tmp_path):
 def exif_of(folder, inner, outer=None):
     exif, path = Image.Exif(), folder / "a.jpg"
     exif.update(outer or {})
-    exif.get_ifd(ExifTags.IFD.Exif).update(inner)
+    exif[ExifTags.IFD.Exif] = inner
     Image.new("RGB", (8, 8)).save(path, exif=exif.tobytes())
     found = capture_time(path)
     assert found == capture_time(path, path.read_bytes())
