@@ -24,6 +24,7 @@ LAYERS = [
     "text",
     "atomic cores progress errors",
 ]
+NAMED_TUPLE = {"_fields", "_replace", "_asdict", "_make"}  # public, despite their names
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 TREES = {
     ".".join(("t3a", *path.relative_to(ROOT).with_suffix("").parts)).removesuffix(".__init__"): ast.parse(
@@ -85,5 +86,5 @@ def test_no_module_uses_anothers_private_members():
         own |= {node.attr for node in attributes if ast.unparse(node.value) == "self"}
         used = {node.attr for node in attributes if ast.unparse(node.value) not in ("super()", "os")}
         used |= {alias.name for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names}
-        found += [(module, name) for name in used - own if re.fullmatch("_[a-z]\\w*", name, re.I)]
+        found += [(module, name) for name in used - own - NAMED_TUPLE if re.fullmatch("_[a-z]\\w*", name, re.I)]
     assert found == []

@@ -1,12 +1,14 @@
 """One file on a card: what a scan learns of it, and reading it through the featurizer."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from t3a.data.detections import FileDetections
 from t3a.errors import FrameError
 from t3a.media import Crop
 from t3a.media.capture import capture_time
@@ -72,6 +74,7 @@ class FileReader:
     crop: Crop | None
     fps: float = 1.0
     stop: threading.Event = field(default_factory=threading.Event)  # abandons a clip, which must not then be kept
+    detections: Mapping[str, FileDetections] = field(default_factory=dict)  # by the names of the files that have them
 
     def read(self, file: CardFile, camera: str, import_key: int) -> Reading:
         """A file that fails is a row with its reason, and never an exception."""
@@ -103,18 +106,20 @@ class FileReader:
         assert file.time and file.time_source
         if not size_of(file.fingerprint):
             raise FrameError("the file is empty")
+        found, observe = self.detections.get(file.name), partial(self.observer.observe, crop=self.crop)
         if not file.video:
             with file_content(self.root / file.name) as content:
                 digest.add_still(content)
-                seen = self.observer.observe(content, file.time, file.time_source, crop=self.crop)
+                seen = observe(content, file.time, file.time_source, detections=found.frames[None] if found else None)
             yield seen, None
             return
-        clip = Clip(self.root / file.name, self.fps, digest.add)
+        boxes = found.of_clip(self.fps) if found else {}
+        clip = Clip(self.root / file.name, self.fps, digest.add, boxes)
         for number, seconds, pixels in clip:
             if self.stop.is_set():
                 return
             time = file.time + timedelta(milliseconds=round(seconds * 1000))
-            yield self.observer.observe(pixels, time, file.time_source, crop=self.crop, number=number), clip.frame_rate
+            yield observe(pixels, time, file.time_source, number=number, detections=boxes.get(number)), clip.frame_rate
 
 
 def unread(error: OSError) -> str:

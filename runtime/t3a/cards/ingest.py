@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -11,6 +12,7 @@ from t3a.cards.files import FileReader, Reading
 from t3a.cards.inventory import Inventory, Job, add_import
 from t3a.cards.scan import Source
 from t3a.cores import ordered_map
+from t3a.data.detections import FileDetections
 from t3a.errors import T3AError
 from t3a.media import Crop
 from t3a.pipeline import Pipeline
@@ -28,6 +30,7 @@ class Options:
     min_confidence: float = 0.0
     crop: Crop | None = None
     fps: float = 1.0
+    detections: Mapping[str, FileDetections] = field(default_factory=dict)  # from `Source.detected`
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Ingest:
         assert pipeline.folder
         self._folder, self._cameras, self._workers = pipeline.folder, pipeline.cameras, pipeline.observer.workers
         self._source, self._options, self._stop = source, options, stop
-        self._reader = FileReader(source.root, pipeline.observer, options.crop, options.fps, stop)
+        self._reader = FileReader(source.root, pipeline.observer, options.crop, options.fps, stop, options.detections)
         self._import = cache(partial(add_import, pipeline.cameras, source.root))
         self._summary = Summary()
 

@@ -10,10 +10,11 @@ from pathlib import Path
 from t3a.cards.files import CardFile, scan_file
 from t3a.cards.naming import TOP, is_dcim, naming, top_name
 from t3a.cards.order import capture_order
+from t3a.data.detections import Detections, FileDetections
 from t3a.errors import InputError
 from t3a.media.identity import holds
 from t3a.media.paths import has_files, storable
-from t3a.media.walk import SUFFIXES, media_files, suffix
+from t3a.media.walk import SUFFIXES, is_video, media_files, suffix
 from t3a.progress import Progress, silent
 from t3a.store import Results
 from t3a.store.files import Files
@@ -83,6 +84,23 @@ class Source:
         for camera, paths in self.named().items():
             yield camera, self.scan(camera, paths, partial(scan_file, self.root), progress, done)
             done += len(paths)
+
+    def detected(self, detections: Detections) -> dict[str, FileDetections]:
+        """Return a detector's boxes for the files that it names, and warn of the others."""
+        names = {self.root / name: name for paths in self.cameras.values() for name in paths}
+        matched = {names[path]: found for path, found in detections.match(list(names), self.root).items()}
+        usable = {
+            name: found
+            for name, found in matched.items()
+            if any((number is not None) == is_video(name) for number in found.frames)
+        }
+        if missing := [storable(name) for name in names.values() if name not in usable]:
+            log.warning(
+                "%s has no result for %d of %d files, so the model looks at them itself: %s%s",
+                *(detections.path, len(missing), len(names), listing(missing, len(missing), 3)),
+                "" if usable else f". Its paths are like {next(iter(detections.files), 'none at all')}",
+            )
+        return usable
 
     def check_present(self, path: str) -> None:
         """After a failed read: stop if the file's whole folder went with it."""

@@ -1,7 +1,7 @@
 """Video files through PyAV: their frames, sampled by timestamp."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -81,10 +81,13 @@ class Clip:
 
     It raises FrameError after the last good frame of a clip that is damaged or cut short.
     `on_packet` is given each of `video_packets` as it is read. An `fps` of infinity takes every frame.
+    `only`, unless it is empty, has the numbers of the frames to take instead.
     """
 
-    def __init__(self, path: Path, fps: float, on_packet: Callable[[bytes], object] = len) -> None:
-        self._path, self._fps, self._on_packet = path, fps, on_packet
+    def __init__(
+        self, path: Path, fps: float, on_packet: Callable[[bytes], object] = len, only: Container[int] = ()
+    ) -> None:
+        self._path, self._fps, self._on_packet, self._only = path, fps, on_packet, only
         self.frame_rate = USUAL_RATE
 
     def __iter__(self) -> Iterator[tuple[int, float, np.ndarray]]:
@@ -103,7 +106,7 @@ class Clip:
                 before = frame.time
                 # Containers round to the millisecond.
                 slot = number if self._fps == math.inf else math.floor((seconds + 1e-3) * self._fps)
-                if slot >= due:
+                if number in self._only if self._only else slot >= due:
                     due = slot + 1
                     yield number, seconds, np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
 

@@ -40,6 +40,12 @@ def command(
         str | None, typer.Option(metavar="MARGINS", help="Cut off an info bar: 'bottom=8%', or 'top=32,bottom=64'.")
     ] = None,
     fps: Annotated[float, typer.Option(help="Frames to take from each second of a clip.")] = 1.0,
+    detections: Annotated[
+        Path | None, typer.Option(metavar="MEGADETECTOR.json", help="Classify the animals in a detector's boxes.")
+    ] = None,
+    detection_threshold: Annotated[
+        float | None, typer.Option(help="Pass over boxes below this.", show_default="the file's typical one, or 0.2")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List cameras, counts and dates. Write nothing.")] = False,
     device: DeviceOption = Device.auto,
     precision: PrecisionOption = Precision.auto,
@@ -53,10 +59,13 @@ def command(
         raise typer.BadParameter(f"{min_confidence} is not from 0 to 1", param_hint="--min-confidence")
     if not 0 < fps <= 1000:
         raise typer.BadParameter(f"{fps} is not above 0 and at most 1000", param_hint="--fps")
+    if detection_threshold is not None and not (detections and 0 <= detection_threshold <= 1):
+        raise typer.BadParameter("it is from 0 to 1, and goes with --detections", param_hint="--detection-threshold")
 
     from t3a.cards.ingest import Ingest, Options
     from t3a.cards.naming import naming
     from t3a.cards.scan import Source
+    from t3a.data.detections import Detections
     from t3a.media import Crop
     from t3a.model import Model
     from t3a.outputs.predictions import record_unedited, write_predictions
@@ -69,12 +78,17 @@ def command(
     except InputError as error:
         raise typer.BadParameter(str(error)) from None
     found = Source.find(source, camera)
+    boxes = found.detected(Detections.read(detections, detection_threshold)) if detections else {}
     if dry_run or out is None:
         print(_survey(found))
         return
 
     options = Options(
-        adjuster=adjuster.value if adjuster else None, min_confidence=min_confidence, crop=margins, fps=fps
+        adjuster=adjuster.value if adjuster else None,
+        min_confidence=min_confidence,
+        crop=margins,
+        detections=boxes,
+        fps=fps,
     )
     with Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline:
         with Results.open(out) as results:
@@ -84,6 +98,10 @@ def command(
         with Results.open(out) as results:
             predictions = write_predictions(results)
     print(_summary(summary))
+    if detections:
+        unnamed = sum(map(len, found.cameras.values())) - len(boxes)
+        kept = " Files that were already done keep their answers." if summary.known else ""
+        print(f"The detections name {_count(len(boxes), 'file')}, and not {unnamed:,}.{kept}")
     print(f"Predictions are in {predictions}. To look through them: t3a report {out}")
 
 
