@@ -8,17 +8,15 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler
 from itertools import accumulate
 from socketserver import ThreadingTCPServer
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from t3a.errors import InputError
 from t3a.live.config import MetricsConfig
-from t3a.live.status import BOUNDS
-
-if TYPE_CHECKING:
-    from t3a.live.watch import Watch
+from t3a.live.status import BOUNDS, CameraStatus
+from t3a.store.outbox import Outbox
 
 TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 COUNTERS = {
@@ -34,8 +32,23 @@ HISTOGRAMS = {
 }
 
 
+class Watched(Protocol):
+    cameras: list[CameraStatus]
+    outbox: Outbox
+
+    @property
+    def events_lost(self) -> int: ...
+    @property
+    def store_bytes(self) -> int: ...
+    @property
+    def writable(self) -> bool: ...
+    @property
+    def broker_connected(self) -> bool | None: ...
+    def health(self) -> dict[str, Any]: ...
+
+
 class _Collector:
-    def __init__(self, watch: "Watch") -> None:
+    def __init__(self, watch: Watched) -> None:
         self._watch = watch
 
     def collect(self) -> Iterator[Metric]:
@@ -76,7 +89,7 @@ class MetricsServer(ThreadingTCPServer):
     allow_reuse_address = sys.platform != "win32"
     daemon_threads = True
 
-    def __init__(self, config: MetricsConfig, watch: "Watch") -> None:
+    def __init__(self, config: MetricsConfig, watch: Watched) -> None:
         self.watch = watch
         self.registry = CollectorRegistry()
         self.registry.register(_Collector(watch))
