@@ -18,7 +18,10 @@ log = logging.getLogger(__name__)
 
 
 class Pipeline:
-    """Every source of frames opens one, and passes what `observer` makes of a frame to `cameras`."""
+    """Every source of frames opens one, and passes what `observer` makes of a frame to `cameras`.
+
+    In a `rehearsal`, cameras resume from the folder as usual, but it is neither made, locked nor written.
+    """
 
     def __init__(
         self,
@@ -30,11 +33,14 @@ class Pipeline:
         providers: Sequence[Provider] | None = None,
         threads: int | None = None,
         live: Live | None = None,
+        rehearsal: bool = False,
     ) -> None:
         self.model, self.folder = model, folder
+        rehearsed = None
         if folder and database.exists(folder):
             with Results.open(folder) as results:
                 precision = resumed_precision(results, model, precision)
+                rehearsed = folder if rehearsal and results.find_model() else None
         with ExitStack() as stack:
             self.featurizer = stack.enter_context(
                 Featurizer(model, device=device, precision=precision, providers=providers, threads=threads)
@@ -43,11 +49,11 @@ class Pipeline:
             self.observer = Observer(model, self.featurizer, thumbnails=folder is not None)
             record = ModelRecord(model.id, self.featurizer.precision, model.classes, model.roles, model.tuning)
             # The folder is touched last, so that a device that fails leaves nothing behind.
-            writer = stack.enter_context(closing(Writer(folder))) if folder else None
+            writer = stack.enter_context(closing(Writer(folder))) if folder and not rehearsal else None
             if writer:
                 resumed_precision(writer.results, model, record.precision)
                 writer.bind(record, model.head)
-            self.cameras = stack.enter_context(closing(Cameras(record, model.head, writer, live)))
+            self.cameras = stack.enter_context(closing(Cameras(record, model.head, writer, live, rehearsed)))
             self._opened = stack.pop_all()
 
     def close(self) -> None:

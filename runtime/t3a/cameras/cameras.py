@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,11 @@ class Cameras:
     so no answer waits for the disk. Whoever needs both takes the writer's first.
     """
 
-    def __init__(self, model: ModelRecord, head: Head, writer: Writer | None, live: Live | None = None) -> None:
+    def __init__(
+        self, model: ModelRecord, head: Head, writer: Writer | None, live: Live | None = None, read: Path | None = None
+    ) -> None:
+        """`read` is a results folder to resume from without a writer."""
+        folder = writer.folder if writer else read
         self.model = model
         self.fault: StoreError | None = None  # why the last commit failed
         self._writer, self._live, self._process = writer, live, os.getpid()
@@ -60,11 +65,11 @@ class Cameras:
         self._closed = False
         self._upkeep: Upkeep | None = None
         with ExitStack() as stack:
-            self._results = stack.enter_context(Results.latest(writer.folder)) if writer else None
+            self._results = stack.enter_context(Results.latest(folder)) if folder else None
             if self._results:
                 self._results.head = head  # the same arrays, so all cameras share one copy
             self._roster = Roster(model, head, self._results)
-            self.outbox = stack.enter_context(closing(Outbox(writer.folder, live.sinks))) if writer and live else None
+            self.outbox = stack.enter_context(closing(Outbox(folder, live.sinks))) if folder and live else None
             if writer:
                 self._apply_queued()
                 self._upkeep = Upkeep(self.commit, self._tend, live.commit_seconds if live else COMMIT_SECONDS)
@@ -126,9 +131,9 @@ class Cameras:
 
     def announce(self, name: str, rules: EventRules, wanted: frozenset[str], *, snapshots: bool) -> None:
         """From now on, put messages in the outbox when this camera's events of these labels start and end."""
-        assert self._results and self.outbox
-        with self._memory():
-            self._announcers[name] = Announcer(name, rules, wanted, self._results, self.outbox, snapshots=snapshots)
+        if self._results and self.outbox:
+            with self._memory():
+                self._announcers[name] = Announcer(name, rules, wanted, self._results, self.outbox, snapshots=snapshots)
 
     def end_events(self, names: Collection[str], *, if_quiet: bool = False) -> None:
         with self._memory():

@@ -1,22 +1,27 @@
-"""Tries the model, every camera and the broker once. It writes nothing, so it may run beside `t3a watch`."""
+"""Rehearses the start of `t3a watch` through the same code, and takes a frame from each camera. It writes nothing."""
 
 import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
+from pathlib import Path
 
-from t3a.errors import T3AError
-from t3a.live.config import CameraConfig, Config, MqttConfig
+from t3a.errors import FrameError, StoreError, T3AError
+from t3a.live.config import CameraConfig, Config, MetricsConfig, MqttConfig
 from t3a.live.follower import as_dropout, make_source
-from t3a.media import Crop, prepare
-from t3a.media.walk import walk
-from t3a.model import Model
+from t3a.live.live_camera import LiveCamera
+from t3a.live.watch import open_pipeline
+from t3a.media import Crop, Frame, prepare
+from t3a.media.walk import is_video, media_files
 from t3a.pipeline import Pipeline
+from t3a.store.writer import check_writable
 
 BROKER_SECONDS = 10.0
+STILLS = 5  # of a drop folder, among which one is sought that decodes
 
 
 @dataclass(frozen=True)
@@ -28,15 +33,26 @@ class Finding:
 
 def check(config: Config) -> Iterator[Finding]:
     """Cameras are tried side by side, so the slowest one sets the time."""
-    tries: dict[str, Callable[[], str]] = {f"model {config.model}": partial(_model, config)}
-    for name, camera in config.cameras.items():
-        tries[f"camera {name} ({camera.shown})"] = partial(_camera, camera)
-    if config.mqtt:
-        tries["MQTT broker {}:{}".format(*config.mqtt.address)] = partial(_broker, config.mqtt)
-    if config.metrics:
-        import t3a.live.metrics  # noqa: F401  (so that a missing package is found now)
-    with ThreadPoolExecutor(len(tries)) as pool:
-        yield from pool.map(_finding, tries, tries.values())
+    model, results = f"model {config.model}", f"results folder {config.out}"
+    with ExitStack() as stack:
+        pipeline, folder = None, _finding(results, partial(_results, config.out))
+        try:
+            pipeline = stack.enter_context(open_pipeline(config, rehearsal=True))
+            yield Finding(model, True, f"{len(pipeline.model.classes)} classes, {pipeline.featurizer.description}")
+        except (StoreError, OSError) as error:
+            folder = Finding(results, False, str(error)) if folder.ok else folder
+        except T3AError as error:
+            yield Finding(model, False, str(error))
+        yield folder
+        tries: dict[str, Callable[[], str]] = {
+            f"camera {name} ({camera.shown})": partial(_camera, name, config, pipeline)
+            for name, camera in config.cameras.items()
+        }
+        if config.mqtt:
+            tries["MQTT broker {}:{}".format(*config.mqtt.address)] = partial(_broker, config.mqtt)
+        if config.metrics:
+            tries[f"metrics {config.metrics.host}:{config.metrics.port}"] = partial(_metrics, config.metrics)
+        yield from stack.enter_context(ThreadPoolExecutor(len(tries))).map(_finding, tries, tries.values())
 
 
 def _finding(subject: str, attempt: Callable[[], str]) -> Finding:
@@ -46,29 +62,54 @@ def _finding(subject: str, attempt: Callable[[], str]) -> Finding:
         return Finding(subject, False, str(error))
 
 
-def _model(config: Config) -> str:
-    with Pipeline(Model.open(config.model), device=config.device, precision=config.precision) as pipeline:
-        config.events.wanted(pipeline.model.classes)
-        return f"{len(pipeline.model.classes)} classes, {pipeline.featurizer.description}"
+def _results(folder: Path) -> str:
+    check_writable(folder)
+    return "it can be written" if folder.exists() else "it can be made"
 
 
-def _camera(camera: CameraConfig) -> str:
-    if camera.folder:
-        try:
-            next(walk(camera.folder), None)
-        except OSError as error:
-            raise T3AError(f"it cannot be listed: {error.strerror}") from None
+def _camera(name: str, config: Config, pipeline: Pipeline | None) -> str:
+    camera = config.cameras[name]
+    if pipeline:
+        LiveCamera(name, config, pipeline)
+    if (frame := _still(camera.folder) if camera.folder else _first_frame(camera)) is None:
         return "it can be listed"
+    picture = prepare(frame, pipeline.model.fit if pipeline else (8, 8), crop=Crop.parse(camera.crop))
+    if pipeline:
+        pipeline.observer.observe(picture)
+    size = f"a frame of {picture.width} x {picture.height}" + (" after the crop" if camera.crop else "")
+    return f"it can be listed, and has {size}" if camera.folder else size
+
+
+def _still(folder: Path) -> Path | None:
+    try:
+        names = list(islice((name for name in media_files(folder) if not is_video(name)), STILLS))
+    except OSError as error:
+        raise T3AError(f"it cannot be listed: {error.strerror}") from None
+    for name in names:
+        try:
+            prepare(folder / name, (8, 8))
+        except (FrameError, OSError):  # a bad upload stops no watch
+            continue
+        return folder / name
+    return None
+
+
+def _first_frame(camera: CameraConfig) -> Frame:
     source = make_source(camera)
     try:
         with closing(source.shots(threading.Event())) as shots:
-            frame = next(filter(None, shots)).frame()
+            return next(filter(None, shots)).frame()
     except StopIteration:
         raise T3AError("it gave no frame") from None
     except Exception as error:
         raise T3AError(str(as_dropout(error))) from None
-    picture = prepare(frame, (8, 8), crop=Crop.parse(camera.crop))
-    return f"a frame of {picture.width} x {picture.height}" + (" after the crop" if camera.crop else "")
+
+
+def _metrics(config: MetricsConfig) -> str:
+    from t3a.live.metrics import MetricsServer
+
+    with MetricsServer(config):
+        return "the port is free"
 
 
 def _broker(config: MqttConfig) -> str:

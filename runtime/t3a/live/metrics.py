@@ -89,11 +89,7 @@ class MetricsServer(ThreadingTCPServer):
     allow_reuse_address = sys.platform != "win32"
     daemon_threads = True
 
-    def __init__(self, config: MetricsConfig, watch: Watched) -> None:
-        self.watch = watch
-        self.registry = CollectorRegistry()
-        self.registry.register(_Collector(watch))
-        ProcessCollector(registry=self.registry)
+    def __init__(self, config: MetricsConfig) -> None:
         self.address_family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
         try:
             super().__init__((config.host, config.port), _Handler)
@@ -102,11 +98,14 @@ class MetricsServer(ThreadingTCPServer):
                 f"cannot serve metrics on {config.host}:{config.port}: {error.strerror}. "
                 "Choose another host or port in [metrics]."
             ) from None
-        threading.Thread(target=self.serve_forever, args=(0.1,), name="t3a-metrics", daemon=True).start()
 
-    def close(self) -> None:
-        self.shutdown()
-        self.server_close()
+    def serve(self, watch: Watched) -> None:
+        """Answer requests until `shutdown`."""
+        self.watch = watch
+        self.registry = CollectorRegistry()
+        self.registry.register(_Collector(watch))
+        ProcessCollector(registry=self.registry)
+        threading.Thread(target=self.serve_forever, args=(0.1,), name="t3a-metrics", daemon=True).start()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """A scraper that hangs up is no news."""

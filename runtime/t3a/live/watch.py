@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from t3a.cameras import Live
 from t3a.cores import usable_cores
-from t3a.errors import InputError, StoreError, StoreFullError
+from t3a.errors import StoreError, StoreFullError
 from t3a.live.config import DEFAULT_MAX_SIZE, Config
 from t3a.live.follower import follow, make_source
 from t3a.live.inbox import Inbox
@@ -20,8 +20,9 @@ from t3a.live.sources.drop_folder import DropFolder
 from t3a.live.sources.source import Shot
 from t3a.model import Model
 from t3a.pipeline import Pipeline
+from t3a.store import Results, database
 from t3a.store.outbox import MQTT, STDOUT
-from t3a.store.retention import Retention
+from t3a.store.retention import Retention, used_bytes
 
 if TYPE_CHECKING:
     from t3a.live.mqtt import Publisher
@@ -34,6 +35,28 @@ STUCK_SECONDS = 60.0  # on one frame, after which the health check fails
 GRACE_SECONDS = 1.0
 
 
+def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
+    """The first half of a start, which `--check` rehearses."""
+    model = Model.open(config.model)
+    config.events.wanted(model.classes)
+    if config.max_size is None and database.exists(config.out):
+        with Results.open(config.out) as results:
+            if (used := used_bytes(results)) > DEFAULT_MAX_SIZE:
+                raise StoreError(
+                    f"{config.out} already holds {used / 1e9:.1f} GB, and watching would delete old frames to keep it "
+                    f"under {DEFAULT_MAX_SIZE / 1e9:g} GB. Set max_size to say what it may keep."
+                )
+    return Pipeline(
+        model,
+        config.out,
+        device=config.device,
+        precision=config.precision,
+        threads=max(1, usable_cores() // len(config.cameras)),
+        live=Live([STDOUT, MQTT] if config.mqtt else [STDOUT], config.commit_seconds),
+        rehearsal=rehearsal,
+    )
+
+
 class Watch:
     """`write` takes each event message, as one line of JSON. Call `run` once, and then `close`."""
 
@@ -44,14 +67,7 @@ class Watch:
         self._failure: BaseException | None = None
         self._publisher: Publisher | None = None
         with ExitStack() as stack:
-            threads = max(1, usable_cores() // len(config.cameras))
-            live = Live([STDOUT, MQTT] if config.mqtt else [STDOUT], config.commit_seconds)
-            model = Model.open(config.model)
-            pipeline = stack.enter_context(
-                Pipeline(
-                    model, config.out, device=config.device, precision=config.precision, threads=threads, live=live
-                )
-            )
+            pipeline = stack.enter_context(open_pipeline(config))
             assert pipeline.cameras.outbox
             self._cameras, self._workers, self.outbox = (
                 pipeline.cameras,
@@ -60,7 +76,6 @@ class Watch:
             )
             with self._cameras.writing(commit=False) as writer:
                 self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE)
-                self._check_size()
             self._live = {name: LiveCamera(name, config, pipeline) for name in config.cameras}
             self._sources = {
                 name: DropFolder(name, camera.config, pipeline)
@@ -72,12 +87,14 @@ class Watch:
             if config.mqtt:
                 from t3a.live import mqtt
 
-                empty = [name for name, role in model.roles.items() if role == "empty"]
+                empty = [name for name, role in pipeline.model.roles.items() if role == "empty"]
                 self._publisher = mqtt.Publisher(config.mqtt, self.cameras, empty)
             if config.metrics:
                 from t3a.live.metrics import MetricsServer
 
-                stack.callback(MetricsServer(config.metrics, self).close)
+                server = stack.enter_context(MetricsServer(config.metrics))
+                server.serve(self)
+                stack.callback(server.shutdown)
                 log.info("serving /metrics and /health on %s:%d", config.metrics.host, config.metrics.port)
             with suppress(StoreError):  # it is reported, and tried again, in the background
                 self._cameras.commit()
@@ -151,13 +168,6 @@ class Watch:
     def close(self) -> None:
         """Cameras' threads are not waited for: one may hang, and none holds anything that needs saving."""
         self._opened.close()
-
-    def _check_size(self) -> None:
-        if self._config.max_size is None and self._retention.used() > DEFAULT_MAX_SIZE:
-            raise InputError(
-                f"{self._config.out} already holds {self._retention.used() / 1e9:.1f} GB, and watching would delete "
-                f"old frames to keep it under {DEFAULT_MAX_SIZE / 1e9:g} GB. Set max_size to say what it may keep."
-            )
 
     def _start(self, name: str, job: Callable[[], None]) -> threading.Thread:
         def guarded() -> None:

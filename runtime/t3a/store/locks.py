@@ -33,12 +33,13 @@ if sys.platform != "win32":
     os.register_at_fork(after_in_child=_leave_to_parent)
 
 
-def write_lock(folder: Path) -> ExitStack:
-    """Take the write lock, which lasts until it is closed or the process dies."""
+def write_lock(folder: Path, *, create: bool = True) -> ExitStack:
+    """Take the write lock, which lasts until it is closed or the process dies. Without `create`, no file is made."""
     with ExitStack() as stack:
         try:
             stack.enter_context(_flocked(folder, wait=False))  # the folder itself, which cannot be deleted by mistake
-            holder = sqlite3.connect(folder / LOCK, timeout=0, isolation_level=None, check_same_thread=False)
+            file = folder / LOCK if create or (folder / LOCK).exists() else ":memory:"
+            holder = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
             stack.callback(holder.close)
             holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")  # for Windows, and older releases
         except (BlockingIOError, sqlite3.OperationalError) as error:

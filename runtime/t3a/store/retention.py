@@ -35,6 +35,11 @@ def thinned_until(results: Results, camera: str) -> int:
     return row[0] + 1 if row else 0
 
 
+def used_bytes(results: Results) -> int:
+    pages, free, size = (results.row(f"PRAGMA {name}")[0] for name in ("page_count", "freelist_count", "page_size"))
+    return (pages - free) * size
+
+
 class Retention:
     """Each step is one short transaction, for which nobody else may be using the writer."""
 
@@ -53,7 +58,7 @@ class Retention:
             self._execute("PRAGMA secure_delete = OFF")  # some builds would write zeros over every freed page
 
     def used(self) -> int:
-        return (self._pragma("page_count") - self._pragma("freelist_count")) * self._pragma("page_size")
+        return used_bytes(self._results)
 
     def on_disk(self) -> int:
         size = 0

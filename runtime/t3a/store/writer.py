@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import tempfile
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import asdict, dataclass
@@ -28,6 +30,32 @@ class NewFrame:
 
 class FolderGoneError(StoreError):
     """The results folder was deleted, moved or replaced while it was being written."""
+
+
+def check_writable(folder: Path) -> None:
+    """Raise what would keep a `Writer` from making, locking or writing this folder, and leave no trace."""
+    try:
+        nearest = next(place for place in (folder, *folder.absolute().parents) if _is_there(place))
+        for name in folder.parts:
+            _is_there(nearest / name)  # raises for a name that this file system refuses
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
+            trial.write(bytes(4096))
+    except OSError as error:
+        raise StoreError(f"cannot make or write the results folder {folder}: {error.strerror}") from error
+    if nearest == folder:
+        for path in (folder / name for name in (*database.FILES, locks.LOCK)):
+            if path.exists() and not os.access(path, os.W_OK):
+                raise StoreError(f"cannot write {path}. Check its permissions.")
+        with database.explained(folder):
+            locks.write_lock(folder, create=False).close()
+
+
+def _is_there(path: Path) -> bool:
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
 
 
 class Writer:

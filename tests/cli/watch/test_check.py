@@ -1,10 +1,25 @@
 """`t3a watch --check` passes what can start, and fails what cannot, in the words of a real start."""
 
 import os
+import shutil
 import socket
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 
+import pytest
+
+import t3a
+from t3a.errors import T3AError
+from t3a.live.check import check
+from t3a.live.config import read_config
+from t3a.live.watch import Watch
+from tests.cards import write_still
 from tests.cli.watch.rig import PASSWORD, HttpCamera, assert_no_password
-from tools.benchmarks.camera_rig import wait_for
+from tests.models import make_model, picture_of
+from tests.released.conftest import RELEASED
+from tools.benchmarks.camera_rig import free_port, wait_for
 
 
 def test_check_tries_every_camera_and_writes_nothing(cli, model, rtsp, visits, tmp_path, cleanup):
@@ -57,3 +72,109 @@ def test_check_tries_every_camera_and_writes_nothing(cli, model, rtsp, visits, t
 
     config.write_text(top + good)
     assert "FAILED" not in cli("watch", config, "--check", env=os.environ | {"SECRET": PASSWORD}).stdout
+
+
+class Site:
+    """A config that starts, on a results folder that has been used. Each method spoils it in one way."""
+
+    def __init__(self, folder, model, cleanup):
+        self.folder, self.model, self.cleanup = folder, model, cleanup
+        self.out, self.top, self.camera, self.port = "results", "", "", free_port()
+        self.store = folder / "results/results.sqlite"
+        write_still(folder / "uploads/a.jpg")
+        with t3a.Runtime(model, state=folder / "results", precision="fp32") as runtime:
+            runtime.stream("gate", adjuster="t3a").classify(picture_of("deer"))
+
+    def config(self):
+        text = f"model = '{self.model}'\nout = '{self.out}'\n{self.top}\n[metrics]\nport = {self.port}\n"
+        (self.folder / "watch.toml").write_text(f"{text}[cameras.gate]\nfolder = 'uploads'\n{self.camera}")
+        return read_config(self.folder / "watch.toml")
+
+    def files(self):
+        listed = (path for path in self.folder.rglob("*") if path.name != "results.sqlite-shm")  # readers mark it
+        return {path: path.is_file() and path.read_bytes() for path in listed}
+
+    def change(self, statement):
+        with closing(sqlite3.connect(self.store, isolation_level=None)) as connection:
+            connection.execute(statement)
+
+    def hold(self):
+        self.cleanup.enter_context(t3a.Runtime(self.model, state=self.folder / "results"))
+
+    def take_port(self):
+        self.cleanup.enter_context(socket.create_server(("127.0.0.1", self.port)))
+
+    def dangle(self):
+        (self.folder / "link").symlink_to("unmounted/results")
+        self.out = "link"
+
+
+def setting(**values):
+    return lambda site: vars(site).update(values)
+
+
+@pytest.fixture
+def site(tmp_path, model, cleanup):
+    return Site(tmp_path, model, cleanup)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "subject", "words"),
+    [
+        (setting(out="uploads/a.jpg"), "results", "cannot make"),
+        (setting(out="uploads/a.jpg/results"), "results", "cannot make"),
+        (setting(out="new/" + "x" * 300), "results", "too long"),
+        (Site.dangle, "results", "cannot make"),
+        (Site.hold, "results", "is in use"),
+        (lambda site: site.store.write_bytes(b""), "results", "is damaged"),
+        (lambda site: site.store.write_bytes(b"notes" * 2000), "results", "is damaged"),
+        (lambda site: site.change("PRAGMA user_version = 99"), "results", "Upgrade t3a"),
+        (lambda site: setting(model=make_model(site.folder / "other", seed=9))(site), "results", "another model"),
+        (setting(top="precision = 'int8'"), "results", "made at the precision fp32"),
+        (setting(camera="adjuster = 'none'"), "camera", "has been using the adjuster 't3a'"),
+        (lambda site: site.change("DELETE FROM states"), "camera", "damaged"),
+        (Site.take_port, "metrics", "already in use"),
+        (setting(model="gone"), "model", "gone"),
+        (setting(top="events.ignore = 'wolf'"), "model", "no class 'wolf'"),
+        (setting(out="new", top="device = 'cuda'\nprecision = 'int8'"), "model", "CUDA"),
+    ],
+)
+def test_what_cannot_start_fails_for_the_same_cause(site, spoil, subject, words):
+    spoil(site)
+    config, before = site.config(), site.files()
+    (failed,) = (finding for finding in check(config) if not finding.ok)
+    assert failed.subject.startswith(subject) and words in failed.detail, failed
+    assert site.files() == before
+    with pytest.raises((T3AError, OSError), match=words):
+        Watch(config, print)
+
+
+@pytest.mark.parametrize("out", ["results", "new/deep", "released"])
+def test_what_can_start_passes_and_is_left_as_it_was(site, out):
+    site.out = out
+    if out == "released":  # which a start would migrate
+        shutil.copytree(RELEASED / "results", site.folder / out, ignore=shutil.ignore_patterns("writer.lock"))
+        site.model = RELEASED / "model"
+    config, before = site.config(), site.files()
+    assert [finding.ok for finding in check(config)] == [True] * 4
+    assert site.files() == before
+    Watch(config, print).close()
+
+
+def test_a_folder_above_the_default_size_fails(site, monkeypatch):
+    monkeypatch.setattr("t3a.live.watch.DEFAULT_MAX_SIZE", 1000)
+    assert ["Set max_size" in finding.detail for finding in check(site.config()) if not finding.ok] == [True]
+
+
+def test_a_crop_that_leaves_nothing_of_the_uploads_fails(site):
+    site.camera = "crop = 'top=5000'"
+    (site.folder / "uploads/0.jpg").write_text("half an upload")
+    assert ["leaves nothing" in finding.detail for finding in check(site.config()) if not finding.ok] == [True]
+
+
+def test_a_missing_extra_is_named(site):
+    site.config()
+    code = "import sys; sys.modules['prometheus_client'] = None; from t3a_cli.main import main; main()"
+    command = [sys.executable, "-c", code, "watch", site.folder / "watch.toml", "--check"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1 and "its [live] extra" in done.stderr

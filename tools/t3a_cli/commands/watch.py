@@ -21,7 +21,7 @@ STOP_SECONDS = 4.5  # after a signal, beyond which saving is given up; what was 
 
 def command(
     config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The model, results folder and cameras.")],
-    check: Annotated[bool, typer.Option("--check", help="Try the model, each camera and the broker; exit.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Rehearse a start, writing nothing; exit.")] = False,
 ) -> None:
     """Classify live cameras, adapting to each. Events go to stdout as JSON lines, and to MQTT if it is set up."""
     if check:
