@@ -10,7 +10,7 @@ from typing import Any
 from t3a.store import FrameRecord, Results
 from t3a.store.events import Event, EventRules, EventTracker
 from t3a.store.outbox import Outbox
-from t3a.store.retention import thinned_until
+from t3a.store.timeline import thinned_until
 
 MESSAGE_VERSION = 1
 

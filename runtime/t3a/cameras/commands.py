@@ -9,8 +9,10 @@ from t3a.cameras.camera import Camera
 from t3a.cameras.roster import Roster
 from t3a.errors import InputError, StoreBusyError, StoreFullError, T3AError
 from t3a.store import CameraRecord, Results, command_queue
+from t3a.store.records import Correction
+from t3a.store.reviews import checked_correction
 from t3a.store.writer import FolderGoneError, Writer
-from t3a.text.names import checked_label, checked_name, unknown
+from t3a.text.names import checked_name, unknown
 
 Write = Callable[[Writer], None]
 
@@ -20,7 +22,7 @@ class Command:
     action: str  # a key of ACTIONS
     camera: str = ""  # for corrections it may be left out; if it is not, the frames must be this camera's
     name: str | None = None  # of the snapshot or, for a reset, of the adjuster to change to
-    corrections: Sequence[tuple[str, str | None]] = ()  # a frame's id and its label; None withdraws
+    corrections: Sequence[Correction | tuple[str, str | None]] = ()
     new_species: bool = False  # whether labels that the model lacks are accepted
 
     def to_json(self) -> str:
@@ -39,7 +41,7 @@ def check(command: Command, results: Results) -> None:
     """Raise InputError if the store cannot take this command."""
     if command.action not in ACTIONS:
         raise InputError(f"this t3a does not know the command {command.action!r}; restart it with a newer one")
-    for id, label in command.corrections:
+    for id, label, animals in (Correction(*one) for one in command.corrections):
         if (frame := results.frame(id)) is None:
             raise InputError(f"{results.folder} has no frame with the id {id!r}; the ids are in the frames CSV")
         if frame.status != "ok":
@@ -47,7 +49,7 @@ def check(command: Command, results: Results) -> None:
         if command.camera not in ("", frame.camera):
             raise InputError(f"frame {id} is from camera {frame.camera!r}; correct it on that camera's stream")
         if label is not None:
-            checked_label(label, results.model.labels, command.new_species)
+            checked_correction(Correction(id, label, animals), results.model, command.new_species)
     if command.action == "correct":
         return
     snapshots = results.snapshots(results.camera(command.camera).name)
@@ -86,13 +88,16 @@ def apply_queued(results: Results, carry_out: Callable[[Command, int], None]) ->
 
 def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
     labels = results.model.labels
-    frames = [frame for id, _ in command.corrections if (frame := results.frame(id))]
+    frames = [frame for id, *_ in command.corrections if (frame := results.frame(id))]
     cameras = {name: roster.change(name) for name in {frame.camera for frame in frames}}  # first, as it may fail
     writes: list[Write] = []
-    for frame, (id, typed) in zip(frames, command.corrections, strict=True):
-        label = None if typed is None else checked_label(typed, labels, command.new_species)
-        cameras[frame.camera].teach(frame.seq, results.features(id), label)
-        writes.append(partial(Writer.set_correction, id=id, label=label, new_species=label not in (None, *labels)))
+    for frame, typed in zip(frames, command.corrections, strict=True):
+        id, label, animals = checked_correction(Correction(*typed), results.model, command.new_species)
+        if animals is None and label == frame.correction:  # to confirm it takes nothing back
+            animals = frame.named
+        cameras[frame.camera].teach(frame.seq, results.features(id), label if len(animals or ()) < 2 else None)
+        new_species = label not in (None, *labels)
+        writes.append(partial(Writer.set_correction, id=id, label=label, new_species=new_species, animals=animals))
     for camera in cameras.values():
         camera.checkpoint()
     return writes

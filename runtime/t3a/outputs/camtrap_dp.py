@@ -10,16 +10,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from t3a.errors import InputError
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.safe_paths import check_folder
-from t3a.outputs.sightings import EventFinder, by_file, telling_frame
+from t3a.outputs.sightings import by_file, telling_frame
 from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
 from t3a.store import FrameRecord, Results, summaries
-from t3a.store.events import stored_events
-from t3a.store.records import FileRecord
+from t3a.store.records import FileRecord, stable_id
+from t3a.store.visits import CameraVisits, Sighting
 
 logger = logging.getLogger(__name__)
 
@@ -68,6 +68,16 @@ class Survey:
     capture_method: str = "activityDetection"
 
 
+class _Seen(NamedTuple):
+    """One label of a file, as a `Sighting` is of a visit."""
+
+    label: str | None
+    count: int | None
+    confidence: float | None
+    reviewed: bool
+    uncertain: bool
+
+
 def write_camtrap_dp(
     results: Results,
     folder: Path,
@@ -91,7 +101,7 @@ def write_camtrap_dp(
         rows = _Rows(results, survey, meanings, tables, name)
         for one, places in deployments.items():
             rows.add_camera(one, places, gap)
-        if not rows.spans:
+        if not rows.levels:
             raise InputError(f"no frame lies between a deploymentStart and its deploymentEnd in {survey.deployments}")
         json.dump(rows.package(), package, indent=2)
         package.write("\n")
@@ -109,7 +119,10 @@ def _ask(
     missing: list[str] = []
     deployments = {}
     if survey.deployments:
-        deployments = read_deployments(survey.deployments, cameras, missing)
+        deployments = read_deployments(survey.deployments, cameras, missing, others=camera is None)
+        deployments = {
+            name: [part for one in places for part in one.stretches()[::-1]] for name, places in deployments.items()
+        }
     else:
         missing.append(f"--deployments, a CSV of camera,latitude,longitude,utc_offset for {', '.join(cameras)}")
     for path in filter(None, (survey.deployments, survey.species)):
@@ -140,7 +153,7 @@ class _Rows:
         self._results, self._survey, self._meanings, self._tables, self._name = results, survey, meanings, tables, name
         self._classifier = f"t3a {version('t3a')}, model {results.model.id}"
         self._species: set[str] = set()
-        self._levels: set[str] = set()
+        self.levels: set[str] = set()
         self._points: list[tuple[float, float]] = []
         self._doubtful: set[str] = set()  # deployments in which a file's last change stands in for its capture
         self.spans: dict[str, tuple[datetime, datetime]] = {}
@@ -153,16 +166,18 @@ class _Rows:
             left_out[what] += found is None
             return found
 
-        events = EventFinder(self._results, camera, gap)
+        stored = self._results.find_camera(camera)  # one that took no photo has only its deployments
+        visits = CameraVisits(self._results, camera, gap) if stored else None
         for file, frames in by_file(self._results, camera):
             # When a damaged file was last changed says nothing of when the camera stood there.
             undated = frames[0].status == "error" and file.time_source == "file"
             if deployment := covering(None if undated else file.time, "files"):
-                self._add_file(deployment, file, frames, events)
-        for event in stored_events(self._results, camera, gap=gap):
-            if deployment := covering(event.start, "events"):
-                ids = {"observationID": event.id, "eventID": event.id, "observationLevel": "event"}
-                self._observe(deployment, event.best, [event.first, event.last], ids)
+                self._add_file(deployment, file, frames, visits)
+        for visit in visits or ():
+            if deployment := covering(visit.start, "events"):
+                for seen in visit.sightings:
+                    ids = {"observationID": visit.id, "eventID": visit.id, "observationLevel": "event"}
+                    self._observe(deployment, seen, [visit.first, visit.last], ids, seen is not visit.sightings[0])
         if left_out.total():
             logger.warning(
                 "%s: left out %d files and %d events whose times are unknown or outside its deployments",
@@ -186,7 +201,7 @@ class _Rows:
                 "samplingDesign": survey.sampling_design,
                 "captureMethod": [survey.capture_method],
                 "individualAnimals": False,
-                "observationLevel": sorted(self._levels, reverse=True),
+                "observationLevel": sorted(self.levels, reverse=True),
             },
             "spatial": {"type": "Polygon", "bbox": [west, south, east, north], "coordinates": [corners]},
             "temporal": {
@@ -204,7 +219,7 @@ class _Rows:
         self._tables[table](map(cells.get, TABLES[table]))
 
     def _add_file(
-        self, deployment: Deployment, file: FileRecord, frames: Sequence[FrameRecord], events: EventFinder
+        self, deployment: Deployment, file: FileRecord, frames: Sequence[FrameRecord], visits: CameraVisits | None
     ) -> None:
         assert file.time
         suffix = posixpath.splitext(file.path)[1][1:].lower()
@@ -224,25 +239,39 @@ class _Rows:
         if file.time_source == "file":
             self._doubtful.add(deployment.id)
         frame = telling_frame(frames, self._results.model)
-        ids = {"observationID": frame.id, "mediaID": id, "eventID": events.id_of(frame), "observationLevel": "media"}
-        self._observe(deployment, frame, [frames[0], frames[-1]], ids)
+        visit = visits and visits.of(frame)
+        ids = {"observationID": frame.id, "mediaID": id, "eventID": visit and visit.id, "observationLevel": "media"}
+        for label in frame.labels or [None]:
+            count = max(one.animals[label or ""] for one in frames) or None
+            confidence = frame.confidence if label == frame.label else None
+            seen = _Seen(label, count, confidence, bool(frame.correction), frame.uncertain)
+            self._observe(deployment, seen, [frames[0], frames[-1]], ids, label != frame.label)
 
     def _observe(
-        self, deployment: Deployment, frame: FrameRecord, ends: Sequence[FrameRecord], ids: Mapping[str, Cell]
+        self,
+        deployment: Deployment,
+        seen: Sighting | _Seen,
+        ends: Sequence[FrameRecord],
+        ids: Mapping[str, Cell],
+        further: bool,
     ) -> None:
+        """A `further` species of one file or visit needs an id of its own."""
         start, end = sorted(deployment.placed(one.time) for one in ends if one.time)  # a clock may step back
         first, last = self.spans.get(deployment.id, (start, end))
         self.spans[deployment.id] = min(first, start), max(last, end)
         cells = {**ids, "deploymentID": deployment.id, "eventStart": start.isoformat(), "eventEnd": end.isoformat()}
         cells["observationType"] = "unclassified"
-        if frame.label:
-            kind, species = ("unknown", None) if frame.uncertain else self._meanings[frame.label]
+        if further:
+            cells["observationID"] = f"{ids['observationID']}-{stable_id(seen.label)[1:7]}"
+        if seen.label:
+            kind, species = ("unknown", None) if seen.uncertain else self._meanings[seen.label]
             cells |= {"observationType": kind, "scientificName": species, "classificationMethod": "human"}
+            cells["count"] = seen.count
             self._species.update([species] if species else [])
-        if frame.label and not frame.correction:
+        if seen.label and not seen.reviewed:
             cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier}
-            cells["classificationProbability"] = None if frame.uncertain else rounded(frame.confidence)
-        self._levels.add(str(ids["observationLevel"]))
+            cells["classificationProbability"] = None if seen.uncertain else rounded(seen.confidence)
+        self.levels.add(str(ids["observationLevel"]))
         self._add("observations", cells)
 
     def _add_deployment(self, deployment: Deployment) -> None:
@@ -256,8 +285,8 @@ class _Rows:
                 "%s: its first or last frame stands in for deploymentStart or deploymentEnd, which understates effort",
                 deployment.id,
             )
-        if first:
-            self.spans[deployment.id] = start, end
+        self.spans[deployment.id] = start, end
+        assert deployment.longitude is not None and deployment.latitude is not None
         self._points.append((deployment.longitude, deployment.latitude))
         cells = {
             **deployment.extras,

@@ -1,9 +1,10 @@
-"""What photos cannot tell and Camtrap DP requires: the user's coordinates, clock offsets and scientific names."""
+"""What photos cannot tell, from the user's CSV: where and when each camera ran, and the scientific names."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from functools import partial
 from itertools import pairwise
@@ -12,9 +13,11 @@ from typing import TypeVar
 
 from t3a.errors import InputError
 from t3a.outputs.target import Cell
-from t3a.text.names import fold, listing, match, tidy
+from t3a.text.names import commonest_spellings, fold, listing, match, tidy
 from t3a.text.tables import MISSING, Column, Row, Table, read_table
-from t3a.text.times import has_clock, parse_offset, parse_times
+from t3a.text.times import has_clock, parse_offset, parse_times, seconds_from, seconds_of
+
+logger = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
 
@@ -25,28 +28,56 @@ FEATURES = (
 TYPES = ("animal", "human", "vehicle", "blank", "unknown", "unclassified")
 DECIMAL = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:E[+-]?\d{1,2})?"
 UNBOUNDED = 1e9
+SECOND = timedelta(seconds=1)
+OUTAGES = range(1, 31)  # as camtrapR numbers their columns
 TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True)
 class Deployment:
-    """One camera at one place. A missing `start` or `end` is left to its frames."""
+    """One camera at one place, from its first second to its last. A missing `start` or `end` is left to its frames."""
 
     id: str
-    latitude: float
-    longitude: float
-    zone: timezone | None  # of the camera's clock
-    start: datetime | None
-    end: datetime | None
-    extras: Mapping[str, Cell]  # by the standard's names
+    station: str
+    latitude: float | None = None
+    longitude: float | None = None
+    zone: timezone | None = None  # of the camera's clock
+    start: datetime | None = None
+    end: datetime | None = None
+    outages: tuple[tuple[datetime, datetime | None], ...] = ()  # in order; one without an end lasts
+    extras: Mapping[str, Cell] = field(default_factory=dict)  # by the standard's names
 
     def placed(self, time: datetime) -> datetime:
         """Give a clock's reading its offset, and whole seconds, as the standard has it."""
         return time.replace(tzinfo=time.tzinfo or self.zone, microsecond=0)
 
+    def local(self, time: datetime) -> datetime:
+        """Return what the camera's clock read, in whole seconds and without a zone."""
+        return (time.astimezone(self.zone) if time.tzinfo and self.zone else time).replace(tzinfo=None, microsecond=0)
+
     def covers(self, time: datetime) -> bool:
         time = self.placed(time)
-        return (self.start or time) <= time <= (self.end or time)
+        return _within(time, self.start, self.end) and not any(_within(time, *outage) for outage in self.outages)
+
+    def stretches(self) -> list["Deployment"]:
+        """Return the parts between its outages."""
+        parts, start = [], self.start
+        for first, last in self.outages:
+            parts.append((start, first - SECOND if _within(first, None, self.end) else self.end))
+            if last is None:
+                break
+            start = last + SECOND if _within(last, start, None) else start
+        else:
+            parts.append((start, self.end))
+        parts = [(start, end) for start, end in parts if not start or _within(start, None, end)]
+        return [
+            replace(self, id=f"{self.id}.{at}" if len(parts) > 1 else self.id, start=start, end=end, outages=())
+            for at, (start, end) in enumerate(parts, 1)
+        ]
+
+
+def _within(time: datetime, start: datetime | None, end: datetime | None) -> bool:
+    return seconds_from(start or time, time) >= 0 and seconds_from(time, end or time) >= 0
 
 
 def _choice(text: str, *, among: Collection[str]) -> str:
@@ -98,12 +129,15 @@ EXTRAS: dict[str, Callable[[str], Cell]] = {
 }
 DEPLOYMENTS = {
     "camera": Column(("camera", "camera name", "deploymentID", "station", "site"), required=True),
+    "station": Column(("station", "site", "locationName", "locationID")),
     "latitude": Column(("latitude", "lat")),
     "longitude": Column(("longitude", "lon", "long", "lng")),
     "utc_offset": Column(("utc_offset", "offset", "time zone")),
     "id": Column(("deploymentID", "deployment")),
-    "start": Column(("deploymentStart", "start", "start date")),
-    "end": Column(("deploymentEnd", "end", "end date")),
+    "start": Column(("deploymentStart", "start", "start date", "Setup_date")),
+    "end": Column(("deploymentEnd", "end", "end date", "Retrieval_date")),
+    **{f"from{n}": Column((f"Problem{n}_from", f"outage{n}_start", *["outage_start"] * (n == 1))) for n in OUTAGES},
+    **{f"end{n}": Column((f"Problem{n}_to", f"outage{n}_end", *["outage_end"] * (n == 1))) for n in OUTAGES},
     **{name: Column((name,)) for name in EXTRAS},
 }
 SPECIES = {
@@ -113,42 +147,75 @@ SPECIES = {
 }
 
 
-def read_deployments(path: Path, cameras: Mapping[str, bool], missing: list[str]) -> dict[str, list[Deployment]]:
-    """Read the rows of `cameras`, whose values say if a clock needs an offset. What is lacking goes into `missing`."""
+def read_deployments(
+    path: Path, cameras: Mapping[str, bool], missing: list[str], *, others: bool = True, placed: bool = True
+) -> dict[str, list[Deployment]]:
+    """Read the rows of `cameras`, whose values say if a clock needs an offset. What is lacking goes into `missing`.
+
+    With `others`, so are the rows that give both dates for a camera that took no photo. Coordinates and offsets are
+    required only if the deployments are to be `placed`.
+    """
     with read_table(path, DEPLOYMENTS) as table:
         listed = [(match(row["camera"], cameras), row) for row in table.rows if row["camera"]]
-    rows = [(camera, row) for camera, row in listed if camera]
-    # Every row helps to settle the order of day and month, though only the cameras' own are used.
-    cells = [(row, key) for _, row in listed for key in ("start", "end")]
+    # Every row helps to settle the order of day and month.
+    keys = [key for key in table.headers if re.fullmatch(r"start|end\d*|from\d+", key)]
+    cells = [(row, key) for _, row in listed for key in keys]
     times = parse_times([row.value(key) for row, key in cells], [table.where(row) for row, _ in cells])
-    dates = {(row.line, key): time for (row, key), time in zip(cells, times, strict=True)}
+    dates: defaultdict[int, dict[str, datetime]] = defaultdict(dict)
+    for (row, key), time in zip(cells, times, strict=True):
+        if time and not 1900 < time.year < 3000:
+            raise InputError(
+                f"{table.where(row)}: {row[key]!r} is in the year {time.year}. Correct it, or leave it blank."
+            )
+        if time:
+            whole_day = key.startswith("end") and not has_clock(row[key])
+            dates[row.line][key] = time.replace(hour=23, minute=59, second=59) if whole_day else time
     lacking = defaultdict(list)
     found: dict[str, list[Deployment]] = {camera: [] for camera in cameras}
-    for camera, row in rows:
-        start, end = dates[row.line, "start"], dates[row.line, "end"]
-        if end and not has_clock(row["end"]):
-            end += timedelta(days=1, seconds=-1)
-        zone = _cell(table, row, "utc_offset", parse_offset)
-        if zone is None and start and (offset := start.utcoffset()):  # a time in UTC says nothing of the clock
-            zone = timezone(offset)
-        latitude = _cell(table, row, "latitude", partial(_degrees, limit=90, sides="NS"))
-        longitude = _cell(table, row, "longitude", partial(_degrees, limit=180, sides="EW"))
-        zoneless = cameras[camera] or any(time and not time.tzinfo for time in (start, end))
-        given = {"latitude": latitude, "longitude": longitude, "utc_offset": zone if zoneless else True}
-        for key in (absent := [key for key, value in given.items() if value is None]):
-            lacking[key].append(camera)
-        if not absent and latitude is not None and longitude is not None:
-            start, end = (time and time.replace(tzinfo=time.tzinfo or zone, microsecond=0) for time in (start, end))
-            if start and end and end < start:
-                raise InputError(f"{table.where(row)} ends on {row['end']}, before it starts on {row['start']}")
-            extras = {name: _cell(table, row, name, parse) for name, parse in EXTRAS.items()}
-            found[camera].append(Deployment(row.value("id"), latitude, longitude, zone, start, end, extras))
-    if absent := sorted(cameras.keys() - {camera for camera, _ in rows}):
-        strangers = [repr(row["camera"]) for camera, row in listed if not camera]
+    for camera, row in listed:
+        if not camera and not (others and {"start", "end"} <= dates[row.line].keys()):
+            continue
+        name = camera or match(row["camera"], found) or tidy(row["camera"])
+        one = _deployment(table, row, dates[row.line], placed)
+        zoneless = cameras.get(name) or any(not time.tzinfo for time in dates[row.line].values())
+        given = {"latitude": one.latitude, "longitude": one.longitude, "utc_offset": one.zone if zoneless else True}
+        for key in (key for key, value in given.items() if placed and value is None):
+            lacking[key].append(name)
+        found.setdefault(name, []).append(one)
+    strangers = list(dict.fromkeys(repr(row["camera"]) for camera, row in listed if not camera))
+    if absent := sorted(camera for camera in cameras if not found[camera]):
         hint = f" (its rows for {listing(strangers, len(strangers))} match none)" if strangers else ""
         missing.append(f"a row in {path} for the cameras {', '.join(absent)}{hint}")
+    elif idle := sorted(found.keys() - cameras.keys()):
+        logger.warning("The results hold no photo of %s; their effort counts all the same", listing(idle, len(idle)))
     missing += [f"{key} in {path}, for the cameras {', '.join(names)}" for key, names in lacking.items()]
-    return _with_ids(path, found)
+    return _with_ids(path, dict(sorted(found.items())))
+
+
+def _deployment(table: Table, row: Row, dates: Mapping[str, datetime], placed: bool) -> Deployment:
+    zone = _cell(table, row, "utc_offset", parse_offset)
+    if zone is None and "start" in dates and (offset := dates["start"].utcoffset()):  # UTC says nothing of the clock
+        zone = timezone(offset)
+    dates = {key: time.replace(tzinfo=time.tzinfo or zone, microsecond=0) for key, time in dates.items()}
+    for first, last in [("start", "end"), *((f"from{n}", f"end{n}") for n in OUTAGES)]:
+        if last in dates and first in dates and seconds_from(dates[first], dates[last]) < 0:
+            what = "" if first == "start" else " has an outage that"
+            raise InputError(f"{table.where(row)}{what} ends on {row[last]}, before it starts on {row[first]}")
+        if last in dates and first not in (*dates, "start"):
+            raise InputError(f"{table.where(row)} has an outage that ends on {row[last]}. Give its start too.")
+    outages = [(dates[f"from{n}"], dates.get(f"end{n}")) for n in OUTAGES if f"from{n}" in dates]
+    station = tidy(row.value("station")) if table.headers.get("station") != table.headers["camera"] else ""
+    return Deployment(
+        row.value("id"),
+        station,
+        _cell(table, row, "latitude", partial(_degrees, limit=90, sides="NS")),
+        _cell(table, row, "longitude", partial(_degrees, limit=180, sides="EW")),
+        zone,
+        dates.get("start"),
+        dates.get("end"),
+        tuple(sorted(outages, key=lambda outage: seconds_of(outage[0]))),
+        {name: _cell(table, row, name, parse) for name, parse in EXTRAS.items() if placed},
+    )
 
 
 def _cell(table: Table, row: Row, key: str, parse: Callable[[str], Value]) -> Value | None:
@@ -159,25 +226,32 @@ def _cell(table: Table, row: Row, key: str, parse: Callable[[str], Value]) -> Va
 
 
 def _with_ids(path: Path, found: dict[str, list[Deployment]]) -> dict[str, list[Deployment]]:
-    """Put each camera's deployments in order, the latest first, and name those that the user did not."""
+    """Put each camera's deployments in order, the latest first, and name those that the user did not.
+
+    Where no station is named it is the camera, or the deployment if the camera was moved.
+    """
     taken = set()
+    stations = commonest_spellings(one.station for deployments in found.values() for one in deployments)
     for camera, deployments in found.items():
         if len(deployments) > 1:
-            deployments.sort(key=lambda one: one.start.timestamp() if one.start else 0.0, reverse=True)
+            deployments.sort(key=lambda one: seconds_of(one.start) if one.start else 0.0, reverse=True)
             for later, earlier in pairwise(deployments):
                 # Where both hold the day on which the camera was moved, that day's frames could be of either.
-                if not (later.start and earlier.end and earlier.end <= later.start):
+                if not (later.start and earlier.end and seconds_from(earlier.end, later.start) >= 0):
                     raise InputError(
                         f"{path} has rows for camera {camera!r} that overlap. Give each its own deploymentStart and "
                         "deploymentEnd, with the time of day where one ends on the day that the next starts."
                     )
+        moved = len({(one.latitude, one.longitude) for one in deployments if one.latitude is not None}) > 1
         for at, deployment in enumerate(deployments):
             usual = f"{camera}-{len(deployments) - at}" if len(deployments) > 1 or camera in MISSING else camera
             id = deployment.id or usual
             if id in taken:
                 raise InputError(f"{path} has the deploymentID {id!r} twice. Give each row its own.")
             taken.add(id)
-            deployments[at] = replace(deployment, id=id)
+            deployments[at] = replace(
+                deployment, id=id, station=stations[deployment.station] or (id if moved else camera)
+            )
     return found
 
 

@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from t3a.outputs.sightings import with_visits
 from t3a.outputs.target import Cell, rounded, writing_table
-from t3a.store import Results
+from t3a.store import FrameRecord, Results
 from t3a.store.records import FileRecord
 
 HEADER = (
     "camera", "file", "frame", "time", "status", "label", "confidence", "source_label", "source_confidence", "error",
     "id", "time_source", "uncertain", "model_label", "model_confidence", "reviewed", "partial",
-    "x", "y", "width", "height", "count", "animals",
+    "x", "y", "width", "height", "count", "visit", "visit_label", "animals",
 )  # fmt: skip
 
 
@@ -35,7 +36,7 @@ def frame_rows(
     results: Results, camera: str | None = None, name: Callable[[FileRecord], str] = stored_path
 ) -> Iterator[tuple[Cell, ...]]:
     """Nothing in a row depends on when or in how many goes the run was made."""
-    for frame in results.frames(camera):
+    for frame, visit in with_visits(results, camera):
         file = frame.file
         where, error = (name(file), file.error) if file else (None, None)
         time = frame.time.isoformat() if frame.time else None
@@ -44,5 +45,11 @@ def frame_rows(
             frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
             error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
             rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
-            *(frame.box or (None,) * 4), frame.count, "; ".join(f"{n} {label}" for label, n in frame.animals.items()),
+            *(frame.box or (None,) * 4), frame.count,
+            visit and visit.id, visit and visit.label_of(frame), _animals(frame),
         )  # fmt: skip
+
+
+def _animals(frame: FrameRecord) -> str:
+    counts = frame.animals if frame.named or frame.subjects else {}
+    return "; ".join(f"{counts[label]} {label}" if label in counts else label for label in frame.named or counts)

@@ -120,4 +120,5 @@ def _was(then: dict[str, str], now: dict[str, str]) -> bool:
     if (then["reviewed"], now["reviewed"]) == ("false", "true"):
         now = now | {"label": now["model_label"], "confidence": now["model_confidence"], "reviewed": "false"}
         now |= {name: then[name] for name in ("uncertain", "count", "animals") if name in then}
+    now |= {name: then[name] for name in ("visit", "visit_label") if name in then}  # other frames change these
     return then.items() <= now.items()

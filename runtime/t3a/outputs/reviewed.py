@@ -13,10 +13,11 @@ from t3a.atomic import replacing_folder
 from t3a.errors import FrameError, InputError
 from t3a.media.clips import MAX_RATE, Clip
 from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
-from t3a.outputs.sightings import EventFinder, camera_names
+from t3a.outputs.sightings import camera_names
 from t3a.outputs.target import writing_table
 from t3a.progress import Progress, silent
 from t3a.store import FrameRecord, Results, summaries
+from t3a.store.visits import CameraVisits
 from t3a.text.times import CAPTURE_TIMES
 
 logger = logging.getLogger(__name__)
@@ -39,15 +40,16 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
     counts: Counter[str] = Counter()
     with replacing_folder(folder) as draft, writing_table(draft / LABELS, HEADER, bom=True) as add:
         for name in camera_names(results, camera):
-            events = EventFinder(results, name, None)
-            reviewed = (frame for frame in results.frames(name) if frame.correction)
+            visits = CameraVisits(results, name)
+            reviewed = (frame for frame in results.frames(name) if frame.correction and len(frame.named) < 2)
             for _, frames in groupby(reviewed, key=lambda frame: frame.file or frame.id):
                 for frame, path, kind in _pictures(results, list(frames), draft):
                     counts[kind] += 1
                     progress("copying", counts.total(), total)
                     if kind != "lost":
                         time = frame.time.isoformat() if frame.time and frame.time_source in CAPTURE_TIMES else None
-                        add((path.relative_to(draft).as_posix(), frame.label, name, time, events.id_of(frame)))
+                        visit = visits.of(frame)
+                        add((path.relative_to(draft).as_posix(), frame.label, name, time, visit and visit.id))
     if counts["thumbnail"]:
         logger.warning(
             "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream. "

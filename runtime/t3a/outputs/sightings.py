@@ -1,14 +1,12 @@
-"""Frames gathered by file and by event, and what their labels stand for."""
+"""Frames gathered by file and by visit."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import groupby
 
 from t3a.store import FrameRecord, ModelRecord, Results
-from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
+from t3a.store.visits import CameraVisits, Visit
 
 
 def camera_names(results: Results, camera: str | None) -> list[str]:
@@ -33,18 +31,9 @@ def telling_frame(frames: Sequence[FrameRecord], model: ModelRecord) -> FrameRec
     return max(seen, key=lambda frame: (votes[frame.label], frame.confidence or 0.0))
 
 
-class EventFinder:
-    """Finds the events of one camera's frames, quickly if they are asked for in order."""
-
-    def __init__(self, results: Results, camera: str, gap: float | None) -> None:
-        self._restart = partial(stored_events, results, camera, gap=gap)
-        self._asked = math.inf
-
-    def id_of(self, frame: FrameRecord) -> str | None:
-        if frame.seq < self._asked:
-            self._events = self._restart()
-            self._event = next(self._events, None)
-        self._asked = frame.seq
-        while self._event and self._event.last.seq < frame.seq:
-            self._event = next(self._events, None)
-        return self._event.id if self._event and frame.label and self._event.first.seq <= frame.seq else None
+def with_visits(results: Results, camera: str | None) -> Iterator[tuple[FrameRecord, Visit | None]]:
+    """Yield each row with its visit. The row of a failed file has none."""
+    for name, frames in groupby(results.frames(camera), key=lambda frame: frame.camera):
+        visits = CameraVisits(results, name)
+        for frame in frames:
+            yield frame, visits.of(frame)

@@ -1,37 +1,52 @@
-"""Copies of the files, or links to them, in a folder for each label. Nothing there is ever replaced or removed."""
+"""Copies of the files, or links to them, in the folder of their visit's label. Nothing is ever replaced or removed."""
 
 import logging
 import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
+from t3a.adjusters.blanks import UNTUNED
 from t3a.errors import InputError, StoreError
 from t3a.media.identity import holds
 from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, original_of, safe_name
-from t3a.outputs.sightings import by_file, telling_frame
+from t3a.outputs.sightings import by_file, camera_names
 from t3a.progress import Progress, silent
-from t3a.store import Results, summaries
+from t3a.store import FrameRecord, Results, summaries
 from t3a.store.places import marked
 from t3a.store.records import FileRecord
+from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
 
+DOUBTFUL = "doubtful"
 REMARKS = {
     "gone": "Left out files that are no longer where they were classified (%s, such as %s). "
     "Mount the card, or use `t3a run` on their new folder, and run this again.",
     "failed": "Left out files that could not be classified (%s, such as %s).",
-    "stale": "Corrected files also lie under their earlier label (%s, such as %s). "
+    "stale": "Some files also lie under their earlier label (%s, such as %s). "
     "Nothing is ever removed; a new folder gives a clean sorting.",
 }
 
 
 def write_sorted(
-    results: Results, folder: Path, *, links: bool = False, camera: str | None = None, progress: Progress = silent
+    results: Results,
+    folder: Path,
+    *,
+    links: bool = False,
+    camera: str | None = None,
+    gap: float | None = None,
+    empty_above: float | None = None,
+    progress: Progress = silent,
 ) -> Counter[str]:
-    """Count the files that were "new", "there" already, "gone", "failed" or "stale". Running again adds the rest."""
+    """Count the files that were "new", "there" already, "gone", "failed" or "stale". Running again adds the rest.
+
+    Of the first two, it also counts those that are "empty" and "doubtful".
+    """
     check_folder(folder, results)
     folder = folder.resolve()
-    total = summaries.count_files(results, camera)
+    total, done = summaries.count_files(results, camera), 0
+    folders = [path for path in folder.glob("*") if path.is_dir()]  # from an earlier sorting
     counts: Counter[str] = Counter()
     examples: dict[str, object] = {}
 
@@ -39,22 +54,24 @@ def write_sorted(
         counts[outcome] += 1
         examples.setdefault(outcome, example)
 
-    for done, (file, frames) in enumerate(by_file(results, camera)):
-        progress("sorting", done, total)
-        frame = telling_frame(frames, results.model)
-        if frame.label is None:
-            note("failed", file.path)
-            continue
-        paths = _choices(folder, frame.label, file)
-        if any(holds(path, file) for path in paths):
-            note("there", file.path)
-        elif original := original_of(frame):
-            _add(original, paths, folder, links)
-            note("new", file.path)
-        else:
-            note("gone", frame.original)
-        for earlier in {one.model_label or "" for one in frames if one.correction} - {frame.label}:
-            for path in _choices(folder, earlier, file):
+    for name in camera_names(results, camera):
+        sorter = _Sorter(results, name, gap, empty_above)
+        for file, frames in by_file(results, name):
+            progress("sorting", done := done + 1, total)
+            if frames[0].label is None:
+                note("failed", file.path)
+                continue
+            labels, kind = sorter.place(frames)
+            homes = [folder / safe_name(label) for label in labels]
+            missing = [home for home in homes if not any(holds(path, file) for path in _choices(home, file))]
+            if missing and not (original := original_of(frames[0])):
+                note("gone", frames[0].original)
+                continue
+            for home in missing:
+                assert original
+                _add(original, _choices(home, file), folder, links)
+            counts.update(["new" if missing else "there", *([kind] if kind else [])])
+            for path in (path for home in folders if home not in homes for path in _choices(home, file)):
                 if holds(path, file):
                     note("stale", path)
     for outcome, remark in REMARKS.items():
@@ -65,8 +82,30 @@ def write_sorted(
     return counts
 
 
-def _choices(folder: Path, label: str, file: FileRecord) -> tuple[Path, Path]:
-    path = folder / safe_name(label) / beneath_camera(file)
+class _Sorter:
+    def __init__(self, results: Results, camera: str, gap: float | None, empty_above: float | None) -> None:
+        self._model, self._visits = results.model, CameraVisits(results, camera, gap)
+        derived = results.model.tuning.blank_thresholds.get(results.camera(camera).adjuster, UNTUNED)
+        self._threshold = derived if empty_above is None else empty_above
+
+    def place(self, frames: Sequence[FrameRecord]) -> tuple[list[str], str | None]:
+        """Return the folders of one file's frames and, if nothing was seen, whether it is "empty" or "doubtful"."""
+        visits = list({visit.id: visit for frame in frames if (visit := self._visits.of(frame))}.values())
+        labels = (label for visit in visits for label in (*visit.labels, *visit.outvoted))
+        if seen := sorted({label for label in labels if self._model.role_of(label) != "empty"}):
+            return seen, None
+        if all(visit.reviewed or visit.emptiness > self._threshold for visit in visits) and not _partial(frames[0]):
+            return [visits[0].label], "empty"
+        return [DOUBTFUL], "doubtful"
+
+
+def _partial(frame: FrameRecord) -> bool:
+    """The part of a clip that could not be read may hold anything."""
+    return frame.file is not None and frame.file.status == "partial" and not frame.correction
+
+
+def _choices(home: Path, file: FileRecord) -> tuple[Path, Path]:
+    path = home / beneath_camera(file)
     return path, path.with_name(marked(path.name, file.id))
 
 

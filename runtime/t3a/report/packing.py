@@ -32,6 +32,7 @@ def pack_tally(tally: Tally, labels: Labels) -> dict[str, object]:
         "adjuster": camera.adjuster,
         "frozen": camera.frozen,
         "frames": tally.frames,
+        "days": round(tally.days, 3),
         "removed": max(camera.seen - tally.frames, 0),
         "changed": tally.changed,
         "reviewed": tally.reviewed,
@@ -41,7 +42,7 @@ def pack_tally(tally: Tally, labels: Labels) -> dict[str, object]:
         "first": tally.first and tally.first.isoformat(),
         "last": tally.last and tally.last.isoformat(),
         "classes": [
-            [labels[label], counts.frames, counts.sightings, _pairs(counts.days), _pairs(counts.hours)]
+            [labels[label], counts.frames, counts.sightings, _pairs(counts.days), _pairs(counts.hours), counts.deployed]
             for label, counts in tally.classes.items()
         ],
     }

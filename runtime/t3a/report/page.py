@@ -14,6 +14,7 @@ import jinja2
 from markupsafe import Markup
 
 from t3a.errors import InputError
+from t3a.outputs.effort import Effort
 from t3a.outputs.target import writing
 from t3a.progress import Progress, silent
 from t3a.report.packing import as_json, pack_galleries, pack_tally
@@ -37,22 +38,26 @@ def write_report(
     *,
     cameras: Sequence[str] = (),
     people: bool = True,
+    deployments: str | os.PathLike[str] | None = None,
+    gap: float | None = None,
     progress: Progress = silent,
 ) -> Path:
     """Write the report of a results folder, by default to report.html in it, and return its path.
 
     `cameras` limits it to those, which leaves each more room for pictures. Without `people`, it holds no picture of a
-    burst in which the model, the plain head or a reviewer called any frame a person.
+    visit in which the model, the plain head or a reviewer called any frame a person. `deployments` is the CSV that
+    gives the camera days, and `gap` the seconds that end a visit.
     """
     path = Path(folder, "report.html") if path is None else Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"cannot write the report to {path}; expected a file name that ends in .html")
     with Results.open(folder) as results:
         records = [results.camera(name) for name in dict.fromkeys(cameras)] or results.cameras()
+        effort = Effort(results, Path(deployments) if deployments else None, list(dict.fromkeys(cameras)))
         tallies = []
         for record in records:
-            tallies.append(tally_camera(results, record))
-            progress("Counting sightings, camera by camera", len(tallies), len(records))
+            tallies.append(tally_camera(results, record, effort, gap))
+            progress("Counting visits, camera by camera", len(tallies), len(records))
 
         model = results.model
         known = model.labels if summaries.has_frames(results, detected=True) else model.classes
@@ -64,7 +69,7 @@ def write_report(
         if blind:
             log.warning("the model has no class for people, so only those that a reviewer marked can be left out")
 
-        context = _context(results, tallies, labels, roles) | {"people": people, "blind": blind}
+        context = _context(results, tallies, labels, roles, effort) | {"people": people, "blind": blind}
         context["all_cameras"] = len(results.cameras())
         environment = jinja2.Environment(
             loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
@@ -102,7 +107,7 @@ def _galleries(
 
 
 def _context(
-    results: Results, tallies: list[Tally], labels: Mapping[str, int], roles: Mapping[str, str]
+    results: Results, tallies: list[Tally], labels: Mapping[str, int], roles: Mapping[str, str], effort: Effort
 ) -> dict[str, object]:
     folder = results.folder.resolve()
     corrections = summaries.latest_corrections(results, LATEST_CORRECTIONS)
@@ -115,6 +120,8 @@ def _context(
         "classes": len(list(takewhile(results.model.labels.__contains__, labels))),
         "empty": [labels[label] for label, role in roles.items() if role == "empty"],
         "cameras": [pack_tally(tally, labels) for tally in tallies],
+        "idleDays": round(sum(map(effort.days, effort.deployments.keys() - {one.camera.name for one in tallies})), 3),
+        "guessedDays": effort.guessed,
     }
     style = (ASSETS / "report.css").read_text(encoding="utf-8")
     script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)

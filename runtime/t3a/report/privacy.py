@@ -1,49 +1,36 @@
-"""Which of a camera's events may show a person."""
+"""Which of a camera's frames may show a person."""
 
-from collections import deque
+from array import array
+from bisect import bisect_left
 from collections.abc import Collection
-from datetime import datetime
 
-from t3a.report.tally import Tally
 from t3a.store import Results, summaries
-from t3a.store.events import EventRules
-from t3a.text.times import CAPTURE_TIMES, seconds_of
+from t3a.store.events import rules_of
+from t3a.store.visits import CameraVisits, Visit, frames_of
+from t3a.text.times import seconds_of
 
 
-def events_with_people(results: Results, tally: Tally, people: Collection[str]) -> set[int]:
-    """Return the best frame of each event in which the model, the plain head or a reviewer gave one of these labels.
+class People:
+    """The visits in which the model, the plain head, a detector or a reviewer saw a person. Ask with `in`.
 
-    A change of label splits a burst into events, and the part where a person went unrecognised is as private as the
-    rest. So the events within one gap of such a frame count too or, without capture times, those beside a reviewed one.
+    The part of a stay where a person went unrecognised is as private as the rest, and without capture times a stay may
+    be cut in several. So the visits within one gap of such a frame count too.
     """
-    gap = EventRules(**tally.camera.settings.get("events", {})).gap
-    private: set[int] = set()
-    recent: deque[tuple[float, int]] = deque()  # the time of each latest event's last frame so far
-    last_person = float("inf")
-    previous, follows_review = None, False
-    answers = summaries.timed_answers(results, tally.camera.name)
-    for seq, time, time_source, label, source_label, correction, boxed_person in answers:
-        event = tally.sightings.best_of(seq)
-        person = boxed_person or label in people or source_label in people or correction in people
-        if person or follows_review:
-            private.add(event)
-        follows_review = correction in people and time_source not in CAPTURE_TIMES
-        if follows_review and previous is not None:
-            private.add(previous)
-        previous = event
-        if time_source not in CAPTURE_TIMES:
-            continue
-        now = seconds_of(datetime.fromisoformat(time))
-        while recent and abs(now - recent[0][0]) > gap:
-            recent.popleft()
-        if person:
-            private.update(earlier for _, earlier in recent)
-            recent.clear()
-            last_person = now
-        elif abs(now - last_person) <= gap:
-            private.add(event)
-        else:
-            if recent and recent[-1][1] == event:
-                recent.pop()
-            recent.append((now, event))
-    return private
+
+    def __init__(self, results: Results, camera: str, labels: Collection[str]) -> None:
+        self._gap = rules_of(results.camera(camera)).gap
+        frames = summaries.with_people(results, camera, labels)
+        self._times = array("d", sorted(seconds_of(frame.time) for frame in frames if frame.time))
+
+    def __contains__(self, visit: Visit) -> bool:
+        start, end = sorted(map(seconds_of, (visit.start, visit.end)))
+        at = bisect_left(self._times, start - self._gap)
+        return at < len(self._times) and self._times[at] <= end + self._gap
+
+
+def private_frames(results: Results, camera: str, labels: Collection[str]) -> set[int]:
+    """Return the `seq` of every frame of those visits."""
+    people = People(results, camera, labels)
+    visits = (visit for visit in CameraVisits(results, camera) if visit in people)
+    frames = {frame.seq for visit in visits for frame in frames_of(results, visit)}
+    return frames | {frame.seq for frame in summaries.with_people(results, camera, labels)}

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from t3a.errors import StoreError
-from t3a.report.privacy import events_with_people
+from t3a.report.privacy import private_frames
 from t3a.report.tally import Tally
 from t3a.store import Results, summaries
 
@@ -53,8 +53,8 @@ class Selection:
 
 def select(results: Results, tally: Tally, room: int, people: Collection[str]) -> Selection:
     """Rank a camera's frames for a page with room for about `room` of them. `people` are the labels to leave out."""
-    name, best_of = tally.camera.name, tally.sightings.best_of
-    private_events = events_with_people(results, tally, people) if people else set()
+    name = tally.camera.name
+    private = private_frames(results, name, people) if people else set()
     try:
         supports, error = {label: seqs for label, seqs in results.supports(name).items() if seqs}, None
     except StoreError as damage:  # the sightings are still worth having
@@ -70,13 +70,13 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
     )
     supported = {seq: (label, -place) for label, seqs in supports.items() for place, seq in enumerate(seqs)}
 
+    best = set(tally.best)
     answers = summaries.pictured_answers(results, name)
     for seq, id, label, confidence, source_label, correction, revision, pictured in answers:
-        best = best_of(seq)
-        state = best in private_events, bool(pictured)
+        state = seq in private, bool(pictured)
         # Best frames first, so that one long burst does not fill a gallery. The rest of the rank is drawn from the id,
         # which spreads a selection over the season and keeps it the same from one report to the next.
-        rank = (seq == best) + int(id[-8:], 16) / 16**8
+        rank = (seq in best) + int(id[-8:], 16) / 16**8
         selection.classes[correction or label].offer(seq, rank, *state)
         if label != source_label:
             selection.changed.offer(seq, rank, *state)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from t3a.store.reader import Results
-from t3a.store.records import FrameRecord, stable_id
+from t3a.store.records import CameraRecord, FrameRecord, stable_id
 from t3a.text.times import seconds_of
 
 EMPTY_WEIGHT = 0.2  # an animal names a burst that it was in only briefly, yet one stray frame does not name a long run
@@ -30,10 +30,11 @@ class Event:
     first: FrameRecord
     last: FrameRecord  # its frames are the camera's classified ones from `first.seq` to `last.seq`
     best: FrameRecord  # the surest frame with its label; a reviewed one, if there is one
+    others: tuple[FrameRecord, ...] = ()  # the like for each other label among its frames
 
 
-class _Run:
-    """The frames of one event so far, as a tally whose size does not grow with them."""
+class Run:
+    """The frames of one event or visit so far, as a tally whose size does not grow with them."""
 
     def __init__(self, first: FrameRecord) -> None:
         self.first = self.last = first
@@ -51,25 +52,28 @@ class _Run:
         self.last = frame
         self.frames += 1
         self.votes[label] += confidence * (EMPTY_WEIGHT if empty else 1)  # type: ignore[assignment]
-        if label not in self.best or _rank(frame) > _rank(self.best[label]):
-            self.best[label] = frame
+        self.offer(label, frame)
         if frame.correction and not empty:
             self.reviewed = label
+
+    def offer(self, label: str, frame: FrameRecord) -> None:
+        if label not in self.best or _rank(frame) > _rank(self.best[label]):
+            self.best[label] = frame
 
     def event(self) -> Event:
         first, last = self.first, self.last
         assert first.time and last.time
         id = "e" + stable_id(first.camera, first.id)[1:]
-        return Event(
-            id, first.camera, self.label, first.time, last.time, self.frames, first, last, self.best[self.label]
-        )
+        label = self.label
+        others = tuple(frame for other, frame in self.best.items() if other != label)
+        return Event(id, first.camera, label, first.time, last.time, self.frames, first, last, self.best[label], others)
 
 
 def _rank(frame: FrameRecord) -> tuple[bool, float]:
     return frame.correction is not None, frame.confidence or 0.0
 
 
-def _apart(one: FrameRecord, other: FrameRecord) -> float:
+def apart(one: FrameRecord, other: FrameRecord) -> float:
     assert one.time and other.time
     return abs(seconds_of(one.time) - seconds_of(other.time))
 
@@ -80,7 +84,7 @@ class EventTracker:
     def __init__(self, rules: EventRules, roles: Mapping[str, str]) -> None:
         self._rules = rules
         self._empty = {name for name, role in roles.items() if role == "empty"}
-        self._run: _Run | None = None
+        self._run: Run | None = None
         self._doubted: list[FrameRecord] = []  # the latest frames, of one other label, which may begin a new event
 
     @property
@@ -99,8 +103,8 @@ class EventTracker:
             return []
         ended = []
         if self._run and (
-            _apart(frame, self._doubted[-1] if self._doubted else self._run.last) > self._rules.gap
-            or _apart(frame, self._run.first) > self._rules.max_length
+            apart(frame, self._doubted[-1] if self._doubted else self._run.last) > self._rules.gap
+            or apart(frame, self._run.first) > self._rules.max_length
         ):
             ended += self.close()
         if self._doubted and frame.label != self._doubted[0].label:
@@ -125,14 +129,24 @@ class EventTracker:
 
     def _absorb(self) -> None:
         for frame in self._doubted:
-            self._run = self._run or _Run(frame)
+            self._run = self._run or Run(frame)
             self._run.add(frame, frame.label in self._empty)
         self._doubted.clear()
 
 
+def rules_of(camera: CameraRecord) -> EventRules:
+    return EventRules(**camera.settings.get("events", {}))
+
+
+def find_event(results: Results, id: str) -> Event | None:
+    """Its id is a hash, so this goes through all events."""
+    events = (event for camera in results.cameras() for event in stored_events(results, camera.name))
+    return next((event for event in events if event.id == id), None)
+
+
 def stored_events(results: Results, camera: str, *, gap: float | None = None) -> Iterator[Event]:
     """Yield a camera's events with corrections applied, by the rules that it ran under unless `gap` is given."""
-    rules = EventRules(**results.camera(camera).settings.get("events", {}))
+    rules = rules_of(results.camera(camera))
     tracker = EventTracker(rules if gap is None else replace(rules, gap=gap), results.model.all_roles)
     frames = results.frames(camera)
     query = "SELECT last_seq, label, frames FROM thinned_events WHERE camera = ? ORDER BY first_seq"
@@ -150,7 +164,7 @@ def _thinned_event(
     run = None
     for frame in frames:
         if frame.label is not None:
-            run = run or _Run(frame)
+            run = run or Run(frame)
             run.add(frame, roles.get(frame.label) == "empty")
         if frame.seq == last_seq:
             break

@@ -35,10 +35,17 @@ def present_as_current(connection: sqlite3.Connection) -> None:
     connection.execute("PRAGMA temp_store = MEMORY")
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as current:
         migrate(current)
-        for (table,) in current.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+        schema = "SELECT name, sql FROM sqlite_master WHERE type = ? AND name != 'timeline'"
+        for table, _ in current.execute(schema, ("table",)).fetchall():
             has = {column[1] for column in connection.execute(f"PRAGMA main.table_info({table})")}
             columns = {column[1]: column[4] or "NULL" for column in current.execute(f"PRAGMA table_info({table})")}
             if has != columns.keys():
                 listed = ", ".join(name if name in has else f"{default} AS {name}" for name, default in columns.items())
                 source = f"FROM main.{table}" if has else "WHERE 0"
                 connection.execute(f"CREATE TEMP VIEW {table} AS SELECT {listed} {source}")
+        for _, view in current.execute(schema, ("view",)).fetchall():
+            connection.execute(view.replace("VIEW", "TEMP VIEW", 1))
+    connection.executescript(
+        """CREATE TEMP TABLE timeline (frame INTEGER PRIMARY KEY, camera TEXT, turn INTEGER, moment REAL);
+        INSERT INTO timeline SELECT * FROM moments; CREATE INDEX timeline_in_order ON timeline (camera, moment, turn)"""
+    )

@@ -7,6 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,7 +28,7 @@ FILE = """files.camera, path, fingerprint, import, files.time, files.time_source
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,
-        new_species, box, subjects, {FILE}
+        new_species, box, subjects, animals, {FILE}
     FROM frames
     LEFT JOIN files ON files.id = frames.file
     LEFT JOIN imports ON imports.key = files.import
@@ -69,9 +70,9 @@ class Results:
     def rows(self, query: str, *values: object) -> Iterator[Any]:
         with database.explained(self.folder):
             cursor = self.connection.execute(query, values)
-        while True:
+        for size in chain((8, 32), repeat(256)):  # some callers want only the first few
             with database.explained(self.folder):
-                some = cursor.fetchmany(256)
+                some = cursor.fetchmany(size)
             if not some:
                 return
             # Outside `explained`: if the caller stops early, Python 3.10 would keep the query open in a cycle there.
@@ -126,6 +127,9 @@ class Results:
             return self.records(self._frame, f"{FRAMES} WHERE seq >= ? ORDER BY frames.camera, seq", start)
         return self.records(self._frame, f"{FRAMES} WHERE frames.camera = ? AND seq >= ? ORDER BY seq", camera, start)
 
+    def frames_where(self, clauses: str, *values: object) -> Iterator[FrameRecord]:
+        return self.records(self._frame, f"{FRAMES} {clauses}", *values)
+
     def frame(self, id: str) -> FrameRecord | None:
         return next(self.records(self._frame, f"{FRAMES} WHERE frames.id = ?", id), None) if id.isascii() else None
 
@@ -179,13 +183,14 @@ class Results:
 
     def _frame(self, row: Sequence[Any]) -> FrameRecord:
         id, camera, seq, model, time, time_source, label, confidence, source_label, source_confidence = row[:10]
-        uncertain, top, empty_probability, number, root, correction, new_species, box, subjects = row[10:19]
+        uncertain, top, empty_probability, number, root, correction, new_species, box, subjects, named = row[10:20]
         return FrameRecord(
             id, camera, seq, model, _time(time), time_source, label, confidence, source_label, source_confidence,
             bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
-            file_record(row[19:]) if row[19] is not None else None, root, correction, bool(new_species),
+            file_record(row[20:]) if row[20] is not None else None, root, correction, bool(new_species),
             Box(*json.loads(box)) if box else None,
             None if subjects is None else _subjects(subjects, label, correction, self.model),
+            json.loads(named) if named else {},
         )  # fmt: skip
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -62,6 +63,14 @@ class Subject(NamedTuple):
     @property
     def label(self) -> str:
         return self.top[0][0]
+
+
+class Correction(NamedTuple):
+    """A reviewer's word on one frame."""
+
+    frame: str  # its id
+    label: str | None  # None withdraws
+    animals: Mapping[str, int | None] | None = None  # where the label is not all: each species, with any count
 
 
 @dataclass
@@ -141,14 +150,26 @@ class FrameRecord:
     new_species: bool = False
     box: Box | None = None  # where the model looked; format 1 did not record it
     subjects: tuple[Subject, ...] | None = None  # with the correction applied; None where no detector has spoken
+    named: Mapping[str, int | None] = field(default_factory=dict, hash=False)  # see Correction.animals
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Its label first, and then any other that a reviewer named or a detector's boxes hold."""
+        if not self.label or not (self.named or self.subjects):
+            return (self.label,) if self.label else ()
+        return tuple(dict.fromkeys([self.label, *(self.named or (one.label for one in self.subjects or ()))]))
 
     @property
     def animals(self) -> Counter[str]:
-        """How many of each species a detector's boxes hold."""
-        return Counter(subject.label for subject in self.subjects or () if subject.role == "animal")
+        """How many there are of each species, by a reviewer's count or else by a detector's boxes."""
+        boxed = Counter(subject.label for subject in self.subjects or () if subject.role == "animal")
+        return +Counter({name: count or boxed[name] for name, count in self.named.items()}) if self.named else boxed
 
     @property
     def count(self) -> int | None:
+        """None unless all the animals have been counted."""
+        if self.named:
+            return self.animals.total() if len(self.animals) == len(self.named) else None
         return None if self.subjects is None else self.animals.total()
 
     @property

@@ -12,8 +12,9 @@ from functools import partial
 
 from t3a.errors import StoreError
 from t3a.store import database, summaries
-from t3a.store.events import Event, EventRules, EventTracker
+from t3a.store.events import Event, EventTracker, rules_of
 from t3a.store.reader import Results
+from t3a.store.timeline import thinned_until
 from t3a.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -27,12 +28,6 @@ PAGE = 4096
 # The frames of a camera, between two values of `seq`, that are not in a JSON list and were never corrected.
 ORDINARY = """camera = ? AND seq BETWEEN ? AND ? AND seq NOT IN (SELECT value FROM json_each(?))
     AND key NOT IN (SELECT frame FROM corrections)"""
-
-
-def thinned_until(results: Results, camera: str) -> int:
-    """Return the `seq` from which a camera still has all its rows. An event begins there."""
-    row = results.row("SELECT last_seq FROM thinned_events WHERE camera = ? ORDER BY first_seq DESC LIMIT 1", camera)
-    return row[0] + 1 if row else 0
 
 
 def used_bytes(results: Results) -> int:
@@ -135,7 +130,7 @@ class Retention:
 
     def _ended_events(self, camera: str, start: int) -> tuple[list[Event], EventTracker]:
         """Return the events that fill about one step."""
-        rules = EventRules(**self._results.camera(camera).settings.get("events", {}))
+        rules = rules_of(self._results.camera(camera))
         tracker, events = EventTracker(rules, self._results.model.all_roles), []
         for count, frame in enumerate(self._results.frames(camera, start)):
             events += tracker.add(frame)
@@ -167,7 +162,7 @@ class Retention:
         if not events:
             return None
         last = events[-1].last.seq
-        self._drop_media(camera, start, last, self._supports(camera) + [event.best.seq for event in events])
+        self._drop_media(camera, start, last, self._supports(camera) + self._telling(events))
         self._execute("INSERT OR REPLACE INTO stripped VALUES (?, ?)", (camera, last + 1))
         return last + 1
 
@@ -175,7 +170,7 @@ class Retention:
         start = self._stripped_until(camera)
         events, tracker = self._ended_events(camera, start)
         if current := tracker.current:
-            kept = [frame.seq for frame in (*tracker.candidates.values(), *(event.best for event in events))]
+            kept = [frame.seq for frame in tracker.candidates.values()] + self._telling(events)
             self._drop_media(camera, start, current.last.seq, self._supports(camera) + kept)
 
     def _thin(self, camera: str, start: int) -> int | None:
@@ -183,7 +178,7 @@ class Retention:
         events, _ = self._ended_events(camera, start)
         if not events:
             return None
-        kept = [frame.seq for event in events for frame in (event.first, event.last, event.best)]
+        kept = [frame.seq for event in events for frame in (event.first, event.last)] + self._telling(events)
         kept += [seq for event in events if (seq := self._first_person(event)) is not None]
         self._drop_rows(camera, start, events[-1].last.seq, self._supports(camera) + kept)
         self._writer.connection.executemany(
@@ -191,6 +186,14 @@ class Retention:
             [(camera, event.first.seq, event.last.seq, event.label, event.frames) for event in events],
         )
         return events[-1].last.seq + 1
+
+    def _telling(self, events: list[Event]) -> list[int]:
+        """Each event's best frame and, where an animal passed in an empty one, the frame that labels its visit."""
+        role_of, kept = self._results.model.role_of, [event.best.seq for event in events]
+        for event in (event for event in events if role_of(event.label) == "empty"):
+            if animals := [frame for frame in event.others if role_of(frame.label or "") == "animal"]:
+                kept.append(max(animals, key=lambda frame: frame.confidence or 0.0).seq)
+        return kept
 
     def _first_person(self, event: Event) -> int | None:
         """The report hides an event's pictures if any frame may show a person, so one such row must stay."""

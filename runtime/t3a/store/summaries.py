@@ -1,9 +1,11 @@
 """Counts and narrow scans over a whole store, for the outputs and the report. A camera of None means all."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from t3a.store.reader import Results
+from t3a.store.records import FrameRecord
 
 REVIEWED = "frames LEFT JOIN corrections ON corrections.frame = frames.key"
 BOXED_PERSON = """subjects LIKE '%], "person", %'"""  # as each box's role follows its corners in that JSON
@@ -41,14 +43,19 @@ def latest_corrections(results: Results, limit: int) -> list[tuple[str, str | No
 
 
 def new_species(results: Results) -> list[str]:
-    return [label for (label,) in results.rows("SELECT DISTINCT label FROM corrections WHERE new_species ORDER BY 1")]
+    """Return the labels that reviewers gave and the model lacks."""
+    query = "SELECT label FROM corrections WHERE new_species UNION SELECT key FROM corrections, json_each(animals)"
+    return [label for (label,) in results.rows(f"{query} ORDER BY 1") if label not in results.model.labels]
 
 
 def sure_labels(results: Results, camera: str | None) -> list[str]:
-    """Return the labels of the frames that are reviewed, or not uncertain."""
-    query = f"""SELECT DISTINCT coalesce(corrections.label, frames.label) FROM {REVIEWED}
-        WHERE {OF_CAMERA} AND frames.label IS NOT NULL AND (NOT uncertain OR corrections.label IS NOT NULL)"""
-    return [label for (label,) in results.rows(query, camera)]
+    """Return the labels of the frames that are reviewed, or not uncertain, with their further species."""
+    sure = f"WHERE {OF_CAMERA} AND frames.label IS NOT NULL AND (NOT uncertain OR corrections.label IS NOT NULL)"
+    query = f"""SELECT coalesce(corrections.label, frames.label) FROM {REVIEWED} {sure}
+        UNION SELECT one.key FROM {REVIEWED}, json_each(animals) AS one {sure}
+        UNION SELECT json_extract(one.value, '$[3][0][0]') FROM {REVIEWED}, json_each(subjects) AS one {sure}
+            AND animals IS NULL AND json_extract(one.value, '$[3][0][0]') != frames.label"""
+    return [label for (label,) in results.rows(query, camera, camera, camera)]
 
 
 def has_zoneless_times(results: Results, camera: str | None) -> dict[str, bool]:
@@ -66,11 +73,13 @@ def label_counts(results: Results, camera: str) -> Iterator[tuple[str, str, int,
     return results.rows(query, camera)
 
 
-def timed_answers(results: Results, camera: str) -> Iterator[Any]:
-    """Yield each frame's seq, time, source of time, label, source label, correction, and whether a person has a box."""
-    query = f"""SELECT seq, time, time_source, frames.label, source_label, corrections.label, {BOXED_PERSON}
-        FROM {REVIEWED} WHERE camera = ? AND frames.label IS NOT NULL ORDER BY seq"""
-    return results.rows(query, camera)
+def with_people(results: Results, camera: str, labels: Collection[str]) -> Iterator[FrameRecord]:
+    """Yield the frames with a person's box, or that the model, the plain head or a reviewer gave one of `labels`."""
+    named = """EXISTS (SELECT 1 FROM json_each(?) WHERE value IN (frames.label, source_label, corrections.label)
+        OR value IN (SELECT one.key FROM json_each(animals) AS one))"""
+    return results.frames_where(
+        f"WHERE frames.camera = ? AND ({BOXED_PERSON} OR {named})", camera, json.dumps([*labels])
+    )
 
 
 def pictured_answers(results: Results, camera: str) -> Iterator[Any]:

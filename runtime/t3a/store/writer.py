@@ -4,7 +4,7 @@ import io
 import json
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -155,10 +155,12 @@ class Writer:
             "UPDATE states SET about = ? WHERE camera = ? AND snapshot = ?", (json.dumps(about), camera.name, name)
         )
 
-    def set_correction(self, id: str, label: str | None, new_species: bool) -> None:
+    def set_correction(
+        self, id: str, label: str | None, new_species: bool, animals: Mapping[str, int | None] | None = None
+    ) -> None:
         self.connection.execute(
-            "INSERT OR REPLACE INTO corrections SELECT key, ?, ?, ?, ? FROM frames WHERE id = ?",
-            (label, new_species, self._revision() + 1, _now(), id),
+            "INSERT OR REPLACE INTO corrections SELECT key, ?, ?, ?, ?, ? FROM frames WHERE id = ?",
+            (label, new_species, self._revision() + 1, _now(), json.dumps(animals) if animals else None, id),
         )
 
     def _revision(self) -> int:

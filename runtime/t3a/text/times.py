@@ -173,3 +173,10 @@ def _clock(found: re.Match[str]) -> time:
 def seconds_of(time: datetime) -> float:
     """Place a time on one axis. A camera's clock has no zone, so it is counted as it reads, without summer time."""
     return (time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp()
+
+
+def seconds_from(earlier: datetime, later: datetime) -> float:
+    """Where either time has no zone, both are taken as they read."""
+    if earlier.tzinfo is None or later.tzinfo is None:
+        earlier, later = earlier.replace(tzinfo=None), later.replace(tzinfo=None)
+    return (later - earlier).total_seconds()

@@ -6,10 +6,12 @@ import jsonschema
 import pytest
 
 import t3a
+from t3a.cameras import Command, submit
 from t3a.errors import InputError
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
 from t3a.store import Results
 from t3a.store.places import open_places
+from t3a.store.records import Correction
 from tests.cards import NOON, write_still
 from tests.models import picture_of
 from tests.runtime.outputs.survey import CLASSES, rows_of
@@ -127,6 +129,24 @@ def test_a_camera_that_was_moved(survey, caplog):
     ]
     assert [row["deploymentID"] for row in media] == ["north-1"] * 3 + ["north-2"]
     assert "left out 3 files and 1 events" in caplog.text
+
+
+def test_effort_without_photos_outages_and_a_second_species(survey, test_data):
+    (id,) = survey.ids("north/DCIM/IMG_1.JPG")
+    assert submit(survey.out, Command("correct", corrections=[Correction(id, "deer", {"deer": 2, "fox": None})]))
+    places = (
+        "camera,latitude,longitude,utc_offset,start,end,outage_start,outage_end\n=süd,1,1,0,,,,\n"
+        "north,2,2,0,2024-05-01,2024-05-20,2024-05-10,2024-05-11\nmute,3,3,0,2024-04-01,2024-04-30,,\n"
+    )
+    deployments, _, observations = export(survey, places)
+    assert [(row["deploymentID"], row["deploymentStart"][5:10], row["deploymentEnd"][5:10]) for row in deployments][1:] == [
+        ("mute", "04-01", "04-30"), ("north.1", "05-01", "05-09"), ("north.2", "05-12", "05-20"),
+    ]  # fmt: skip
+    rows = [row for row in observations if row["eventID"] == f"v{id[1:]}" and row["classificationMethod"] == "human"]
+    assert [(row["observationLevel"], row["scientificName"], row["count"]) for row in rows] == [
+        (level, *seen) for level in ("media", "event") for seen in (("Cervus elaphus", "2"), ("Vulpes vulpes", ""))
+    ]
+    assert faults(survey.folder / "dp", test_data) == []
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from t3a.outputs.reviewed import write_reviewed
 from t3a.outputs.safe_paths import safe_name
 from t3a.outputs.sorted_files import write_sorted
 from t3a.store import Results
-from t3a.store.events import stored_events
+from t3a.store.visits import CameraVisits
 from tests.cards import NOON
 from tests.models import colour_of
 from tests.runtime.outputs.survey import CLASSES, add_still
@@ -47,14 +47,14 @@ def test_copies(survey, caplog):
         "=hare/=süd/DCIM/IMG..2.JPG",
         "deer/north/DCIM/IMG_1.JPG",
         "deer/north/DCIM/IMG_2.JPG",
-        "empty/north/DCIM/IMG_3.JPG",
+        "deer/north/DCIM/IMG_3.JPG",
         "fox/=süd/DCIM/IMG_1.JPG",
         "fox/north/CLIP.MP4",
         "person/north/DCIM/IMG_4.JPG",
     ]
     assert all(content == cards[name.partition("/")[2]] for name, content in copies.items())
     survey.correct("north/DCIM/IMG_2.JPG", "fox")
-    assert sort(survey) == {"new": 1, "there": 6, "failed": 2, "stale": 1}
+    assert sort(survey) == {"new": 3, "there": 4, "failed": 2, "stale": 3}
     assert "also lie under their earlier label" in caplog.text
 
 
@@ -113,8 +113,8 @@ def test_reviewed_frames_are_data(survey, caplog):
     assert deer.path.read_bytes() == (survey.cards / "north/DCIM/IMG_1.JPG").read_bytes()
     assert deer.time == NOON
     with Results.open(survey.out) as results:
-        events = {event.best.id: event.id for name in ("=süd", "north") for event in stored_events(results, name)}
-    assert [sample.sequence for sample in (hare, roe, fox)] == [events[one.path.stem] for one in (hare, roe, fox)]
+        visits = [visit.id for name in ("=süd", "north") for visit in CameraVisits(results, name)]
+    assert [sample.sequence for sample in (hare, deer, roe, fox)] == [visits[at] for at in (0, 2, 2, 4)]
     with Image.open(fox.path) as frame:
         assert frame.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)) == pytest.approx(
             colour_of("fox", CLASSES), abs=15

@@ -130,7 +130,7 @@ def test_a_damaged_state_costs_only_the_supports(tmp_path, caplog):
     page = write_report(tmp_path)
     assert shot.is_in(page)
     assert "could not be loaded" in data_of(page, "galleries-0")["supportsError"]
-    assert "cannot load the state of camera 'gate'" in caplog.text
+    assert "the saved state of camera 'gate'" in caplog.text
 
 
 def test_it_is_written_beside_a_running_writer(tmp_path, model):

@@ -15,6 +15,7 @@ from t3a.observer import Look, Observation
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
 from t3a.store.retention import Retention
+from t3a.store.visits import CameraVisits
 from tests.models import make_model, picture_of
 
 CLASSES = ("empty", "deer", "person")
@@ -123,6 +124,22 @@ def test_what_matters_goes_last_and_events_keep_their_ids(store):
     store.trim(100_000)
     assert store.untouchable() == untouchable and store.results.frame(corrected).label == "empty"
     assert store.events().items() <= events.items()
+
+
+def test_thinned_visits_keep_their_ids_labels_and_lengths(store):
+    for number in range(40):
+        store.second += 600
+        for frame in range(90):  # longer than the gap, between the rows that are left
+            store.add("gate", "deer" if number % 2 and frame in (40, 41) else "empty")
+    store.cameras.commit()
+
+    def visits():
+        return [(one.id, one.labels, one.frames, one.end) for one in CameraVisits(store.results, "gate")]
+
+    before = visits()
+    assert [(labels, frames) for _, labels, frames, _ in before] == [(["empty"], 90), (["deer"], 90)] * 20
+    store.trim(1_500_000)
+    assert store.results.count() < 1800 and visits() == before
 
 
 def test_it_stays_under_the_limit_while_frames_keep_coming(store):

@@ -1,5 +1,9 @@
-"""`t3a correct`: a reviewer's labels, for one frame or from a CSV."""
+"""`t3a correct`: a reviewer's labels, for a frame, a visit or an event, or from a CSV."""
 
+import logging
+import re
+from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,15 +14,22 @@ from t3a_cli.commands.streams import QUEUED
 
 if TYPE_CHECKING:
     from t3a.store import Results
+    from t3a.store.records import Correction
+
+log = logging.getLogger(__name__)
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="RESULTS", help="A results folder.")],
     target: Annotated[
-        str, typer.Argument(metavar="FRAME|CSV", help="A frame's id or file, or a CSV from the report or Timelapse.")
+        str, typer.Argument(metavar="ID|CSV", help="The id of a frame, visit or event; a file; or a CSV of labels.")
     ],
-    label: Annotated[str | None, typer.Argument(metavar="[LABEL]", help="What the frame shows.")] = None,
-    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back the frame's correction.")] = False,
+    label: Annotated[str | None, typer.Argument(metavar="[LABEL]", help="What it shows.")] = None,
+    count: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many of them there are.")] = None,
+    also: Annotated[
+        list[str] | None, typer.Option(metavar="LABEL[=N]", help="A further species, and its count. May be repeated.")
+    ] = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back its correction.")] = False,
     new_species: Annotated[
         bool, typer.Option("--new-species", help="Record labels that the model lacks, for retraining.")
     ] = False,
@@ -34,6 +45,9 @@ def command(
     one_frame = withdraw or label is not None
     if (withdraw and label is not None) or not (one_frame or Path(target).is_file() or "." in target):
         raise typer.BadParameter("give a frame and its label, a frame and --withdraw, or a CSV")
+    if label is None and (count or also):
+        raise typer.BadParameter("--count and --also go with a label")
+    animals = {} if label is None else {label: count, **dict(map(_counted, also or ()))}
 
     from t3a.cameras import Command, submit
     from t3a.outputs.corrections_csv import read_corrections
@@ -42,7 +56,7 @@ def command(
 
     with Results.open(folder) as results:
         if one_frame:
-            corrections = [(_frame_id(results, target), label)]
+            corrections = _corrections_of(results, target, animals, new_species)
         else:
             corrections = read_corrections(
                 results,
@@ -56,11 +70,56 @@ def command(
     if not submit(folder, Command("correct", corrections=corrections, new_species=new_species)):
         print(QUEUED)
         return
-    withdrawn = sum(label is None for _, label in corrections)
+    withdrawn = sum(label is None for _, label, *_ in corrections)
     print(f"Recorded {len(corrections) - withdrawn:,} and withdrew {withdrawn:,} corrections.")
-    if corrections and tables_in(folder):
-        with Results.open(folder) as results:
+    with Results.open(folder) as results:
+        _warn_of_outvoted(results, [id for id, label, *_ in corrections if label])
+        if corrections and tables_in(folder):
             write_predictions(results)
+
+
+def _counted(text: str) -> tuple[str, int | None]:
+    found = re.fullmatch(r"(.+)=(\d{1,9})", text)
+    return (found[1], int(found[2])) if found else (text, None)
+
+
+def _corrections_of(
+    results: "Results", target: str, animals: dict[str, int | None], new_species: bool
+) -> list["Correction"]:
+    from t3a.store.events import find_event
+    from t3a.store.records import Correction
+    from t3a.store.reviews import review
+    from t3a.store.visits import VISIT_ID, find_visit, frames_of
+
+    if VISIT_ID.fullmatch(id := target.strip().lower()):
+        if not (visit := find_visit(results, id)):
+            raise InputError(f"{results.folder} has no visit {target!r}; `t3a results --format visits` lists them")
+        return review(frames_of(results, visit), animals, results.model, new_species=new_species)
+    if re.fullmatch(r"e[0-9a-f]{19}", id):
+        if not (event := find_event(results, id)):
+            raise InputError(
+                f"{results.folder} has no event {target!r}. Corrections and --gap cut events anew, so list them again "
+                "with `t3a results --format events`, or give a visit's id."
+            )
+        frames = takewhile(lambda frame: frame.seq <= event.last.seq, results.frames(event.camera, event.first.seq))
+        return review(frames, animals, results.model, new_species=new_species)
+    plain = len(animals) < 2 and not any(animals.values())
+    return [Correction(_frame_id(results, target), next(iter(animals), None), None if plain else animals)]
+
+
+def _warn_of_outvoted(results: "Results", ids: list[str]) -> None:
+    from t3a.store.visits import CameraVisits
+    from t3a.text.names import listing
+
+    visits = cache(lambda camera: CameraVisits(results, camera))
+    frames = (frame for frame in map(results.frame, ids) if frame)
+    found = (visit for frame in frames if (visit := visits(frame.camera).of(frame)) and frame.label in visit.outvoted)
+    if names := {f"{visit.id} ({visit.label}, not {visit.outvoted[0]})": None for visit in found}:
+        log.warning(
+            "Confirming a frame changes no count, so these visits keep the label of most of their frames: %s. "
+            "To change one, give its id and its label, with --also for a second species.",
+            listing(names, len(names)),
+        )
 
 
 def _frame_id(results: "Results", target: str) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from t3a_cli.commands.results import Gap
+
 
 def command(
     results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A results folder.")],
@@ -16,13 +18,25 @@ def command(
         typer.Option(metavar="NAME", help="Report only this camera, with room for more pictures. May be repeated."),
     ] = None,
     no_people: Annotated[
-        bool, typer.Option("--no-people", help="Leave out the pictures of every sighting with a person in it.")
+        bool, typer.Option("--no-people", help="Leave out the pictures of every visit with a person in it.")
     ] = False,
+    deployments: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="When each camera ran, for rates. Columns: camera, start, end.")
+    ] = None,
+    gap: Gap = None,
 ) -> None:
     """Write one HTML file, which works offline, in which to see and review the results."""
     from t3a.report import write_report
     from t3a_cli.progress import show_progress
 
     with show_progress() as progress:
-        path = write_report(results, out, cameras=camera or (), people=not no_people, progress=progress)
+        path = write_report(
+            results,
+            out,
+            cameras=camera or (),
+            people=not no_people,
+            deployments=deployments,
+            gap=gap,
+            progress=progress,
+        )
     print(path)

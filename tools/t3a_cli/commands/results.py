@@ -18,7 +18,11 @@ log = logging.getLogger(__name__)
 
 class Format(str, Enum):
     csv = "csv"
+    visits = "visits"
     events = "events"
+    record_table = "record-table"
+    effort = "effort"
+    detection_history = "detection-history"
     megadetector = "megadetector"
     camtrap_dp = "camtrap-dp"
     copies = "copies"
@@ -40,11 +44,26 @@ class CaptureMethod(str, Enum):
     time_lapse = "timeLapse"
 
 
-PICTURES = (Format.copies, Format.links, Format.data)
+SORTED = (Format.copies, Format.links)
+PICTURES = (*SORTED, Format.data)
+FOR_R = (Format.record_table, Format.effort, Format.detection_history)
 FORMAT_HELP = (
-    "csv: a row for each frame. events: a row for each sighting. megadetector: JSON for Timelapse. camtrap-dp: a "
-    "package for GBIF. copies, links: files in a folder for each label. data: reviewed frames, for `t3a train`."
+    "csv: a row for each frame. visits: a row for each stay and species. events: as `watch` announces them. "
+    "record-table, effort, detection-history: for camtrapR and unmarked. megadetector: JSON for Timelapse. camtrap-dp: "
+    "a package for GBIF. copies, links: files in a folder for each label. data: reviewed frames, for `t3a train`."
 )
+
+
+def _seconds(gap: float | None) -> float | None:
+    if gap is not None and not gap >= 0:
+        raise typer.BadParameter(f"{gap} is not a number of seconds, 0 or more")
+    return gap
+
+
+Gap = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="The pause that ends a visit.", show_default="60", callback=_seconds),
+]
 
 
 def _camtrap(help: str, metavar: str | None = None) -> typer.models.OptionInfo:
@@ -61,31 +80,59 @@ def command(
     relative_to: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Start paths here: the folder that Timelapse opens.")
     ] = None,
-    gap: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="The pause that ends an event.", show_default="60")
+    gap: Gap = None,
+    deployments: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="CSV", help="Columns: camera, start, end; for Camtrap DP, latitude, longitude, utc_offset."
+        ),
     ] = None,
-    deployments: Annotated[Path | None, _camtrap("Columns: camera, latitude, longitude, utc_offset.", "CSV")] = None,
-    species: Annotated[Path | None, _camtrap("Columns: label, scientificName; if not in the above.", "CSV")] = None,
+    species: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LABEL|CSV", help="The detection history's; for Camtrap DP, a CSV of label,scientificName."
+        ),
+    ] = None,
+    occasion: Annotated[
+        int | None,
+        typer.Option(
+            metavar="DAYS", min=1, max=3660, help="A detection history's (1); makes effort a matrix to match."
+        ),
+    ] = None,
+    empty_above: Annotated[
+        float | None,
+        typer.Option(
+            metavar="P",
+            help="Sort a visit as empty if P(empty) is above this in all its frames.",
+            show_default="the model's",
+        ),
+    ] = None,
     title: Annotated[str | None, _camtrap("The project's title.")] = None,
     contact: Annotated[str | None, _camtrap("The person or organisation to ask about the data.", "NAME")] = None,
     sampling_design: Annotated[SamplingDesign | None, _camtrap("How the places were chosen.")] = None,
     capture_method: Annotated[CaptureMethod | None, _camtrap("By default, activityDetection.")] = None,
 ) -> None:
-    """Write results for a spreadsheet, Timelapse or GBIF, or sort the files by label. Corrections are applied."""
-    survey = {"deployments": deployments, "species": species, "title": title, "contact": contact}
-    choices = {"sampling-design": sampling_design, "capture-method": capture_method}
-    unused = {
-        **({} if format is Format.camtrap_dp else survey | choices),
-        "relative-to": relative_to if format in PICTURES else None,
-        "gap": None if format in (Format.events, Format.camtrap_dp) else gap,
+    """Write results for a spreadsheet, R, Timelapse or GBIF, or sort the files by label. Corrections are applied."""
+    package = [Format.camtrap_dp]
+    survey = {"title": title, "contact": contact, "sampling-design": sampling_design, "capture-method": capture_method}
+    serves = {
+        **{option: (value, package) for option, value in survey.items()},
+        "deployments": (deployments, [*package, *FOR_R]),
+        "species": (species, [*package, Format.detection_history]),
+        "occasion": (occasion, [Format.effort, Format.detection_history]),
+        "empty-above": (empty_above, SORTED),
+        "relative-to": (relative_to, set(Format) - {*PICTURES, Format.effort, Format.detection_history}),
+        "gap": (gap, set(Format) - {Format.csv, Format.megadetector, Format.data, Format.effort}),
     }
-    for option, value in unused.items():
-        if value is not None:
+    for option, (value, formats) in serves.items():
+        if value is not None and format not in formats:
             raise typer.BadParameter(f"it has no effect on --format {format.value}", param_hint=f"--{option}")
     if out is None and format in (*PICTURES, Format.camtrap_dp):
         raise typer.BadParameter(f"--format {format.value} writes a folder; name one", param_hint="--out")
-    if gap is not None and not gap >= 0:
-        raise typer.BadParameter(f"{gap} is not a number of seconds, 0 or more", param_hint="--gap")
+    if empty_above is not None and not 0 <= empty_above <= 1:
+        raise typer.BadParameter(f"{empty_above} is not a probability from 0 to 1", param_hint="--empty-above")
+    if out and deployments and out.resolve() == deployments.resolve():
+        raise typer.BadParameter(f"{out} is your deployments file; name another", param_hint="--out")
 
     from t3a.outputs.frames_csv import stored_path, write_frames
     from t3a.outputs.predictions import is_edited, tables_in
@@ -102,7 +149,7 @@ def command(
         if camera is not None:
             camera = results.camera(match(camera, [one.name for one in results.cameras()]) or camera).name
         if out and format in PICTURES:
-            print(_write_pictures(results, format, out, camera))
+            print(_write_pictures(results, format, out, camera, gap, empty_above))
             return
         places = None
         if relative_to or format in (Format.megadetector, Format.camtrap_dp):
@@ -110,6 +157,23 @@ def command(
         name = places.name if places else stored_path
         if format is Format.csv:
             write_frames(results, out, camera=camera, name=name, bom=True)
+        elif format is Format.visits:
+            from t3a.outputs.visits_csv import write_visits
+
+            write_visits(results, out, camera=camera, name=name, gap=gap)
+        elif format in FOR_R:
+            from t3a.outputs import r_tables
+            from t3a.outputs.effort import Effort
+
+            effort = Effort(results, deployments, [camera] if camera else ())
+            if format is Format.record_table:
+                r_tables.write_record_table(effort, out, gap=gap, name=name)
+            elif format is Format.detection_history:
+                r_tables.write_detection_history(results, effort, out, species=species, days=occasion or 1, gap=gap)
+            elif occasion:
+                r_tables.write_effort_by_occasion(effort, out, days=occasion)
+            else:
+                r_tables.write_effort(effort, out)
         elif format is Format.events:
             from t3a.outputs.events_csv import write_events
 
@@ -123,7 +187,7 @@ def command(
 
             design = sampling_design.value if sampling_design else None
             method = (capture_method or CaptureMethod.activity_detection).value
-            about = Survey(deployments, species, title, contact, design, method)
+            about = Survey(deployments, Path(species) if species else None, title, contact, design, method)
             write_camtrap_dp(results, out, about, camera=camera, name=name, gap=gap)
     if places and places.root and not relative_to:
         log.info("Paths start at %s. For another folder, use --relative-to.", places.root)
@@ -137,7 +201,10 @@ def command(
         print(f"Wrote {out}")
 
 
-def _write_pictures(results: "Results", format: Format, out: Path, camera: str | None) -> str:
+def _write_pictures(
+    results: "Results", format: Format, out: Path, camera: str | None, gap: float | None, empty_above: float | None
+) -> str:
+    from t3a.adjusters.blanks import UNTUNED
     from t3a.outputs.reviewed import LABELS, write_reviewed
     from t3a.outputs.sorted_files import write_sorted
 
@@ -145,5 +212,24 @@ def _write_pictures(results: "Results", format: Format, out: Path, camera: str |
         if format is Format.data:
             count = write_reviewed(results, out, camera=camera, progress=progress)
             return f"Wrote {count:,} reviewed frames. To train on them, add {out / LABELS} to the DATA of `t3a train`."
-        counts = write_sorted(results, out, links=format is Format.links, camera=camera, progress=progress)
-    return f"Sorted {counts['new']:,} files into {out}; {counts['there']:,} were there already."
+        counts = write_sorted(
+            results,
+            out,
+            links=format is Format.links,
+            camera=camera,
+            gap=gap,
+            empty_above=empty_above,
+            progress=progress,
+        )
+    summary = f"Sorted {counts['new']:,} files into {out}; {counts['there']:,} were there already."
+    if counts["empty"] or counts["doubtful"]:
+        summary += (
+            f" {counts['empty']:,} are of surely empty visits, and {counts['doubtful']:,} in doubtful/ need a look."
+        )
+        if empty_above is None and not results.model.tuning.blank_thresholds:
+            log.warning(
+                "This model was exported without a threshold for empty visits, so P(empty) had to be above %s. Look at "
+                "a sample before you delete any; --empty-above changes it.",
+                UNTUNED,
+            )
+    return summary

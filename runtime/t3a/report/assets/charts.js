@@ -1,4 +1,4 @@
-// Sightings by class, each with its own bars over time and by hour of day.
+// Visits by class, each with its own bars over time and by hour of day.
 
 const DAY = 86400000;
 const MAX_BARS = 100;
@@ -28,13 +28,14 @@ function addPairs(totals, pairs) {
 function classesOf(cameras) {
   const merged = new Map();
   for (const camera of cameras) {
-    for (const [label, frames, sightings, days, hours] of camera.classes) {
+    for (const [label, frames, sightings, days, hours, deployed] of camera.classes) {
       if (!merged.has(label)) {
-        merged.set(label, { label, frames: 0, sightings: 0, days: new Map(), hours: new Map(), cameras: [] });
+        merged.set(label, { label, frames: 0, sightings: 0, deployed: 0, days: new Map(), hours: new Map(), cameras: [] });
       }
       const entry = merged.get(label);
       entry.frames += frames;
       entry.sightings += sightings;
+      entry.deployed += deployed;
       entry.cameras.push({ camera, frames });
       addPairs(entry.days, days);
       addPairs(entry.hours, hours);
@@ -107,7 +108,7 @@ function timeNotes(cameras, axis) {
   if (copied + streamed) {
     const which = `${count(copied + streamed, "frame has", "frames have")} no capture time, only ${causes}`;
     const charts = axis ? "the charts omit them" : "there are no charts over time or by hour";
-    notes.push(note(`${which}, so ${charts}. Their sightings are a rough count, as bursts are hard to tell apart.`));
+    notes.push(note(`${which}, so ${charts}. Their visits are a rough count, as bursts are hard to tell apart.`));
   }
   if (axis?.gaps.length) {
     const gaps = axis.gaps.slice(0, 3).map(([last, first]) => `${dayName(last)} and ${dayName(first)}`);
@@ -117,7 +118,30 @@ function timeNotes(cameras, axis) {
   return notes;
 }
 
-function sightingsChart(cameras, classes, coverOf) {
+// The overview also counts the days of the cameras that took no photo.
+function cameraDays(cameras, overview) {
+  const days = sum(cameras, (camera) => camera.days) + (overview ? report.idleDays : 0);
+  return days >= 1 ? days : 0;
+}
+
+const decimal = (n) => number(Number(n.toFixed(n < 1 ? 2 : 1)));
+
+function effortNotes(cameras, classes, days) {
+  if (!days) return [];
+  const guessed = cameras.some((camera) => report.guessedDays.includes(camera.name));
+  const outside = sum(classes, (entry) => (isEmpty(entry.label) ? 0 : entry.sightings - entry.deployed));
+  return [
+    hint(
+      `Rates are over ${decimal(days)} camera days`,
+      outside ? `, and leave out ${count(outside, "visit")} outside them or without a capture time. ` : ". ",
+      guessed && "The first and last frames stand in for the deployments' dates, which overstates rates; give ",
+      guessed && [el("code", {}, "--deployments"), " for true ones."],
+    ),
+  ];
+}
+
+function sightingsChart(cameras, classes, coverOf, overview) {
+  const days = cameraDays(cameras, overview);
   const axis = timeAxis(classes);
   const most = Math.max(1, ...classes.filter(({ label }) => !isEmpty(label)).map((entry) => entry.sightings));
   function row(entry) {
@@ -134,12 +158,14 @@ function sightingsChart(cameras, classes, coverOf) {
         "div",
         { className: "tally" },
         el("h3", {}, report.labels[entry.label]),
-        el("b", {}, count(entry.sightings, empty ? "trigger" : "sighting")),
+        el("b", {}, count(entry.sightings, empty ? "trigger" : "visit")),
         el("span", { className: "share" }, !empty && share),
+        days > 0 && el("small", { className: "rate" }, `${decimal((100 * entry.deployed) / days)} per 100 camera days`),
         el("small", {}, count(entry.frames, "frame"), where),
       ),
       axis && [timeChart(entry, axis), hourChart(entry)],
     );
   }
-  return [...timeNotes(cameras, axis), el("div", { className: "panel" }, byClass(classes, row))];
+  const notes = [...effortNotes(cameras, classes, days), ...timeNotes(cameras, axis)];
+  return [...notes, el("div", { className: "panel" }, byClass(classes, row))];
 }

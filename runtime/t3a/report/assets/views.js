@@ -16,7 +16,7 @@ function summary(title, cameras, classes, detail) {
     el(
       "div",
       { className: "figures" },
-      figure(sum(seen, (entry) => entry.sightings), "sighting", "sightings"),
+      figure(sum(seen, (entry) => entry.sightings), "visit", "visits"),
       figure(seen.length, "class seen", "classes seen"),
       figure(total("frames"), "frame", "frames"),
       figure(total("changed"), "changed by adaptation"),
@@ -36,9 +36,9 @@ function coverIn({ classes, frames }, label) {
 }
 
 function sightingsSection(cameras, classes, coverOf) {
-  if (!classes.length) return section("sightings", "Sightings", hint("No frame has been classified yet."));
-  const about = hint("A sighting is a burst of frames, counted once. Each chart has its own scale.");
-  return section("sightings", "Sightings", about, sightingsChart(cameras, classes, coverOf));
+  if (!classes.length) return section("sightings", "Visits", hint("No frame has been classified yet."));
+  const about = hint("A visit is one stay at a camera, counted once for each species in it. Each chart has its own scale.");
+  return section("sightings", "Visits", about, sightingsChart(cameras, classes, coverOf, cameras.length === report.cameras.length));
 }
 
 function overview() {
@@ -89,7 +89,7 @@ function picturesSection({ frames, classes: entries }) {
   const about = hint(
     "Select a picture to confirm or relabel it. ",
     el("span", { className: "keys" }, "Arrow keys move, Enter confirms, and a digit or / relabels. "),
-    cramped && "A selection is drawn at random from the whole period, with each sighting's best frame first. ",
+    cramped && "A selection is drawn at random from the whole period, with each visit's best frame first. ",
     cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
   );
   return section("pictures", "Pictures by class", about, classGalleries(frames, entries, "A selection of"));

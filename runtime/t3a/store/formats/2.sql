@@ -30,3 +30,30 @@ CREATE INDEX files_by_content ON files (camera, coalesce(digest, fingerprint));
 CREATE INDEX files_by_twin ON files (camera, path, twin) WHERE twin IS NOT NULL;
 CREATE INDEX files_by_glimpse ON files (camera, glimpse) WHERE glimpse IS NOT NULL;
 CREATE INDEX damaged_files ON files (camera) WHERE status != 'ok';
+
+ALTER TABLE corrections ADD COLUMN animals TEXT; -- JSON: each species with its count or null, where `label` is not all
+
+-- Classified frames in order of time. Files that hold no capture time come last, as they were read.
+CREATE VIEW moments AS
+SELECT key AS frame, camera, seq AS turn,
+    coalesce(CASE WHEN time_source != 'file' THEN round((julianday(time) - 2440587.5) * 86400, 3) END, 1e12) AS moment
+FROM frames WHERE label IS NOT NULL AND time IS NOT NULL;
+
+CREATE TABLE timeline (             -- a copy of `moments`, for its index
+    frame INTEGER PRIMARY KEY,
+    camera TEXT NOT NULL,
+    turn INTEGER NOT NULL,          -- its seq, which orders the frames of one moment
+    moment REAL NOT NULL            -- seconds since 1970; a time without a zone counts as it reads
+);
+INSERT INTO timeline SELECT * FROM moments;
+CREATE INDEX timeline_in_order ON timeline (camera, moment, turn);
+
+CREATE TRIGGER frame_added AFTER INSERT ON frames BEGIN
+    INSERT INTO timeline SELECT * FROM moments WHERE frame = new.key;
+END;
+CREATE TRIGGER frame_moved AFTER UPDATE OF camera, seq, time, time_source ON frames BEGIN
+    REPLACE INTO timeline SELECT * FROM moments WHERE frame = new.key;
+END;
+CREATE TRIGGER frame_removed AFTER DELETE ON frames BEGIN
+    DELETE FROM timeline WHERE frame = old.key;
+END;

@@ -1,0 +1,50 @@
+"""A CSV row for every visit, and for every further species in it."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from t3a.outputs.frames_csv import stored_path
+from t3a.outputs.sightings import camera_names
+from t3a.outputs.target import rounded, writing_table
+from t3a.store import Results
+from t3a.store.records import FileRecord
+from t3a.store.visits import CameraVisits
+from t3a.text.names import listing
+
+logger = logging.getLogger(__name__)
+
+HEADER = (
+    "visit", "camera", "start", "end", "label", "count", "frames", "best_id", "confidence", "reviewed",
+    "uncertain", "label_frames", "best_file", "best_frame", "time_source", "outvoted",
+)  # fmt: skip
+
+
+def write_visits(
+    results: Results,
+    path: Path | None,
+    *,
+    camera: str | None = None,
+    name: Callable[[FileRecord], str] = stored_path,
+    gap: float | None = None,
+) -> None:
+    undated: Counter[str] = Counter()
+    with writing_table(path, HEADER, bom=True) as add:
+        for one in camera_names(results, camera):
+            for visit in CameraVisits(results, one, gap):
+                undated.update([] if visit.dated else [one])
+                for seen in visit.sightings:
+                    best = seen.best
+                    row = (
+                        visit.id, one, visit.start.isoformat(), visit.end.isoformat(), seen.label, seen.count,
+                        visit.frames, best.id, rounded(seen.confidence), seen.reviewed, seen.uncertain, seen.frames,
+                        name(best.file) if best.file else None, best.number, visit.first.time_source,
+                        "; ".join(visit.outvoted),
+                    )  # fmt: skip
+                    add(row)
+    if undated:
+        logger.warning(
+            "%s visits at %s are of files that hold no capture time, so their count is rough",
+            *(f"{undated.total():,}", listing(undated, len(undated))),
+        )
