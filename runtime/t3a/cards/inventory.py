@@ -112,9 +112,8 @@ class Inventory:
         if not row.classified:
             if frames or record.fingerprint != row.fingerprint:
                 return self._new(reading, replaces=row.id)
-            self._follow(
-                row, job.file, status=record.status, error=record.error, digest=record.digest, stamp=record.stamp
-            )
+            error = row.error if row.status == record.status == "error" else record.error  # a release may reword it
+            self._follow(row, job.file, status=record.status, error=error, digest=record.digest, stamp=record.stamp)
         elif row.video:
             return self._complete(row, job.file, reading, fps)
         else:
