@@ -122,7 +122,7 @@ class Stream:
         ((row, probabilities),) = self._cameras.answer(self.name, [seen], self._min_confidence)
         assert row.model_label and row.source_label
         return Prediction(
-            row.id, self.name, seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
+            row.id, self.name, row.time or seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
             row.source_label, row.source_confidence or 0.0,
             probabilities, row.seq, seen.looks[0].half if seen.looks else None, row.box, row.count,
             tuple((*one.top[0], one.box) for one in row.subjects or () if one.role == "animal"),

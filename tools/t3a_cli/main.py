@@ -32,7 +32,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
     for name in names:
-        app.command(name)(import_module(f"t3a_cli.commands.{name}").command)
+        module = import_module(f"t3a_cli.commands.{name}")
+        app.command(name, context_settings=getattr(module, "SETTINGS", None))(module.command)
     return app
 
 

@@ -11,6 +11,7 @@ from t3a.cameras.answers import verdict
 from t3a.observer import Observation
 from t3a.store.arrays import Arrays
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
+from t3a.text.times import shifted
 
 MAX_REPLAY = 256  # frames between checkpoints
 
@@ -66,8 +67,9 @@ class Camera:
     def failure(self, file: FileRecord) -> FrameRecord:
         """Return the row of a file that failed. The adjuster never meets it."""
         seq, self.record.next_seq = self.record.next_seq, self.record.next_seq + 1
+        time = shifted(file.time, shift := self.record.shift(file.video))
         return FrameRecord(
-            file.frame_id(None), file.camera, seq, self._model.id, file.time, file.time_source, file=file
+            file.frame_id(None), file.camera, seq, self._model.id, time, file.time_source, file=file, shift=shift
         )
 
     def teach(self, seq: int, features: np.ndarray | None, label: str | None) -> None:
@@ -93,7 +95,8 @@ class Camera:
             camera=self.record.name,
             seq=seq,
             model=self._model.id,
-            time=seen.time,
+            time=shifted(seen.time, shift := self.record.shift(bool(file and file.video))),
+            shift=shift,
             time_source=seen.time_source,
             model_uncertain=fields["model_confidence"] < min_confidence,
             number=seen.number,

@@ -8,7 +8,7 @@ from functools import partial
 from t3a.cameras.camera import Camera
 from t3a.cameras.roster import Roster
 from t3a.errors import InputError, StoreBusyError, StoreFullError, T3AError
-from t3a.store import CameraRecord, Results, command_queue
+from t3a.store import CameraRecord, Results, command_queue, mending
 from t3a.store.records import Correction
 from t3a.store.reviews import checked_correction
 from t3a.store.writer import FolderGoneError, Writer
@@ -24,9 +24,11 @@ class Command:
     name: str | None = None  # of the snapshot or, for a reset, of the adjuster to change to
     corrections: Sequence[Correction | tuple[str, str | None]] = ()
     new_species: bool = False  # whether labels that the model lacks are accepted
+    # For a clock: the seconds to add (0 undoes), and either the files, or which of "stills" and "clips" are meant
+    shift: tuple[int, Sequence[str] | None, Sequence[str]] | None = None
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps({key: value for key, value in asdict(self).items() if value is not None})
 
 
 def check_adjuster(camera: CameraRecord, adjuster: str | None) -> None:
@@ -103,6 +105,20 @@ def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
     return writes
 
 
+def _clock(command: Command, roster: Roster, results: Results) -> list[Write]:
+    assert command.shift
+    (seconds, files, kinds), record = command.shift, roster.change(command.camera).record
+    clock = {kind: record.shift(kind == "clips") for kind in ("stills", "clips")}
+    record.settings["clock"] = clock | {kind: seconds and clock[kind] + seconds for kind in kinds}
+    choice, before = mending.Choice(clips="stills" not in kinds), record.next_seq  # later frames follow `settings`
+
+    def write(writer: Writer) -> None:
+        chosen = mending.chosen_files(writer.results, command.camera, choice) if kinds else files
+        mending.shift(writer.results, command.camera, chosen, seconds, before)
+
+    return [write]
+
+
 def _save(command: Command, roster: Roster, results: Results) -> list[Write]:
     record, arrays = roster.load(command.camera).to_save()
     return [lambda writer: writer.save_snapshot(record, command.name or "", arrays)]
@@ -120,5 +136,5 @@ def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
     return []
 
 
-STORED_ACTIONS = {"correct": _correct, "save": _save, "restore": _restore}  # which need a store
+STORED_ACTIONS = {"correct": _correct, "clock": _clock, "save": _save, "restore": _restore}  # which need a store
 ACTIONS = ("freeze", "unfreeze", "reset", *STORED_ACTIONS)

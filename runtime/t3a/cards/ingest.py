@@ -10,6 +10,7 @@ from functools import cache, partial
 
 from t3a.cards.files import FileReader, Reading
 from t3a.cards.inventory import Inventory, Job, add_import
+from t3a.cards.renamed import known_under
 from t3a.cards.scan import Source
 from t3a.cores import ordered_map
 from t3a.data.detections import FileDetections
@@ -30,6 +31,7 @@ class Options:
     min_confidence: float = 0.0
     crop: Crop | None = None
     fps: float = 1.0
+    copies: bool = False  # whether a new camera may have pictures that another has already
     detections: Mapping[str, FileDetections] = field(default_factory=dict)  # from `Source.detected`
 
 
@@ -39,6 +41,7 @@ class Summary:
     known: int = 0  # files that earlier runs had finished
     frames: int = 0
     files: Counter[str] = field(default_factory=Counter)  # of this run, by status
+    renamed: dict[str, str] = field(default_factory=dict)  # cameras left out, with those that have their pictures
 
 
 class Ingest:
@@ -60,6 +63,12 @@ class Ingest:
         crop = self._options.crop.text if self._options.crop else None
         with Results.latest(self._folder) as results:
             cameras = self._source.named(results)
+            known = {record.name for record in results.cameras()}
+            for name in sorted(cameras.keys() - known) if known and not self._options.copies else ():
+                self._check_stop()
+                if other := known_under(results, self._source.root, cameras[name]):
+                    self._summary.renamed[name] = other
+                    del cameras[name]
             self._summary.cameras = len(cameras)
             plans, scanned = {}, 0
             for camera, paths in cameras.items():

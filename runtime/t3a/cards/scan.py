@@ -14,7 +14,7 @@ from t3a.data.detections import Detections, FileDetections
 from t3a.errors import InputError
 from t3a.media.identity import holds
 from t3a.media.paths import has_files, storable
-from t3a.media.walk import SUFFIXES, is_video, media_files, suffix
+from t3a.media.walk import SUFFIXES, is_video, media_files, natural, suffix
 from t3a.progress import Progress, silent
 from t3a.store import Results
 from t3a.store.files import Files
@@ -65,6 +65,12 @@ class Source:
                 name = next((other for other in earlier if other not in cameras), name)
                 log.info("these files are already known as camera %s", name)
             cameras[name] = top
+        records = results.cameras() if results else []
+        renamed = {old: record.name for record in records for old in record.former_names}
+        for old in cameras.keys() & renamed.keys() - {record.name for record in records}:
+            log.info("camera %s has been renamed to %s", old, renamed[old])
+            paths = [*cameras.pop(old), *cameras.get(renamed[old], ())]
+            cameras[renamed[old]] = sorted(paths, key=lambda path: [natural(part) for part in path.split("/")])
         return dict(sorted(cameras.items()))
 
     def scan(

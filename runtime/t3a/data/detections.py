@@ -16,7 +16,6 @@ from t3a.text.names import ROLE_WORDS, bare
 THRESHOLD = 0.2  # MegaDetector 5's usual one
 MAX_BOXES = 500  # in one frame
 CATEGORIES = {"1": "animal", "2": "person", "3": "vehicle"}
-SLACK = 0.1  # by which a box may stick out of its picture, before it is taken to be in other units
 MALFORMED = (KeyError, TypeError, ValueError, AttributeError, OverflowError)
 
 
@@ -100,23 +99,7 @@ def _kept(
         if not 0 <= score <= 1:
             raise ValueError(f"conf is {score}; expected a number from 0 to 1")
         if score >= threshold and role != "empty":
-            kept.append(Detection(_box(found["bbox"]), role, score))
+            kept.append(Detection(Box.checked(found["bbox"]), role, score))
         if len(kept) > MAX_BOXES:
             raise ValueError(f"one frame has more than {MAX_BOXES} boxes above the threshold")
     return tuple(kept)
-
-
-def _box(values: Iterable[Any]) -> Box:
-    x, y, width, height = map(float, values)
-    if not all(
-        -SLACK <= start <= min(start + size, 1) and start + size <= 1 + SLACK
-        for start, size in ((x, width), (y, height))
-    ):
-        raise ValueError(
-            f"a box is {[x, y, width, height]}; expected x, y, width and height as shares of the picture, from 0 to 1"
-        )
-    return Box(max(x, 0.0), max(y, 0.0), _inside(x, width), _inside(y, height))
-
-
-def _inside(start: float, size: float) -> float:
-    return size if 0 <= start <= 1 - size else max(min(start + size, 1.0) - max(start, 0.0), 0.0)

@@ -209,7 +209,7 @@ class _Reader:
         if len(choices) > 1:
             with suppress(InputError):
                 time = parse_time(row["time"]).replace(microsecond=0, tzinfo=None)
-                choices = [frames for frames in choices if _starts(frames) == time] or choices
+                choices = [frames for frames in choices if time in _starts(frames)] or choices
         if len(choices) > 1:
             wholes = sorted({place.whole for place in found})
             if len(wholes) == 1:
@@ -257,8 +257,10 @@ def _from_other_results(row: Row, frames: Sequence[FrameRecord]) -> bool:
     return all(abs(float(text) - (frame.model_confidence or 0)) > rounding for frame in frames)
 
 
-def _starts(frames: Sequence[FrameRecord]) -> datetime | None:
-    return frames[0].time.replace(microsecond=0, tzinfo=None) if frames and frames[0].time else None
+def _starts(frames: Sequence[FrameRecord]) -> list[datetime]:
+    """Our tables have the time after any shift of the clock, and other programs the file's own."""
+    times = (time for frame in frames[:1] for time in (frame.time, frame.recorded_time))
+    return [time.replace(microsecond=0, tzinfo=None) for time in times if time]
 
 
 def _ticked(row: Row) -> bool:

@@ -11,7 +11,7 @@ from t3a.store.records import FileRecord
 HEADER = (
     "camera", "file", "frame", "time", "status", "label", "confidence", "source_label", "source_confidence", "error",
     "id", "time_source", "uncertain", "model_label", "model_confidence", "reviewed", "partial",
-    "x", "y", "width", "height", "count", "visit", "visit_label", "animals",
+    "x", "y", "width", "height", "count", "visit", "visit_label", "animals", "recorded_time",
 )  # fmt: skip
 
 
@@ -47,6 +47,7 @@ def frame_rows(
             rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
             *(frame.box or (None,) * 4), frame.count,
             visit and visit.id, visit and visit.label_of(frame), _animals(frame),
+            frame.recorded_time.isoformat() if frame.recorded_time else None,
         )  # fmt: skip
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 from itertools import chain, repeat
@@ -20,6 +21,7 @@ from t3a.store import database, migrations
 from t3a.store.arrays import IN_USE, load_state
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, Subject
 from t3a.text.names import unknown
+from t3a.text.times import shifted
 
 Record = TypeVar("Record")
 
@@ -28,7 +30,7 @@ FILE = """files.camera, path, fingerprint, import, files.time, files.time_source
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,
-        new_species, box, subjects, animals, {FILE}
+        new_species, box, subjects, animals, shift, {FILE}
     FROM frames
     LEFT JOIN files ON files.id = frames.file
     LEFT JOIN imports ON imports.key = files.import
@@ -184,13 +186,17 @@ class Results:
     def _frame(self, row: Sequence[Any]) -> FrameRecord:
         id, camera, seq, model, time, time_source, label, confidence, source_label, source_confidence = row[:10]
         uncertain, top, empty_probability, number, root, correction, new_species, box, subjects, named = row[10:20]
+        shift, file = row[20], None if row[21] is None else file_record(row[21:])
+        if file and shift:
+            file = replace(file, time=shifted(file.time, shift))
         return FrameRecord(
-            id, camera, seq, model, _time(time), time_source, label, confidence, source_label, source_confidence,
+            id, camera, seq, model, shifted(_time(time), shift), time_source, label, confidence, source_label,
+            source_confidence,
             bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
-            file_record(row[20:]) if row[20] is not None else None, root, correction, bool(new_species),
+            file, root, correction, bool(new_species),
             Box(*json.loads(box)) if box else None,
             None if subjects is None else _subjects(subjects, label, correction, self.model),
-            json.loads(named) if named else {},
+            json.loads(named) if named else {}, shift,
         )  # fmt: skip
 
 

@@ -14,6 +14,7 @@ from t3a.adjusters import Tuning
 from t3a.media.box import Box
 from t3a.media.paths import on_disk
 from t3a.text.names import ROLE_WORDS, bare
+from t3a.text.times import shifted
 
 
 def stable_id(*parts: str | int | None) -> str:
@@ -85,7 +86,15 @@ class CameraRecord:
     changed: int = 0  # of those, the ones where adaptation changed the answer
     drift: float = 0.0
     supports: list[int] = field(default_factory=list)  # a count for each class
-    settings: dict[str, Any] = field(default_factory=dict)  # "crop" and "events", as last used
+    settings: dict[str, Any] = field(default_factory=dict)  # "crop" and "events", as last used, and the two below
+
+    @property
+    def former_names(self) -> list[str]:
+        return self.settings.get("former_names", [])
+
+    def shift(self, clip: bool) -> int:
+        """Return the seconds by which the time of a new frame is shifted."""
+        return self.settings.get("clock", {}).get("clips" if clip else "stills", 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -151,6 +160,11 @@ class FrameRecord:
     box: Box | None = None  # where the model looked; format 1 did not record it
     subjects: tuple[Subject, ...] | None = None  # with the correction applied; None where no detector has spoken
     named: Mapping[str, int | None] = field(default_factory=dict, hash=False)  # see Correction.animals
+    shift: int = 0  # seconds that have been added to `time`, to mend a wrong clock
+
+    @property
+    def recorded_time(self) -> datetime | None:
+        return shifted(self.time, -self.shift)
 
     @property
     def labels(self) -> tuple[str, ...]:

@@ -123,10 +123,10 @@ class Writer:
                 self.files.save(file)
             values = (
                 frame.id, frame.camera, frame.seq, frame.model, file.id if frame.file and file else None, frame.number,
-                _text(frame.time), frame.time_source, frame.model_label, frame.model_confidence, frame.source_label,
-                frame.source_confidence, frame.model_uncertain, json.dumps(frame.top), frame.empty_probability,
-                frame.box and json.dumps([round(share, 4) for share in frame.box]),
-                None if frame.subjects is None else json.dumps(frame.subjects),
+                _text(frame.recorded_time), frame.time_source, frame.model_label, frame.model_confidence,
+                frame.source_label, frame.source_confidence, frame.model_uncertain, json.dumps(frame.top),
+                frame.empty_probability, frame.box and json.dumps([round(share, 4) for share in frame.box]),
+                None if frame.subjects is None else json.dumps(frame.subjects), frame.shift,
             )  # fmt: skip
             cursor = self.connection.execute(f"INSERT INTO frames VALUES (NULL{', ?' * len(values)})", values)
             if new.features is not None or new.thumbnail:
@@ -135,12 +135,15 @@ class Writer:
                     "INSERT INTO media VALUES (?, ?, ?)", (cursor.lastrowid, features, new.thumbnail)
                 )
 
-    def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Arrays | None) -> None:
+    def save_record(self, camera: CameraRecord) -> None:
         values = (
             camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq,
             camera.seen, camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings),
         )  # fmt: skip
         self.connection.execute(f"INSERT OR REPLACE INTO cameras VALUES (?{', ?' * (len(values) - 1)})", values)
+
+    def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Arrays | None) -> None:
+        self.save_record(camera)
         save_state(self.connection, camera.name, arrays, saved)
 
     def save_snapshot(self, camera: CameraRecord, name: str, arrays: Arrays) -> None:

@@ -180,3 +180,10 @@ def seconds_from(earlier: datetime, later: datetime) -> float:
     if earlier.tzinfo is None or later.tzinfo is None:
         earlier, later = earlier.replace(tzinfo=None), later.replace(tzinfo=None)
     return (later - earlier).total_seconds()
+
+
+def shifted(time: datetime | None, seconds: int) -> datetime | None:
+    """Add seconds as they pass, whatever the zone. A time at the calendar's very ends is a placeholder, and stays."""
+    if time is None or not seconds or not 1000 < time.year < 9000:
+        return time
+    return time.replace(tzinfo=time.tzinfo and timezone(time.utcoffset() or timedelta())) + timedelta(seconds=seconds)

@@ -1,5 +1,6 @@
 """`t3a run`: folders of stills and clips, into a results folder."""
 
+import shlex
 import signal
 import threading
 from enum import Enum
@@ -46,6 +47,9 @@ def command(
     detection_threshold: Annotated[
         float | None, typer.Option(help="Pass over boxes below this.", show_default="the file's typical one, or 0.2")
     ] = None,
+    copies: Annotated[
+        bool, typer.Option("--count-copies", help="Take a new camera although another has the same pictures.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List cameras, counts and dates. Write nothing.")] = False,
     device: DeviceOption = Device.auto,
     precision: PrecisionOption = Precision.auto,
@@ -88,6 +92,7 @@ def command(
         min_confidence=min_confidence,
         crop=margins,
         detections=boxes,
+        copies=copies,
         fps=fps,
     )
     with Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline:
@@ -103,6 +108,15 @@ def command(
         kept = " Files that were already done keep their answers." if summary.known else ""
         print(f"The detections name {_count(len(boxes), 'file')}, and not {unnamed:,}.{kept}")
     print(f"Predictions are in {predictions}. To look through them: t3a report {out}")
+    if summary.renamed:
+        commands = (
+            shlex.join(["t3a", "streams", str(out), "rename", old, new]) for new, old in summary.renamed.items()
+        )
+        raise InputError(
+            f"left out {', '.join(summary.renamed)}, whose pictures are already known under another camera's name. "
+            "If a folder was renamed, tell the results, and run this again:\n  " + "\n  ".join(commands) + "\n"
+            "To count the pictures once more, as another camera's, add --count-copies."
+        )
 
 
 def _stop_on_signals() -> threading.Event:

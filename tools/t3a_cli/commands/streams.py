@@ -1,6 +1,7 @@
 """`t3a streams`: see and control how each camera has adapted."""
 
 import json
+import re
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +13,7 @@ from t3a_cli.table import table
 
 QUEUED = "The process that is writing these results has not answered yet. The change is queued, and will be applied."
 SHOWN_CLASSES = 12
+SETTINGS = {"ignore_unknown_options": True}  # or the offset -1h would be one
 
 
 class Action(str, Enum):
@@ -20,8 +22,12 @@ class Action(str, Enum):
     reset = "reset"
     save = "save"
     restore = "restore"
+    clock = "clock"
+    rename = "rename"
+    remove = "remove"
 
 
+VALUES = {Action.save: "SNAPSHOT", Action.restore: "SNAPSHOT", Action.clock: "OFFSET", Action.rename: "NAME"}
 DONE = {
     Action.freeze: "is frozen: it no longer learns from its frames.",
     Action.unfreeze: "learns from its frames again.",
@@ -35,25 +41,56 @@ def command(
     folder: Annotated[Path, typer.Argument(metavar="RESULTS", help="A results folder.")],
     action: Annotated[Action | None, typer.Argument(metavar="[ACTION]", help=" | ".join(Action))] = None,
     camera: Annotated[str | None, typer.Argument(metavar="[CAMERA]", help="The camera to act on.")] = None,
-    snapshot: Annotated[str | None, typer.Argument(metavar="[SNAPSHOT]", help="The name to save or restore.")] = None,
+    values: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[VALUE]...", help="A snapshot, an offset such as -1h30m, a new name, or files to remove."
+        ),
+    ] = None,
+    first: Annotated[
+        str | None, typer.Option("--from", metavar="FILE", help="With clock or remove: the first file.")
+    ] = None,
+    last: Annotated[
+        str | None, typer.Option("--to", metavar="FILE", help="With clock or remove: the last file.")
+    ] = None,
+    clips: Annotated[bool, typer.Option("--clips", help="With clock or remove: the clips alone.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="With remove: do not ask.")] = False,
     adjuster: Annotated[Adjuster | None, typer.Option(help="With reset: change to this adjuster.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="List as JSON.")] = False,
 ) -> None:
-    """List cameras, or freeze, unfreeze, reset, save or restore one. Works while `run` or `watch` does."""
+    """List cameras, control how one adapts, mend its clock, or rename or remove it."""
+    values = values or []
+    if unknown := [word for word in (str(folder), camera or "", *values) if re.match("--[a-z]", word)]:
+        raise typer.BadParameter(f"there is no option {unknown[0]}")
+    if (first or last or clips) and action not in (Action.clock, Action.remove):
+        raise typer.BadParameter("they go with clock and remove", param_hint="--from, --to and --clips")
     if adjuster and action is not Action.reset:
         raise typer.BadParameter("it goes with reset", param_hint="--adjuster")
     if action is None:
         cameras = _cameras(folder)
         print(json.dumps(cameras, indent=2) if as_json else _as_text(cameras))
         return
-    named = action in (Action.save, Action.restore)
-    if camera is None or named != (snapshot is not None):
-        raise typer.BadParameter(f"expected: t3a streams RESULTS {action.value} CAMERA{' SNAPSHOT' * named}")
+    if camera is None or (action is not Action.remove and len(values) != (action in VALUES)):
+        raise typer.BadParameter(
+            f"expected: t3a streams RESULTS {action.value} CAMERA {VALUES.get(action, '')}".strip()
+        )
 
     from t3a.cameras import Command, submit
+    from t3a.store.mending import Choice
+    from t3a_cli import mending
 
-    applied = submit(folder, Command(action.value, camera, adjuster.value if adjuster else snapshot))
-    print(f"Camera {camera} {DONE[action].format(snapshot)}" if applied else QUEUED)
+    if action is Action.rename:
+        mending.rename(folder, camera, values[0])
+    elif action is Action.remove:
+        mending.remove(folder, camera, Choice(values, first, last, clips), confirmed=yes)
+    elif action is Action.clock:
+        if not mending.shift_clock(folder, camera, values[0], Choice((), first, last, clips)):
+            print(QUEUED)
+    else:
+        applied = submit(
+            folder, Command(action.value, camera, adjuster.value if adjuster else next(iter(values), None))
+        )
+        print(f"Camera {camera} {DONE[action].format(*values)}" if applied else QUEUED)
 
 
 def _cameras(folder: Path) -> list[dict[str, Any]]:

@@ -4,6 +4,7 @@ ALTER TABLE states ADD COLUMN checksum INTEGER;  -- CRC-32 of the layout and the
 
 ALTER TABLE frames ADD COLUMN box TEXT;          -- JSON: where the model looked, as [x, y, width, height]
 ALTER TABLE frames ADD COLUMN subjects TEXT;     -- JSON: a detector's boxes with their labels; NULL without a detector
+ALTER TABLE frames ADD COLUMN shift INTEGER NOT NULL DEFAULT 0;  -- seconds to add to `time`, to mend a wrong clock
 
 ALTER TABLE imports ADD COLUMN volume TEXT;      -- where its card, share or disk was mounted
 ALTER TABLE imports ADD COLUMN watched INTEGER NOT NULL DEFAULT 0;  -- whether it is a drop folder
@@ -36,7 +37,7 @@ ALTER TABLE corrections ADD COLUMN animals TEXT; -- JSON: each species with its 
 -- Classified frames in order of time. Files that hold no capture time come last, as they were read.
 CREATE VIEW moments AS
 SELECT key AS frame, camera, seq AS turn,
-    coalesce(CASE WHEN time_source != 'file' THEN round((julianday(time) - 2440587.5) * 86400, 3) END, 1e12) AS moment
+    coalesce(CASE WHEN time_source != 'file' THEN round((julianday(time) - 2440587.5) * 86400 + shift, 3) END, 1e12) AS moment
 FROM frames WHERE label IS NOT NULL AND time IS NOT NULL;
 
 CREATE TABLE timeline (             -- a copy of `moments`, for its index
@@ -51,7 +52,7 @@ CREATE INDEX timeline_in_order ON timeline (camera, moment, turn);
 CREATE TRIGGER frame_added AFTER INSERT ON frames BEGIN
     INSERT INTO timeline SELECT * FROM moments WHERE frame = new.key;
 END;
-CREATE TRIGGER frame_moved AFTER UPDATE OF camera, seq, time, time_source ON frames BEGIN
+CREATE TRIGGER frame_moved AFTER UPDATE OF camera, seq, time, time_source, shift ON frames BEGIN
     REPLACE INTO timeline SELECT * FROM moments WHERE frame = new.key;
 END;
 CREATE TRIGGER frame_removed AFTER DELETE ON frames BEGIN

@@ -1,0 +1,89 @@
+"""Renames, merges and removes cameras. A running program could not follow that, so these take the write lock."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from t3a.cameras.camera import Camera
+from t3a.cameras.cameras import Cameras
+from t3a.errors import InputError
+from t3a.store import CameraRecord, Results, mending
+from t3a.store.writer import Writer
+from t3a.text.names import checked_name
+
+
+@dataclass(frozen=True)
+class Merge:
+    learner: str  # the camera whose adjuster goes on
+    doubles: int  # files that both had
+
+
+def rename(folder: Path, old: str, new: str) -> Merge | None:
+    """If there is a camera `new`, the two become one. `t3a run` still takes a folder `old` to be that camera's."""
+    with _changing(folder, old) as writer:
+        results, one = writer.results, writer.results.camera(old)
+        if checked_name("camera", new) == old:
+            raise InputError(f"the camera is already called {new!r}")
+        other = results.find_camera(new)
+        camera, merge = _merge(writer, other, one) if other else (_load(results, one), None)
+        former = {old, *one.former_names, *(other.former_names if other else ())} - {new}
+        settings = camera.record.settings | (other.settings if other else {}) | {"former_names": sorted(former)}
+        for record in results.cameras():  # a name leads to one camera only
+            if record.name not in (old, new) and former & set(record.former_names):
+                record.settings["former_names"] = sorted(set(record.former_names) - former)
+                writer.save_record(record)
+        mending.rename(results, camera.record.name, new)
+        camera.record.name, camera.record.settings = new, settings
+        writer.save_camera(*camera.to_save(), camera.saved)
+        return merge
+
+
+def remove(folder: Path, name: str, files: Sequence[str] | None) -> None:
+    """Remove a camera whole or, given their ids, some of its files."""
+    with _changing(folder, name) as writer:
+        results = writer.results
+        if files is None:
+            mending.remove_camera(results, name)
+            return
+        camera = _load(results, results.camera(name))
+        for frame in filter(None, map(results.frame, mending.corrected(results, name, files))):
+            camera.teach(frame.seq, None, None)
+        camera.record.seen -= mending.extent(results, name, files).frames
+        camera.record.changed -= min(mending.count_changed(results, name, files), camera.record.changed)
+        mending.remove_frames(results, name, files)
+        writer.save_camera(*camera.to_save(), camera.saved)
+
+
+def _merge(writer: Writer, *both: CameraRecord) -> tuple[Camera, Merge]:
+    """The camera that has seen more goes on, and is taught the other's corrections."""
+    results = writer.results
+    kept, other = sorted(both, key=lambda one: (not mending.has_thinned(results, one.name), -one.seen))
+    if mending.has_thinned(results, other.name):
+        raise InputError(
+            f"retention has thinned the events of both {kept.name!r} and {other.name!r}, so they cannot merge"
+        )
+    camera = _load(results, kept)
+    doubles, taught = mending.drop_doubles(results, other.name, kept.name)
+    taught += mending.corrected(results, other.name)
+    kept.seen += mending.extent(results, other.name, None).frames
+    kept.changed += mending.count_changed(results, other.name, None)
+    mending.append(results, other.name, kept.name, kept.next_seq)
+    kept.next_seq += other.next_seq
+    for frame in filter(None, map(results.frame, taught)):
+        camera.teach(frame.seq, results.features(frame.id), frame.correction if len(frame.named) < 2 else None)
+    return camera, Merge(kept.name, doubles)
+
+
+def _load(results: Results, record: CameraRecord) -> Camera:
+    return Camera(results.model, record, *results.adjuster(record))
+
+
+@contextmanager
+def _changing(folder: Path, name: str) -> Iterator[Writer]:
+    with Results.open(folder) as results:  # first, so that a wrong folder is refused before anything is left in it
+        model, head, _ = results.model, results.head, results.camera(name)
+    with closing(Writer(folder)) as writer:
+        Cameras(model, head, writer).close()  # applies the commands that wait, while their names still hold
+        with writer.transaction():
+            yield writer

@@ -1,0 +1,77 @@
+"""`t3a streams RESULTS clock`, `rename` and `remove`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import typer
+
+from t3a.cameras import Command, mending, submit
+from t3a.errors import InputError
+from t3a.outputs.predictions import PREDICTIONS, record_unedited, write_predictions
+from t3a.store import Results
+from t3a.store.mending import Choice, chosen_files, extent, shifts
+from t3a.text.durations import parse_shift, shift_text
+
+
+def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> bool:
+    """Return False if the shift still waits for the folder's writer."""
+    seconds = parse_shift(offset)
+    with _keeping_predictions(folder) as results:
+        files = chosen_files(results, results.camera(camera).name, choice)
+        future = () if choice.listed else ("clips",) if choice.clips else ("stills", "clips")
+        named = files if choice.listed else None
+        if not submit(folder, Command("clock", camera, shift=(seconds, named, future))):
+            return False
+        now = shifts(results, camera, files)
+    for shift, frames in sorted(now.items()):
+        by = f"{shift_text(shift)} from " if shift else ""
+        print(f"Camera {camera}: {frames:,} frames are at {by}their recorded times.")
+    if future and seconds:
+        print(f"{'Clips' if choice.clips else 'Frames'} that are added later are shifted too. The offset 0 undoes it.")
+    return True
+
+
+def rename(folder: Path, old: str, new: str) -> None:
+    with _keeping_predictions(folder):
+        merge = mending.rename(folder, old, new)
+    if merge is None:
+        print(f"Camera {old} is now {new}.")
+        return
+    print(
+        f"Camera {old} is now part of {new}, which goes on with what {merge.learner} had learned, its snapshots, and "
+        "the corrections of both." + f" {merge.doubles:,} files that both had now count once." * bool(merge.doubles)
+    )
+
+
+def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> None:
+    with _keeping_predictions(folder) as results:
+        files = chosen_files(results, results.camera(camera).name, choice)
+        lost = extent(results, camera, files)
+        what = f"camera {camera}, what it has learned, and its" if files is None else f"from camera {camera}"
+        print(
+            f"This removes {what} {lost.frames:,} frames of {lost.files:,} files, with {lost.reviewed:,} reviews. "
+            "It cannot be undone. The files themselves are not touched.",
+            flush=True,
+        )
+        try:
+            confirmed = confirmed or typer.confirm("Remove them?", err=not sys.stdout.isatty())
+        except typer.Abort:
+            confirmed = False
+        if not confirmed:
+            raise InputError("nothing was removed. To remove without being asked, add --yes.")
+        mending.remove(folder, camera, files)
+    print("Removed.")
+
+
+@contextmanager
+def _keeping_predictions(folder: Path) -> Iterator[Results]:
+    """Yield the results to read from, and afterwards bring `predictions.csv` up to date, if there is one."""
+    with Results.open(folder) as results:
+        record_unedited(results)
+    with Results.latest(folder) as results:
+        yield results
+    if (folder / PREDICTIONS).is_file():
+        with Results.open(folder) as results:
+            write_predictions(results)
