@@ -1,20 +1,21 @@
 """Surveys a source: its cameras, and each one's files in capture order."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from t3a.cards.files import CardFile, scan_file
 from t3a.cards.naming import TOP, is_dcim, naming, top_name
 from t3a.cards.order import capture_order
 from t3a.data.detections import Detections, FileDetections
 from t3a.errors import InputError
+from t3a.media.decode import HEIC_FIX, HEIC_SUFFIXES
 from t3a.media.identity import holds
 from t3a.media.paths import has_files, storable
-from t3a.media.walk import SUFFIXES, is_video, media_files, natural, suffix
+from t3a.media.walk import SUFFIXES, is_video, natural, suffix, walk
 from t3a.progress import Progress, silent
 from t3a.store import Results
 from t3a.store.files import Files
@@ -23,12 +24,27 @@ from t3a.text.names import listing
 log = logging.getLogger(__name__)
 
 SAMPLED = 10  # files that are looked up to recognise a source that was renamed
+KINDS_SHOWN = 20
+RAW_SUFFIXES = frozenset({".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".raw", ".rw2"})
+
+
+def left_out(others: Counter[str]) -> str:
+    """Word `Source.others`, with what to do about the photos among them."""
+    kinds = (f"{count:,} {ending[1:].upper() or 'without an extension'}" for ending, count in others.most_common())
+    files = f"{others.total():,} file{'s' * (others.total() != 1)}"
+    text = f"Left out {files} that t3a does not read: {listing(kinds, len(others), KINDS_SHOWN)}."
+    if others.keys() & HEIC_SUFFIXES:
+        text += f" {HEIC_FIX}"
+    if others.keys() & RAW_SUFFIXES:
+        text += " Export raw photos as JPEG, unless the camera wrote both."
+    return text
 
 
 @dataclass(frozen=True)
 class Source:
     root: Path
     cameras: dict[str, list[str]]  # each camera's relative paths, in the order of their names
+    others: Counter[str] = field(default_factory=Counter)  # the files that are neither stills nor clips, by suffix
 
     @classmethod
     def find(cls, source: Path, camera: str | None = None) -> "Source":
@@ -36,11 +52,14 @@ class Source:
         if not source.exists():
             raise InputError(f"{source} does not exist. Give a folder of stills or clips; is the card mounted?")
         root = source.resolve() if source.is_dir() else source.parent.resolve()
-        paths = media_files(root) if source.is_dir() else [source.name] * (suffix(source.name) in SUFFIXES)
         name_of = naming(camera, root)
         cameras: dict[str | None, list[str]] = defaultdict(list)
-        for path in paths:
-            cameras[name_of(path)].append(path)
+        others: Counter[str] = Counter()
+        for path in walk(root) if source.is_dir() else [source.name]:
+            if suffix(path) in SUFFIXES:
+                cameras[name_of(path)].append(path)
+            else:
+                others[storable(PurePosixPath(path).suffix.lower())] += 1
         if unmatched := cameras.pop(None, None):
             examples = listing(map(storable, unmatched), len(unmatched), 3)
             if not cameras:
@@ -49,8 +68,9 @@ class Source:
         if not cameras:
             raise InputError(
                 f"{source} holds no stills or clips. Expected files that end in {' '.join(sorted(SUFFIXES))}"
+                + (f"\n{left_out(others)}" if others else "")
             )
-        found = cls(root, {storable(name or TOP): paths for name, paths in cameras.items()})
+        found = cls(root, {storable(name or TOP): paths for name, paths in cameras.items()}, others)
         if camera is None:
             found._warn_of_several_cards()
         return found

@@ -1,8 +1,10 @@
 """`t3a run`: folders of stills and clips, into a results folder."""
 
+import math
 import shlex
 import signal
 import threading
+from contextlib import suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -25,6 +27,15 @@ class Adjuster(str, Enum):
     none = "none"
 
 
+def _rate(text: str | float) -> float:
+    if str(text).strip().lower() == "all":
+        return math.inf
+    with suppress(ValueError):
+        if 0 < float(text) <= 1000:
+            return float(text)
+    raise typer.BadParameter(f"{text} is not above 0 and at most 1000, nor the word all")
+
+
 def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, from `t3a export`.")],
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="Stills and clips, a subfolder to each camera.")],
@@ -40,7 +51,12 @@ def command(
     crop: Annotated[
         str | None, typer.Option(metavar="MARGINS", help="Cut off an info bar: 'bottom=8%', or 'top=32,bottom=64'.")
     ] = None,
-    fps: Annotated[float, typer.Option(help="Frames to take from each second of a clip.")] = 1.0,
+    fps: Annotated[
+        float,
+        typer.Option(
+            metavar="N|all", parser=_rate, help="Frames to take from each second of a clip; all for a time-lapse."
+        ),
+    ] = 1.0,
     detections: Annotated[
         Path | None, typer.Option(metavar="MEGADETECTOR.json", help="Classify the animals in a detector's boxes.")
     ] = None,
@@ -61,14 +77,12 @@ def command(
         raise typer.BadParameter(f"{out} is inside SOURCE, which is never written to", param_hint="--out")
     if not 0 <= min_confidence <= 1:
         raise typer.BadParameter(f"{min_confidence} is not from 0 to 1", param_hint="--min-confidence")
-    if not 0 < fps <= 1000:
-        raise typer.BadParameter(f"{fps} is not above 0 and at most 1000", param_hint="--fps")
     if detection_threshold is not None and not (detections and 0 <= detection_threshold <= 1):
         raise typer.BadParameter("it is from 0 to 1, and goes with --detections", param_hint="--detection-threshold")
 
     from t3a.cards.ingest import Ingest, Options
     from t3a.cards.naming import naming
-    from t3a.cards.scan import Source
+    from t3a.cards.scan import Source, left_out
     from t3a.data.detections import Detections
     from t3a.media import Crop
     from t3a.model import Model
@@ -83,8 +97,9 @@ def command(
         raise typer.BadParameter(str(error)) from None
     found = Source.find(source, camera)
     boxes = found.detected(Detections.read(detections, detection_threshold)) if detections else {}
+    others = f"\n{left_out(found.others)}" if found.others else ""
     if dry_run or out is None:
-        print(_survey(found))
+        print(_survey(found) + others)
         return
 
     options = Options(
@@ -102,7 +117,7 @@ def command(
             summary = Ingest(pipeline, found, options, _stop_on_signals()).run(progress)
         with Results.open(out) as results:
             predictions = write_predictions(results)
-    print(_summary(summary))
+    print(_summary(summary) + others)
     if detections:
         unnamed = sum(map(len, found.cameras.values())) - len(boxes)
         kept = " Files that were already done keep their answers." if summary.known else ""
