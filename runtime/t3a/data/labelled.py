@@ -1,4 +1,4 @@
-"""Reads DATA: folders of images, a CSV, or COCO Camera Traps JSON."""
+"""Reads DATA: folders of images, a CSV, COCO Camera Traps JSON, or a Camtrap DP package."""
 
 import logging
 import os
@@ -8,10 +8,12 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from t3a.data.camtrap_dp import package_of, read_camtrap_dp
 from t3a.data.coco import read_coco
 from t3a.data.folders import read_folders
 from t3a.data.samples import Columns, Sample
 from t3a.data.spreadsheet import read_spreadsheet
+from t3a.data.wildlife_insights import is_wildlife_insights, read_wildlife_insights
 from t3a.errors import InputError
 from t3a.media.box import Box
 from t3a.media.capture import capture_time
@@ -68,13 +70,16 @@ def in_capture_order(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _read(path: Path, columns: Columns, root: Path | None, *, alone: bool) -> list[Sample]:
+    if package := package_of(path):
+        return read_camtrap_dp(package, columns, root, alone=alone)
     if path.is_dir():
         return _with_captures(read_folders(path), path / CAPTURES)
     if not path.exists():
         raise InputError(f"{path} does not exist; expected a folder of labelled images, a CSV or a JSON file")
     if path.suffix.lower() == ".json":
         return read_coco(path, root)
-    return read_spreadsheet(path, columns, root, alone=alone)
+    read = read_wildlife_insights if is_wildlife_insights(path) else read_spreadsheet
+    return read(path, columns, root, alone=alone)
 
 
 def _with_captures(samples: list[Sample], path: Path) -> list[Sample]:

@@ -17,11 +17,16 @@ def forward(path: str) -> str:
     return path.replace("\\", "/")
 
 
-def locate(names: Sequence[str], source: Path, root: Path | None) -> list[Path]:
-    """Make each name an absolute path. That single files are missing is left to whoever opens them."""
+def start_of(source: Path, root: Path | None) -> Path:
     base = (root or source.parent).absolute()
     if not base.is_dir():
         raise InputError(f"--image-root {base} is not a folder. Give the folder where the paths in {source} start.")
+    return base
+
+
+def locate(names: Sequence[str], source: Path, root: Path | None) -> list[Path]:
+    """Make each name an absolute path. That single files are missing is left to whoever opens them."""
+    base = start_of(source, root)
     names = [forward(name) for name in names]
     moved = _old_root([name for name in names if ABSOLUTE.match(name)], base) if root else ""
     paths = [_as_stored(base, name.removeprefix(moved)) for name in names]

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from t3a.media.box import Box
 
+MACHINE_LABELS = "%s: %d labels are a model's, and nobody has confirmed them. Delete those rows unless you trust them."
+
 
 @dataclass(frozen=True)
 class Sample:

@@ -1,6 +1,8 @@
-"""DATA as a CSV: `file,label,domain`, or a user's own columns."""
+"""DATA as a CSV: `file,label,domain`, a user's own columns, Timelapse's, or camtrapR's record table."""
 
 import logging
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -15,7 +17,7 @@ from t3a.text.times import TIME_OF_DAY, parse_times
 
 logger = logging.getLogger(__name__)
 
-HEADERS = {
+HEADERS: dict[str, tuple[str, ...]] = {
     "file": ("file", "file path", "image path", "path", "file name", "image", "image name", "photo", "relative path"),
     "label": ("label", "species", "class", "category", "common name"),
     "domain": ("domain", "camera", "camera id", "location", "site", "station", "deployment", "deployment id"),
@@ -28,15 +30,44 @@ FOLDER = Column(("relative path",))  # Timelapse keeps a file's folder apart fro
 
 def read_spreadsheet(path: Path, columns: Columns, root: Path | None, *, alone: bool = True) -> list[Sample]:
     """The labelled rows, in the file's order. Without a domain column, they are one domain, named after the file."""
+    more = {**BOX, "folder": FOLDER, **{name: Column((name,)) for name in ("directory", "station")}}
+    table, rows = read_rows(path, columns, HEADERS, more, alone=alone)
+    rows = labelled_rows(table, rows)
+    # camtrapR's record table has a file's folder under Directory, and names a Camera only within its Station.
+    camtrap_r = "directory" in table.headers and "folder" not in table.headers
+    nested = camtrap_r and columns.domain is None and bare(table.headers.get("domain", "")) == "camera"
+    files = []
+    if camtrap_r:
+        with suppress(InputError):  # the names alone may still be found
+            files = locate([file_of(row, "directory") for row in rows], path, root)
+    files = files or locate([file_of(row) for row in rows], path, root)
+    domains = [f"{row['station']}/{row['domain']}" if nested and row["station"] else row["domain"] for row in rows]
+    return [
+        Sample(file, row["label"], domain or path.stem, time, row.value("sequence") or None, 0, box_of(table, row))
+        for row, file, domain, time in zip(rows, files, domains, times_of(table, rows), strict=True)
+    ]
+
+
+def read_rows(
+    path: Path, columns: Columns, headers: Mapping[str, Sequence[str]], more: Mapping[str, Column], *, alone: bool
+) -> tuple[Table, list[Row]]:
+    """Read the columns that the user named, or else those with the usual `headers`, and `more`."""
     named = asdict(columns)
     wanted = {
-        key: _column(key, header, alone) for key, header in named.items() if header != "" or key in ("file", "label")
+        key: _column(key, header, headers[key], alone)
+        for key, header in named.items()
+        if header != "" or key in ("file", "label")
     }
-    with read_table(path, {**wanted, **BOX, "folder": FOLDER, "date": Column(("date",))}) as table:
+    with read_table(path, {**wanted, **more, "date": Column(("date",))}) as table:
         listed = list(table.rows)
-    for key in HEADERS:
+    for key in headers:
         if key in table.headers and bare(table.headers[key]) not in (key, bare(named[key] or "")):
             logger.info("%s: taking the column %r as the %s", path.name, table.headers[key], key)
+    return table, listed
+
+
+def labelled_rows(table: Table, listed: Sequence[Row]) -> list[Row]:
+    path = table.path
     rows = [row for row in listed if row.value("label")]
     if len(rows) < len(listed):
         blank = (row.line for row in listed if not row.value("label"))
@@ -48,30 +79,26 @@ def read_spreadsheet(path: Path, columns: Columns, root: Path | None, *, alone: 
                     f"{table.where(row)} has the label {row['label']!r}, but nothing under {table.headers[key]!r}. "
                     "Fill it in, or delete the row."
                 )
-    files = locate([file_of(row) for row in rows], path, root)
-    return [
-        Sample(file, row["label"], row["domain"] or path.stem, time, row.value("sequence") or None, 0, _box(table, row))
-        for row, file, time in zip(rows, files, _times(table, rows), strict=True)
-    ]
+    return rows
 
 
-def file_of(row: Row) -> str:
-    """A row's path, with forward slashes, from its `file` cell and Timelapse's `folder` cell."""
-    folder, name = forward(row["folder"]).rstrip("/"), forward(row["file"])
+def file_of(row: Row, folder_key: str = "folder") -> str:
+    """A row's path, with forward slashes, from its `file` cell and the cell that holds its folder."""
+    folder, name = forward(row[folder_key]).rstrip("/"), forward(row["file"])
     if folder == name or folder.endswith(f"/{name}"):
         return folder
     return f"{folder}/{name}" if folder and "/" not in name else name
 
 
-def _column(key: str, header: str | None, alone: bool) -> Column:
+def _column(key: str, header: str | None, usual: Sequence[str], alone: bool) -> Column:
     option = f"--{key}-column"
     if not header:
-        return Column(HEADERS[key], key in ("file", "label"), option)
+        return Column(usual, key in ("file", "label"), option)
     # Among several DATA, the option may be meant for another file, so this one's standard header serves too.
     return Column((header,) if alone else (header, key), True, option)
 
 
-def _box(table: Table, row: Row) -> tuple[Box, ...]:
+def box_of(table: Table, row: Row) -> tuple[Box, ...]:
     cells = [row.value(name) for name in BOX]
     if not any(cells) or not BOX.keys() <= table.headers.keys():  # x and y alone may be a camera's place
         return ()
@@ -84,7 +111,7 @@ def _box(table: Table, row: Row) -> tuple[Box, ...]:
         ) from None
 
 
-def _times(table: Table, rows: list[Row]) -> list[datetime | None]:
+def times_of(table: Table, rows: list[Row]) -> list[datetime | None]:
     texts = [row.value("time") for row in rows]
     for at, row in enumerate(rows):
         if TIME_OF_DAY.fullmatch(texts[at]) and "date" in table.headers:
