@@ -105,9 +105,7 @@ def _named_faults() -> Iterator[None]:
     except (T3AError, MemoryError):
         raise
     except UnidentifiedImageError:
-        raise FrameError(
-            "the file is not a JPEG, PNG or other known kind of picture, or its header is damaged"
-        ) from None
+        raise FrameError("the file is not a JPEG, PNG, TIFF, WebP or BMP picture, or its header is damaged") from None
     except Image.DecompressionBombError:
         raise FrameError(TOO_LARGE) from None
     except Exception as error:  # Pillow's decoders raise many types on damaged data
