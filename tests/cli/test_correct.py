@@ -1,7 +1,10 @@
+import csv
+
 import pytest
 
 from tests.cards import frames_of, ingest, predictions, write_clip, write_still
 from tests.models import picture_of
+from tests.runtime.report.stores import Shot, make_store
 
 
 @pytest.fixture
@@ -21,6 +24,26 @@ def test_one_frame_is_corrected_changed_and_withdrawn(cli, out):
     for arguments, label in steps.items():
         cli("correct", out, *arguments)
         assert (predictions(out)[0]["label"], predictions(out)[0]["model_label"]) == (label, "deer")
+
+
+def test_a_visit_or_an_event_is_labelled_by_its_id(cli, tmp_path):
+    shots = [Shot(label, at) for at, label in enumerate(["empty", "deer", "deer", "fox"])] + [Shot("deer", 900)]
+    make_store(tmp_path, {"gate": shots})
+
+    def table(*options):
+        return list(csv.DictReader(cli("results", tmp_path, "--format", *options).stdout.splitlines()))
+
+    first, _ = table("visits")
+    assert f"{first['visit']} (deer, not fox)" in cli("correct", tmp_path, shots[3].id, "fox").stderr
+    cli("correct", tmp_path, first["visit"], "deer", "--count", "3", "--also", "Fox=1")
+    cli("correct", tmp_path, table("events")[-1]["event"], "person")
+    assert [(row["label"], row["count"], row["frames"], row["reviewed"]) for row in table("visits")] == [
+        ("deer", "3", "4", "true"), ("fox", "1", "4", "true"), ("person", "", "1", "true"),
+    ]  # fmt: skip
+    assert [(row["label"], row["visit_label"]) for row in table("csv")[:4:3]] == [("empty", "deer"), ("fox", "fox")]
+    long = table("visits", "--gap", "1800")[0]["visit"]
+    assert "withdrew 4" in cli("correct", tmp_path, long, "--withdraw").stdout
+    assert "has no visit" in cli("correct", tmp_path, "v" + "0" * 19, "deer", status=1).stderr
 
 
 def test_a_csv_is_applied_whole_or_not_at_all(cli, out, tmp_path):

@@ -139,7 +139,8 @@ def test_effort_without_photos_outages_and_a_second_species(survey, test_data):
         "north,2,2,0,2024-05-01,2024-05-20,2024-05-10,2024-05-11\nmute,3,3,0,2024-04-01,2024-04-30,,\n"
     )
     deployments, _, observations = export(survey, places)
-    assert [(row["deploymentID"], row["deploymentStart"][5:10], row["deploymentEnd"][5:10]) for row in deployments][1:] == [
+    assert [(row["deploymentID"], row["deploymentStart"][5:10], row["deploymentEnd"][5:10]) for row in deployments] == [
+        ("'=süd", "05-04", "05-05"),
         ("mute", "04-01", "04-30"), ("north.1", "05-01", "05-09"), ("north.2", "05-12", "05-20"),
     ]  # fmt: skip
     rows = [row for row in observations if row["eventID"] == f"v{id[1:]}" and row["classificationMethod"] == "human"]

@@ -44,6 +44,19 @@ def test_sightings_are_charted_by_day_and_hour_for_all_cameras_and_for_each(tmp_
     assert tab.evaluate("Promise.all([...document.querySelectorAll('.card img')].map(i => i.decode().then(() => 1)))")
 
 
+def test_visits_per_100_camera_days_count_the_camera_that_took_no_photo(tmp_path, visit):
+    make_store(tmp_path, {"gate": [*hourly("deer", "deer", "deer"), Shot("deer", 40 * 86400)], "pond": hourly("fox")})
+    (dates := tmp_path / "deployments.csv").write_text(
+        "camera,start,end\ngate,2024-05-01,2024-05-20\npond,2024-05-01,2024-05-10\nmute,2024-05-01,2024-05-20\n"
+    )
+    tab = visit(write_report(tmp_path, deployments=dates))
+    assert tab.locator(".rate").all_inner_texts() == ["6 per 100 camera days", "2 per 100 camera days"]
+    assert "over 50 camera days, and leave out 1 visit " in tab.inner_text("#sightings")
+    tab.select_option("#camera", label="gate")
+    expect(tab.locator(".rate")).to_have_text("15 per 100 camera days")
+    assert "frames stand in for the deployments' dates" in visit(write_report(tmp_path)).inner_text("#sightings")
+
+
 def test_times_that_would_mislead_are_explained_and_not_charted(tmp_path, visit):
     cameras = {
         "copied": [Shot("deer", 0, source="file"), Shot("deer", 900, source="clock")],
