@@ -115,6 +115,11 @@ def _truth(text: str) -> bool:
     return TRUTH[_choice(text, among=TRUTH)]
 
 
+def _outage_column(number: int, *sides: str) -> Column:
+    marks = (number, "") if number == 1 else (number,)
+    return Column([f"{word}{mark}_{side}" for word in ("Problem", "outage") for mark in marks for side in sides])
+
+
 # The standard's optional columns, which pass through where the user's file has them.
 EXTRAS: dict[str, Callable[[str], Cell]] = {
     **dict.fromkeys(("locationID", "locationName", "setupBy", "cameraID", "cameraModel", "habitat"), str),
@@ -129,15 +134,15 @@ EXTRAS: dict[str, Callable[[str], Cell]] = {
 }
 DEPLOYMENTS = {
     "camera": Column(("camera", "camera name", "deploymentID", "station", "site"), required=True),
-    "station": Column(("station", "site", "locationName", "locationID")),
+    "station": Column(("station", "site", "locationName", "placename", "locationID")),
     "latitude": Column(("latitude", "lat")),
     "longitude": Column(("longitude", "lon", "long", "lng")),
     "utc_offset": Column(("utc_offset", "offset", "time zone")),
     "id": Column(("deploymentID", "deployment")),
-    "start": Column(("deploymentStart", "start", "start date", "Setup_date")),
-    "end": Column(("deploymentEnd", "end", "end date", "Retrieval_date")),
-    **{f"from{n}": Column((f"Problem{n}_from", f"outage{n}_start", *["outage_start"] * (n == 1))) for n in OUTAGES},
-    **{f"end{n}": Column((f"Problem{n}_to", f"outage{n}_end", *["outage_end"] * (n == 1))) for n in OUTAGES},
+    "start": Column(("deploymentStart", "start", "start date", "Setup_date", "setup", "deployed")),
+    "end": Column(("deploymentEnd", "end", "end date", "Retrieval_date", "retrieval", "retrieved")),
+    **{f"from{n}": _outage_column(n, "from", "start") for n in OUTAGES},
+    **{f"end{n}": _outage_column(n, "to", "end") for n in OUTAGES},
     **{name: Column((name,)) for name in EXTRAS},
 }
 SPECIES = {

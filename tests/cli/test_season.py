@@ -1,0 +1,59 @@
+"""docs/camera-traps.md, command by command."""
+
+import os
+import re
+import shlex
+import subprocess
+from datetime import datetime
+from pathlib import Path
+
+from tests.cards import write_still
+from tests.released.conftest import RELEASED
+from tests.runtime.outputs.survey import rows_of
+
+PAGE = (Path(__file__).parents[2] / "docs" / "camera-traps.md").read_text(encoding="utf-8")
+SEEN = [  # south's clock is slow, so its deer came in the second week
+    ("north", "deer", 2, 9), ("north", "empty", 4, 9), ("north", "fox", 16, 9), ("north", "fox", 23, 9),
+    ("south", "deer", 7, 18),
+]  # fmt: skip
+
+
+def blocks(language):
+    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+
+
+def test_a_season_from_cards_to_a_detection_history(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    labels, deployments, history = blocks("csv")
+    lines = labels.splitlines()[:1]
+    for number in range(36):
+        label, domain = ("empty", "deer", "fox")[number % 3], f"CA-0{number // 12}"
+        write_still(path := Path(f"photos/{number}.jpg"), label, seed=number, time=datetime(2023, 5, 1 + number % 28))
+        lines.append(f"{path},{label},{domain}")
+    Path("labels.csv").write_text("\n".join(lines))
+    Path("deployments.csv").write_text(deployments)
+    for camera, label, day, hour in SEEN:
+        for second in range(3):
+            path = Path(f"cards/{camera}/DCIM/IMG_{day:02}{second}.JPG")
+            write_still(path, label, seed=100 + 3 * day + second, time=datetime(2024, 5, day, hour, 0, second))
+
+    for line in "".join(blocks("sh")).splitlines():
+        if "VISIT" in line:
+            line = line.replace(
+                "VISIT", next(row["visit"] for row in rows_of(Path("visits.csv")) if row["label"] == "fox")
+            )
+        tiny = (
+            ["--backbone", f"local-dir:{RELEASED / 'backbone'}", "--no-pretrained"]
+            if line.startswith("t3a train")
+            else []
+        )
+        cli(*shlex.split(line)[1:], *tiny)
+
+    assert Path("deer.csv").read_text() == history
+    assert [(row["Species"], row["count"]) for row in rows_of(Path("records.csv"))] == [
+        ("deer", "NA"), ("deer", "2"), ("fox", "NA"), ("deer", "NA"),
+    ]  # fmt: skip
+    assert [row["camera_days"] for row in rows_of(Path("cameras.csv"))] == ["14", "21", "28"]
+    assert len(rows_of(Path("reviewed/labels.csv"))) == 3
+    if rscript := os.environ.get("T3A_RSCRIPT"):
+        assert "3 sites" in subprocess.check_output([rscript, "-"], input=blocks("r")[0], text=True)
