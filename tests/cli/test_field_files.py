@@ -1,10 +1,11 @@
 """Cards in the shapes that users of other tools have reported, through the real command."""
 
+import csv
 import subprocess
 import sys
 from collections import defaultdict
 
-from tests.cards import predictions, write_clip
+from tests.cards import NOON, predictions, write_clip, write_still
 from tests.models import picture_of
 
 
@@ -53,3 +54,31 @@ def test_without_its_extra_heic_is_left_out_and_the_extra_is_named(model, tmp_pa
     done = subprocess.run([sys.executable, "-c", code, "run", model, tmp_path, "--dry-run"], capture_output=True)
     assert done.returncode == 1
     assert b"1 HEIC." in done.stderr and b"[heic]" in done.stderr
+
+
+def species(cli, out):
+    cli("results", out, "--format", "visits", "--out", out.parent / "visits.csv")
+    with (out.parent / "visits.csv").open(encoding="utf-8-sig", newline="") as file:
+        return [(row["camera"], row["label"], row["count"]) for row in csv.DictReader(file)]
+
+
+def test_two_rows_of_timelapse_are_two_species_until_one_is_deleted(cli, model, tmp_path):
+    write_still(tmp_path / "cards/gate/1.JPG", "deer", NOON)
+    cli("run", model, tmp_path / "cards", "--out", out := tmp_path / "out")
+    (table := tmp_path / "t.csv").write_text("File,RelativePath,Species,Count\n1.JPG,gate,deer,3\n1.JPG,gate,fox,1\n")
+    cli("correct", out, table)
+    assert sorted(species(cli, out)) == [("gate", "deer", "3"), ("gate", "fox", "1")]
+    again = cli("correct", out, table)
+    assert "Recorded 0" in again.stdout and "Replaced" not in again.stderr
+    table.write_text("File,RelativePath,Species\n1.JPG,gate,deer\n")
+    cli("correct", out, table)
+    assert [label for _, label, _ in species(cli, out)] == ["deer"]
+
+
+def test_the_field_case_of_two_species(cli, model, test_data, tmp_path):
+    labels = test_data / "field-cases/labels"
+    cli("run", model, labels / "photos", "--out", out := tmp_path / "out")
+    cli("correct", out, labels / "timelapse/two-species.csv", "--new-species")
+    (row,) = (row for row in predictions(out) if row["file"] == "ridge/IMG_0000.JPG")
+    assert "American Black Bear" in row["animals"] and "Snowshoe Hare" in row["animals"]
+    assert {"American Black Bear", "Snowshoe Hare"} <= {label for _, label, _ in species(cli, out)}

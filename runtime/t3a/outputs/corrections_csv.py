@@ -10,8 +10,10 @@ from pathlib import Path
 
 from t3a.data.spreadsheet import FOLDER, HEADERS, file_of
 from t3a.errors import InputError
+from t3a.outputs.verdict import Verdict
 from t3a.store import FrameRecord, Results
 from t3a.store.places import Place, Places, open_places
+from t3a.store.records import Correction
 from t3a.store.revisions import Revisions
 from t3a.text.names import checked_label, fold, listing, match, unknown
 from t3a.text.tables import Column, Row, Table, read_table
@@ -30,6 +32,7 @@ COLUMNS = {
     "root": Column(("RootFolder",)),
     "time": Column(("DateTime", "time")),
     "reviewed": Column(("reviewed",)),
+    "count": Column(("count",)),
     **{name: Column((name,)) for name in PREDICTED},
 }
 NO = frozenset({"", "false", "no", "n", "0", "falsch", "faux", "falso", "onwaar"})
@@ -48,6 +51,7 @@ KEPT = (
     "Passed over lines %s: they would undo corrections that may be later than this file. "
     "If the file is right, run this again with --overrule."
 )
+UNCOUNTED = "Passed over counts that are no whole numbers, on lines %s"
 REPLACED = "Replaced earlier corrections, on lines %s"
 
 
@@ -59,13 +63,13 @@ def read_corrections(
     relative_to: Path | None = None,
     new_species: bool = False,
     overrule: bool = False,
-) -> list[tuple[str, str | None]]:
-    """Return (frame id, label) for each frame that the file changes; None withdraws. One faulty row refuses it all.
+) -> list[Correction | tuple[str, str | None]]:
+    """Return a correction for each frame that the file changes; None withdraws. One faulty row refuses it all.
 
     A frames CSV may be older than a correction, which it then leaves alone unless it is to `overrule`.
     """
     label = Column((label_column,) if label_column else HEADERS["label"], True, "--label-column")
-    wanted: dict[str, tuple[str | None, int, bool]] = {}  # the label, its line, and whether it is news to the store
+    wanted: dict[str, Verdict] = {}
     faults: list[str] = []
     with ExitStack() as stack:
         table = stack.enter_context(read_table(path, {**COLUMNS, "label": label}))
@@ -77,10 +81,11 @@ def read_corrections(
         )
         for row in table.rows:
             try:
-                for frame, new in reader.read(row):
-                    other, line, _ = wanted.setdefault(frame.id, (new, row.line, new != frame.correction))
-                    if other != new:
-                        raise InputError(f"it gives {new!r} to the frame that line {line} gives {other!r}. Keep one.")
+                changes = reader.read(row)
+                count = reader.count(row) if changes else None
+                for frame, new in changes:
+                    verdict = wanted.setdefault(frame.id, Verdict(frame, new, row.line, several=reader.several))
+                    verdict.add(new, count, results.model)
             except InputError as error:
                 faults.append(f"line {row.line}: {error}")
                 if len(faults) == MOST_FAULTS:
@@ -90,7 +95,11 @@ def read_corrections(
     if faults:
         raise InputError("\n  ".join([f"nothing was corrected, because of these rows of {path}:", *faults]))
     reader.remark()
-    return [(id, new) for id, (new, _, news) in wanted.items() if news]
+    for id, guess, count in reader.standing:  # a reviewer who adds a row for a second species leaves the first alone
+        if id in wanted:
+            with suppress(InputError):
+                wanted[id].add(guess, count, results.model)
+    return [news for verdict in wanted.values() if (news := verdict.news())]
 
 
 class _Reader:
@@ -115,12 +124,14 @@ class _Reader:
         # Where the model filled the labels in, one counts only if it was changed or its row is marked as reviewed.
         self._prefilled = self._our_column if our_table else "reviewed" in table.headers
         self._has_guess = self._prefilled and "model_label" in table.headers
+        self.several = not our_table and (self._timelapse or not self._our_column)  # a picture may have several rows
+        self.standing: list[tuple[str, str | None, int | None]] = []  # the id, label and count of its unchanged rows
         self._revisions = Revisions(results) if our_table and not overrule else None
         self._saved = table.path.stat().st_mtime + CLOCK_SLACK
         self._unchanged = self._confirmed = 0
         self._other_results = False
         self._unmarked: list[int] = []  # lines whose label differs from the store's guess, in a table without its own
-        self._remarks: dict[str, list[object]] = {remark: [] for remark in (FAILED, KEPT, REPLACED)}
+        self._remarks: dict[str, list[object]] = {remark: [] for remark in (FAILED, KEPT, REPLACED, UNCOUNTED)}
 
     def read(self, row: Row) -> list[tuple[FrameRecord, str | None]]:
         typed = row["label"] if self._class(row["label"]) else row.value("label")
@@ -142,6 +153,7 @@ class _Reader:
             self._other_results = self._other_results or _from_other_results(row, frames)
             if agrees:
                 self._unchanged += 1
+                self.standing += [(frame.id, frame.model_label, self.count(row)) for frame in frames if self.several]
                 return []
             self._unmarked.append(row.line)
             if self._other_results:
@@ -153,6 +165,13 @@ class _Reader:
             self._check_label(label)
         self._confirmed += bool(changes and agrees and not known)
         return changes
+
+    def count(self, row: Row) -> int | None:
+        """Timelapse's counters start at 0, which is no count."""
+        text = row.value("count") if self.several else ""
+        if text and not (whole := re.fullmatch(r"(\d{1,5})(?:[.,]0*)?", text)):
+            self._remarks[UNCOUNTED].append(row.line)
+        return (int(whole[1]) or None) if text and whole else None
 
     def check_origin(self) -> None:
         if self._other_results and self._unmarked:
@@ -172,7 +191,7 @@ class _Reader:
     ) -> list[tuple[FrameRecord, str | None]]:
         changes = []
         for frame in frames:
-            if label != frame.correction:
+            if label != frame.correction and not (self.several and label in frame.named):
                 conflict = f"{row.line} ({label or 'blank'}, against {frame.correction or 'a withdrawal'})"
                 if self._may_be_older(row, frame):
                     self._remarks[KEPT].append(conflict)

@@ -179,3 +179,31 @@ def test_every_faulty_row_is_named(survey):
     assert [fault.split(":")[0].strip() for fault in faults] == [f"line {line}" for line in (2, 3, 4, 5, 6, 8)]
     assert all(part in fault for part, fault in zip([*expected, "that line 7 gives 'fox'"], faults, strict=True))
     assert read(survey, f"file,label\n{FIRST},lynx", new_species=True) == [(*survey.ids(FIRST), "lynx")]
+
+
+def picture_rows(*cells, header="Species,Count"):
+    return "\n".join([f"File,RelativePath,{header}", *(f"IMG_2.JPG,north\\DCIM,{cell}" for cell in cells)])
+
+
+def test_timelapse_has_a_row_for_each_species_or_group(survey, caplog):
+    (id,) = survey.ids(SECOND)
+    assert read(survey, picture_rows("Fox,0", "deer,")) == [(id, "fox", {"fox": None, "deer": None})]
+    assert read(survey, picture_rows("deer,2", "fox,1", "deer,3.0", ",0")) == [(id, "deer", {"deer": 5, "fox": 1})]
+    assert read(survey, picture_rows("Lynx,1", "lynx,1"), new_species=True) == [(id, "Lynx", {"Lynx": 2})]
+    assert read(survey, f"file,species\n{SECOND},fox\n{SECOND},deer") == [(id, "fox", {"fox": None, "deer": None})]
+    assert read(survey, picture_rows("empty,1", "empty,0")) == [(id, "empty")]
+    assert not caplog.text
+    assert read(survey, picture_rows("fox,many")) == [(id, "fox")]
+    assert "no whole numbers, on lines 2" in caplog.text
+    for cells in (("fox,1", "empty,0"), ("empty,0", "fox,1")):
+        with pytest.raises(InputError, match="Keep one"):
+            read(survey, picture_rows(*cells))
+
+
+def test_a_species_that_is_added_beside_the_models_guess_keeps_it(survey):
+    (id,) = survey.ids(SECOND)
+    guess = next(frame.label for frame in frames_of(survey.out) if frame.id == id)
+    assert guess == "deer"
+    assert read(survey, picture_rows("deer,false", header="Species,Reviewed")) == []
+    both = picture_rows("deer,false", "fox,false", header="Species,Reviewed")
+    assert read(survey, both) == [(id, "fox", {"fox": None, "deer": None})]
