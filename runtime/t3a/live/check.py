@@ -1,5 +1,6 @@
 """Rehearses the start of `t3a watch` through the same code, and takes a frame from each camera. It writes nothing."""
 
+import errno
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -10,7 +11,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from t3a.errors import FrameError, StoreError, T3AError
+from t3a.errors import FrameError, InputError, StoreBusyError, StoreError, T3AError
 from t3a.live.config import CameraConfig, Config, MetricsConfig, MqttConfig
 from t3a.live.follower import as_dropout, make_source
 from t3a.live.live_camera import LiveCamera
@@ -21,6 +22,7 @@ from t3a.pipeline import Pipeline
 from t3a.store.writer import check_writable
 
 BROKER_SECONDS = 10.0
+IN_USE = "in use by a t3a that is running, which must be stopped before this one starts"
 STILLS = 5  # of a drop folder, among which one is sought that decodes
 
 
@@ -51,7 +53,9 @@ def check(config: Config) -> Iterator[Finding]:
         if config.mqtt:
             tries["MQTT broker {}:{}".format(*config.mqtt.address)] = partial(_broker, config.mqtt)
         if config.metrics:
-            tries[f"metrics {config.metrics.host}:{config.metrics.port}"] = partial(_metrics, config.metrics)
+            tries[f"metrics {config.metrics.host}:{config.metrics.port}"] = partial(
+                _metrics, config.metrics, beside=folder.detail == IN_USE
+            )
         yield from stack.enter_context(ThreadPoolExecutor(len(tries))).map(_finding, tries, tries.values())
 
 
@@ -63,7 +67,10 @@ def _finding(subject: str, attempt: Callable[[], str]) -> Finding:
 
 
 def _results(folder: Path) -> str:
-    check_writable(folder)
+    try:
+        check_writable(folder)
+    except StoreBusyError:  # an edited config is checked beside the watch that it is to replace
+        return IN_USE
     return "it can be written" if folder.exists() else "it can be made"
 
 
@@ -105,11 +112,16 @@ def _first_frame(camera: CameraConfig) -> Frame:
         raise T3AError(str(as_dropout(error))) from None
 
 
-def _metrics(config: MetricsConfig) -> str:
+def _metrics(config: MetricsConfig, *, beside: bool) -> str:
     from t3a.live.metrics import MetricsServer
 
-    with MetricsServer(config):
-        return "the port is free"
+    try:
+        with MetricsServer(config):
+            return "the port is free"
+    except InputError as error:
+        if beside and os.strerror(errno.EADDRINUSE) in str(error):
+            return "the port is in use, as it would be by the watch that is running"
+        raise
 
 
 def _broker(config: MqttConfig) -> str:

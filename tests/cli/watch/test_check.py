@@ -125,7 +125,6 @@ def site(tmp_path, model, cleanup):
         (setting(out="uploads/a.jpg/results"), "results", "cannot make"),
         (setting(out="new/" + "x" * 300), "results", "too long"),
         (Site.dangle, "results", "cannot make"),
-        (Site.hold, "results", "is in use"),
         (lambda site: site.store.write_bytes(b""), "results", "is damaged"),
         (lambda site: site.store.write_bytes(b"notes" * 2000), "results", "is damaged"),
         (lambda site: site.change("PRAGMA user_version = 99"), "results", "Upgrade t3a"),
@@ -178,3 +177,11 @@ def test_a_missing_extra_is_named(site):
     command = [sys.executable, "-c", code, "watch", site.folder / "watch.toml", "--check"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 1 and "its [live] extra" in done.stderr
+
+
+def test_it_passes_beside_the_watch_that_it_is_to_replace(site):
+    site.hold()
+    site.take_port()
+    findings = list(check(site.config()))
+    assert all(finding.ok for finding in findings), findings
+    assert [finding.subject.split()[0] for finding in findings if "in use" in finding.detail] == ["results", "metrics"]
