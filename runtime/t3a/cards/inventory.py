@@ -104,7 +104,7 @@ class Inventory:
     def settle(self, job: Job, reading: Reading, fps: float = 1.0) -> Reading | None:
         """Return the row to store for a file that was read, with those of its frames that are new; or None."""
         (record, frames), row = reading, job.earlier
-        if frames and not (row and row.classified) and (known := self._recognise(reading)):
+        if frames and not self._empty and not (row and row.classified) and (known := self._recognise(reading)):
             self._updates.update({row.id: None} if row else {})
             row = known
         if row is None or (row.classified and record.status == "unread"):
