@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -216,3 +217,12 @@ def test_a_mistake_in_the_config_is_a_message(cli, model, tmp_path):
     config.write_text(f"model = '{model}'\nout = 'out'\nevents.labels = ['dear']\ncameras.up.folder = '.'\n")
     assert "Did you mean 'deer'?" in cli("watch", config, status=1).stderr
     assert "No such file" in cli("watch", tmp_path / "other.toml", status=1).stderr
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="an open file cannot be deleted there")
+def test_it_ends_when_its_results_folder_is_deleted(watch, visits):
+    running = watch(replay(visits))
+    running.until_frames("gate")
+    shutil.rmtree(running.out)
+    running.wait(status=1)
+    assert running.said("was deleted") and not running.out.exists()
