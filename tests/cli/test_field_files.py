@@ -46,6 +46,7 @@ def test_what_is_left_out_is_counted_and_a_time_lapse_is_taken_whole(cli, model,
     assert said in cli("run", model, tmp_path / "cards", "--dry-run").stdout
     assert said in cli("run", model, tmp_path / "cards", "--out", tmp_path / "out", "--fps", "ALL").stdout
     assert [row["frame"] for row in predictions(tmp_path / "out")] == list("0123456")
+    assert "new clips" in cli("run", model, tmp_path / "cards", "--out", tmp_path / "out", "--fps", "all").stdout
 
 
 def test_without_its_extra_heic_is_left_out_and_the_extra_is_named(model, tmp_path):

@@ -60,6 +60,8 @@ def read_camtrap_dp(folder: Path, columns: Columns, root: Path | None, *, alone:
             skipped["are no stills"].append(address)
         elif not chosen:
             skipped["have no label"].append(address)
+        elif not chosen[0].value("mediaID") and {_label(one) for one in about[0]} == {"empty"} != {_label(chosen[0])}:
+            skipped["a model found blank within an animal's event"].append(address)
         else:
             guesses += fold(chosen[0]["method"]) == "machine"
             time = moment.replace(tzinfo=None) if (moment := times[at]) and columns.time != "" else None

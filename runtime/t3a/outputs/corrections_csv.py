@@ -15,7 +15,7 @@ from t3a.store import FrameRecord, Results
 from t3a.store.places import Place, Places, open_places
 from t3a.store.records import Correction
 from t3a.store.revisions import Revisions
-from t3a.text.names import checked_label, fold, listing, match, unknown
+from t3a.text.names import checked_label, fold, listing, match, tidy, unknown
 from t3a.text.tables import Column, Row, Table, read_table
 from t3a.text.times import parse_time
 
@@ -159,7 +159,7 @@ class _Reader:
             if self._other_results:
                 return []
         known = frames[0].correction
-        label = known if known and fold(known) == fold(typed) else self._class(typed) or typed
+        label = known if known and fold(known) == fold(typed) else self._class(typed) or tidy(typed)
         changes = self._without_undoing(row, self._showing(frames, label), label)
         if changes and label != known:
             self._check_label(label)

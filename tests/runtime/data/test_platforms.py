@@ -93,6 +93,7 @@ bboxX,bboxY,bboxWidth,bboxHeight
 d0,,e1,2024-05-01T04:00:00Z,2024-05-01T04:02:00Z,animal,Vulpes vulpes,human
 d0,m0,e1,,,blank,,human
 d0,m1,e1,,,animal,Canis lupus,machine
+d0,m2,e1,,,blank,,machine
 d0,m3,,,,animal,Sus scrofa,machine,0.1,0.2,0.3,0.4
 d0,m3,,,,animal,Sus scrofa,machine,0.5,0.5,0.25,0.5
 d0,m4,,,,unknown
@@ -110,12 +111,11 @@ def test_camtrap_dp(package, caplog, given):
     assert [(one.path.name, one.label, one.domain, one.sequence) for one in samples] == [
         ("0.JPG", "empty", "d0", "e1"),
         ("1.JPG", "Vulpes vulpes", "d0", "e1"),
-        ("2.JPG", "Vulpes vulpes", "d0", "e1"),
         ("3.JPG", "Sus scrofa", "d0", None),
         ("6.JPG", "human", "d1", "e2"),
     ]
-    assert samples[3].time == datetime(2024, 5, 1, 6, 3)
-    assert samples[3].boxes == (Box(0.1, 0.2, 0.3, 0.4), Box(0.5, 0.5, 0.25, 0.5))
+    assert samples[2].time == datetime(2024, 5, 1, 6, 3)
+    assert samples[2].boxes == (Box(0.1, 0.2, 0.3, 0.4), Box(0.5, 0.5, 0.25, 0.5))
     assert "1 labels are a model's" in caplog.text
 
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 from dataclasses import replace
 
 import frictionless
@@ -7,6 +8,7 @@ import pytest
 
 import t3a
 from t3a.cameras import Command, submit
+from t3a.data.labelled import read_labelled
 from t3a.errors import InputError
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
 from t3a.store import Results
@@ -175,3 +177,11 @@ def test_the_users_own_file_is_not_overwritten(survey):
     with pytest.raises(InputError, match="would overwrite your"):
         export(survey, None, about=replace(ABOUT, deployments=own))
     assert own.read_text(encoding="utf-8") == PLACES
+
+
+def test_it_reads_back_as_data(survey):
+    export(survey)
+    shutil.copytree(survey.cards, survey.folder / "dp/media")
+    labels = [(one.path.name, one.label) for one in read_labelled([survey.folder / "dp"]) if one.domain == "north"]
+    names = ["Cervus elaphus", "Cervus elaphus", "empty", "human"]
+    assert labels == [(f"IMG_{number}.JPG", name) for number, name in enumerate(names, 1)]

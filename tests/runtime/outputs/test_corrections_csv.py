@@ -189,6 +189,7 @@ def test_timelapse_has_a_row_for_each_species_or_group(survey, caplog):
     (id,) = survey.ids(SECOND)
     assert read(survey, picture_rows("Fox,0", "deer,")) == [(id, "fox", {"fox": None, "deer": None})]
     assert read(survey, picture_rows("deer,2", "fox,1", "deer,3.0", ",0")) == [(id, "deer", {"deer": 5, "fox": 1})]
+    assert read(survey, picture_rows("wild\xa0cat,"), new_species=True) == [(id, "wild cat")]
     assert read(survey, picture_rows("Lynx,1", "lynx,1"), new_species=True) == [(id, "Lynx", {"Lynx": 2})]
     assert read(survey, f"file,species\n{SECOND},fox\n{SECOND},deer") == [(id, "fox", {"fox": None, "deer": None})]
     assert read(survey, picture_rows("empty,1", "empty,0")) == [(id, "empty")]

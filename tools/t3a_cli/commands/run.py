@@ -118,6 +118,8 @@ def command(
         with Results.open(out) as results:
             predictions = write_predictions(results)
     print(_summary(summary) + others)
+    if fps == math.inf and summary.known and not summary.frames:
+        print("--fps applies to new clips. To take every frame of known ones, use another results folder.")
     if detections:
         unnamed = sum(map(len, found.cameras.values())) - len(boxes)
         kept = " Files that were already done keep their answers." if summary.known else ""
