@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from t3a.cameras import Command
+from t3a.cameras.camera import Answer
 from t3a.cores import ordered_map, usable_cores
 from t3a.data.detections import given_boxes
 from t3a.errors import FrameError, InputError
@@ -119,14 +120,8 @@ class Stream:
 
     def _answer(self, seen: Observation) -> Prediction:
         self._check_open()
-        ((row, probabilities),) = self._cameras.answer(self.name, [seen], self._min_confidence)
-        assert row.model_label and row.source_label
-        return Prediction(
-            row.id, self.name, row.time or seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
-            row.source_label, row.source_confidence or 0.0,
-            probabilities, row.seq, seen.looks[0].half if seen.looks else None, row.box, row.count,
-            tuple((*one.top[0], one.box) for one in row.subjects or () if one.role == "animal"),
-        )  # fmt: skip
+        (answer,) = self._cameras.answer(self.name, [seen], self._min_confidence)
+        return prediction_of(answer, seen)
 
     def _command(self, action: str) -> None:
         self._check_open()
@@ -136,6 +131,17 @@ class Stream:
         self._cameras.check_open()
         if self._closed:
             raise InputError(f"the stream {self.name!r} is closed; open it again with Runtime.stream")
+
+
+def prediction_of(answer: Answer, seen: Observation) -> Prediction:
+    row, probabilities = answer
+    assert row.model_label and row.source_label
+    return Prediction(
+        row.id, row.camera, row.time or seen.time, row.model_label, row.model_confidence or 0.0, row.model_uncertain,
+        row.source_label, row.source_confidence or 0.0,
+        probabilities, row.seq, seen.looks[0].half if seen.looks else None, row.box, row.count,
+        tuple((*one.top[0], one.box) for one in row.subjects or () if one.role == "animal"),
+    )  # fmt: skip
 
 
 def classify_many(pipeline: Pipeline, items: Iterable[Sequence], color: str) -> list[Prediction]:

@@ -1,15 +1,9 @@
-import json
 import re
-import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
-from urllib.error import HTTPError, URLError
-from urllib.request import ProxyHandler, Request, build_opener
 
 import numpy as np
-import pytest
 
 from tests.cards import frames_of, write_clip, write_still
 from tests.models import make_model, picture_of
@@ -26,34 +20,6 @@ def test_opencv_loop(model, tmp_path):
     printed = run(tmp_path, ROOT / "examples/opencv_loop.py", model, clip)
     assert [line.split()[0] for line in printed.splitlines()] == ["empty", "fox", "deer"]
     assert len(frames_of(tmp_path / "results")) == 3
-
-
-def test_web_service(model, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def call(method, path, body):
-        request = Request(f"http://127.0.0.1:{port}/cameras/{path}", body, method=method)
-        with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
-            return json.loads(response.read() or "null")
-
-    photo, seen = write_still(tmp_path / "a.jpg", "fox").read_bytes(), None
-    server = subprocess.Popen([sys.executable, ROOT / "examples/web_service.py", model, str(port)], cwd=tmp_path)
-    try:
-        for _ in range(600):
-            try:
-                seen = call("POST", "gate", photo)
-                break
-            except URLError:
-                time.sleep(0.1)
-        assert seen["label"] == "fox"
-        call("PUT", f"gate/frames/{seen['id']}", b"deer")
-        with pytest.raises(HTTPError, match="400"):
-            call("POST", "gate", b"not a picture")
-    finally:
-        server.terminate()
-        server.wait(30)
-    assert [(row.id, row.label) for row in frames_of(tmp_path / "results")] == [(seen["id"], "deer")]
 
 
 def test_own_features(test_data, tmp_path):

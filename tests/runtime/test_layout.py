@@ -10,6 +10,7 @@ import t3a
 ROOT = Path(t3a.__file__).parent
 LAYERS = [
     "live checkup",
+    "serve",
     "cards evaluation",
     "report",
     "outputs",

@@ -14,14 +14,15 @@ from t3a.errors import T3AError
 
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
-    "demo", "train", "export", "eval", "run", "watch", "report", "results", "streams", "correct", "backup", "bench",
-    "doctor", "datasets", "sweep",
+    "demo", "train", "export", "eval", "run", "watch", "serve", "report", "results", "streams", "correct", "backup",
+    "bench", "doctor", "datasets", "sweep",
 )  # fmt: skip
 
 EXTRAS = {
     **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "onnxscript", "filelock"), "train"),
     **dict.fromkeys(("sklearn", "scipy", "matplotlib"), "train"),
-    **dict.fromkeys(("paho", "prometheus_client"), "live"),
+    **dict.fromkeys(("fastapi", "starlette", "uvicorn", "prometheus_client"), "serve"),
+    "paho": "live",
     **dict.fromkeys(("onnxruntime", "cv2"), "cpu"),
     "onnx": "export",
     "distributed": "cluster",

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,10 @@ from t3a.cameras.roster import Roster
 from t3a.cameras.upkeep import COMMIT_SECONDS, Upkeep
 from t3a.errors import InputError, StoreError
 from t3a.observer import Observation
-from t3a.store import CameraRecord, ModelRecord, Results, command_queue
+from t3a.store import CameraRecord, ModelRecord, Results, command_queue, receipts
 from t3a.store.events import EventRules
 from t3a.store.outbox import Outbox
+from t3a.store.receipts import Receipt
 from t3a.store.records import FileRecord
 from t3a.store.writer import NewFrame, Writer
 
@@ -60,6 +62,7 @@ class Cameras:
         self._writer, self._live, self._process = writer, live, os.getpid()
         self._memory_lock, self._writer_lock = threading.RLock(), threading.RLock()
         self._rows: deque[NewFrame] = deque()
+        self._saving: list[NewFrame] = []  # the rows of the commit under way
         self._writes: list[commands.Write] = []
         self._announcers: dict[str, Announcer] = {}
         self._closed = False
@@ -113,16 +116,30 @@ class Cameras:
         file: FileRecord | None = None,
         *,
         snapshot: Callable[[], bytes] | None = None,
+        receipt: Callable[[Answer], Receipt] | None = None,
     ) -> list[Answer]:
-        """Step a camera through frames, which are committed together. `snapshot` makes a JPEG for event messages."""
+        """Step a camera through frames, which are committed together, each with any `receipt` that is made for it.
+
+        `snapshot` makes a JPEG for event messages.
+        """
         self._make_room(strict=True)
         with self._memory():
             answers = self._roster.change(name).answer(frames, min_confidence, file)
-            for seen, (row, _) in zip(frames, answers, strict=True) if self._writer else ():
-                self._rows.append(NewFrame(row, seen.looks[0].half if seen.looks else None, seen.thumbnail))
+            for seen, answer in zip(frames, answers, strict=True) if self._writer else ():
+                features = seen.looks[0].half if seen.looks else None
+                self._rows.append(NewFrame(answer.row, features, seen.thumbnail, receipt(answer) if receipt else None))
             for row, _ in answers if name in self._announcers else ():
                 self._announcers[name].add(row, snapshot)
             return answers
+
+    def receipt(self, name: str, key: str) -> Receipt | None:
+        """Find one of a camera's receipts, whether or not it has been committed yet."""
+        assert self._results
+        with self._memory():
+            for new in chain(self._rows, self._saving):
+                if new.receipt and new.receipt.key == key and new.record.camera == name:
+                    return new.receipt
+            return receipts.find(self._results, name, key)
 
     def record_failure(self, file: FileRecord) -> None:
         self._make_room(strict=True)
@@ -218,7 +235,7 @@ class Cameras:
             news = outbox.unsaved() if outbox else None
             names = roster.unsaved & news.progress.keys() if early and news and not self._writes else {*roster.unsaved}
             states = [(roster.loaded[name], *roster.loaded[name].to_save()) for name in sorted(names)]
-            rows = [new for new in self._rows if new.record.camera in names]
+            rows = self._saving = [new for new in self._rows if new.record.camera in names]
             self._rows = deque(new for new in self._rows if new.record.camera not in names)
             writes, self._writes = self._writes, []
             roster.unsaved -= names
@@ -235,6 +252,7 @@ class Cameras:
         except BaseException as error:
             with self._memory_lock:
                 self._rows.extendleft(reversed(rows))
+                self._saving = []
                 self._writes[:0] = writes
                 roster.unsaved |= names
                 self.fault = error if isinstance(error, StoreError) else self.fault
@@ -242,6 +260,7 @@ class Cameras:
                 outbox.failed()
             raise
         with self._memory_lock:
+            self._saving = []
             for camera, _, arrays in states:
                 camera.saved = arrays
             if outbox:

@@ -26,9 +26,11 @@ class Command:
     new_species: bool = False  # whether labels that the model lacks are accepted
     # For a clock: the seconds to add (0 undoes), and either the files, or which of "stills" and "clips" are meant
     shift: tuple[int, Sequence[str] | None, Sequence[str]] | None = None
+    expected: Sequence[Correction] = ()  # what frames must still hold, or else nothing is changed
 
     def to_json(self) -> str:
-        return json.dumps({key: value for key, value in asdict(self).items() if value is not None})
+        """Without what is not given, which a writer of an older release may not know."""
+        return json.dumps({key: value for key, value in asdict(self).items() if value not in (None, ())})
 
 
 def check_adjuster(camera: CameraRecord, adjuster: str | None) -> None:
@@ -52,6 +54,9 @@ def check(command: Command, results: Results) -> None:
             raise InputError(f"frame {id} is from camera {frame.camera!r}; correct it on that camera's stream")
         if label is not None:
             checked_correction(Correction(id, label, animals), results.model, command.new_species)
+    for one in (Correction(*one) for one in command.expected):
+        if (frame := results.frame(one.frame)) is None or Correction.on(frame) != one:
+            raise InputError(f"frame {one.frame} has been changed by someone else meanwhile")
     if command.action == "correct":
         return
     snapshots = results.snapshots(results.camera(command.camera).name)
@@ -94,9 +99,7 @@ def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
     cameras = {name: roster.change(name) for name in {frame.camera for frame in frames}}  # first, as it may fail
     writes: list[Write] = []
     for frame, typed in zip(frames, command.corrections, strict=True):
-        id, label, animals = checked_correction(Correction(*typed), results.model, command.new_species)
-        if animals is None and label == frame.correction:  # to confirm it takes nothing back
-            animals = frame.named
+        id, label, animals = checked_correction(Correction(*typed), results.model, command.new_species).upon(frame)
         cameras[frame.camera].teach(frame.seq, results.features(id), label if len(animals or ()) < 2 else None)
         new_species = label not in (None, *labels)
         writes.append(partial(Writer.set_correction, id=id, label=label, new_species=new_species, animals=animals))

@@ -21,10 +21,10 @@ def submit(folder: Path, command: Command) -> bool:
         key = command_queue.add(results, command.to_json())
         deadline = time.monotonic() + PATIENCE
         while True:
-            with suppress(StoreBusyError), closing(Writer(folder)) as writer:
+            with suppress(StoreBusyError), closing(Writer(folder, brief=True)) as writer:
                 Cameras(model, head, writer).close()  # which applies the queue as it opens
             if command_queue.applied(results, key):
                 return True
             if time.monotonic() > deadline:
                 return False
-            time.sleep(0.1)
+            time.sleep(0.05)

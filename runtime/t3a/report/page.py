@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import logging
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -18,11 +17,10 @@ from t3a.outputs.effort import Effort
 from t3a.outputs.target import writing
 from t3a.progress import Progress, silent
 from t3a.report.packing import as_json, pack_galleries, pack_tally
+from t3a.report.privacy import warn_if_blind
 from t3a.report.selection import select
 from t3a.report.tally import Tally, tally_camera
 from t3a.store import Results, summaries
-
-log = logging.getLogger(__name__)
 
 PAGE_BYTES = 23_000_000
 SMALLEST_PICTURE = 1000  # bytes on the page, which bounds how many are worth ranking
@@ -60,14 +58,10 @@ def write_report(
             progress("Counting visits, camera by camera", len(tallies), len(records))
 
         model = results.model
-        known = model.labels if summaries.has_frames(results, detected=True) else model.classes
-        new_species = sorted({label for tally in tallies for label in tally.classes} - set(known))
-        labels = {label: place for place, label in enumerate([*known, *new_species])}
+        labels = _labels(results, tallies)
         roles = {label: model.role_of(label) for label in labels}
         private = set() if people else {label for label, role in roles.items() if role == "person"}
-        blind = not people and private.isdisjoint(model.classes) and summaries.has_frames(results, detected=False)
-        if blind:
-            log.warning("the model has no class for people, so only those that a reviewer marked can be left out")
+        blind = not people and warn_if_blind(results)
 
         context = _context(results, tallies, labels, roles, effort) | {"people": people, "blind": blind}
         context["all_cameras"] = len(results.cameras())
@@ -82,6 +76,25 @@ def write_report(
     with writing(path) as file:
         file.writelines(template.generate(context, galleries=galleries))
     return path
+
+
+def review_page(title: str) -> str:
+    """Return the page that `t3a serve` shows."""
+    return Markup('<!doctype html><title>{}</title><a href="openapi.json">The API</a>').format(title)
+
+
+def chart_data(results: Results, *, deployments: Path | None, gap: float | None) -> dict[str, object]:
+    """Return what that page draws its charts from."""
+    effort = Effort(results, deployments)
+    tallies = [tally_camera(results, record, effort, gap) for record in results.cameras()]
+    labels = _labels(results, tallies)
+    return {"labels": list(labels), "cameras": [pack_tally(tally, labels) for tally in tallies]}
+
+
+def _labels(results: Results, tallies: list[Tally]) -> dict[str, int]:
+    known = results.model.labels if summaries.has_frames(results, detected=True) else results.model.classes
+    new_species = sorted({label for tally in tallies for label in tally.classes} - set(known))
+    return {label: place for place, label in enumerate([*known, *new_species])}
 
 
 def _galleries(

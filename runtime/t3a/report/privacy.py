@@ -1,13 +1,19 @@
 """Which of a camera's frames may show a person."""
 
+import logging
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection
+from itertools import chain, islice, takewhile
 
-from t3a.store import Results, summaries
+from t3a.store import FrameRecord, Results, summaries, timeline
 from t3a.store.events import rules_of
 from t3a.store.visits import CameraVisits, Visit, frames_of
 from t3a.text.times import seconds_of
+
+log = logging.getLogger(__name__)
+
+NEAR = 500  # frames
 
 
 class People:
@@ -34,3 +40,32 @@ def private_frames(results: Results, camera: str, labels: Collection[str]) -> se
     visits = (visit for visit in CameraVisits(results, camera) if visit in people)
     frames = {frame.seq for visit in visits for frame in frames_of(results, visit)}
     return frames | {frame.seq for frame in summaries.with_people(results, camera, labels)}
+
+
+def may_show_person(results: Results, visit: Visit) -> bool:
+    """Like `People`, for one visit and at a cost that does not grow with the camera: it looks only at those near."""
+    gap = rules_of(results.camera(visit.camera)).gap
+    start, end = sorted(map(seconds_of, (visit.start, visit.end)))
+    first, last = timeline.position_of(results, visit.first), timeline.position_of(results, visit.last)
+    assert first and last
+
+    def close(frame: FrameRecord) -> bool:
+        return frame.time is not None and start - gap <= seconds_of(frame.time) <= end + gap
+
+    sides = timeline.frames_before(results, visit.camera, first), timeline.frames_after(results, visit.camera, last)
+    frames = chain(frames_of(results, visit), *(islice(takewhile(close, side), NEAR) for side in sides))
+    labels: set[str | None] = set()
+    for frame in frames:
+        labels.update(
+            frame.labels, (frame.model_label, frame.source_label), (one.label for one in frame.subjects or ())
+        )
+    return any(label and results.model.role_of(label) == "person" for label in labels)
+
+
+def warn_if_blind(results: Results) -> bool:
+    """Return whether people may have gone unseen, for want of a class or a detector."""
+    model = results.model
+    blind = "person" not in map(model.role_of, model.classes) and summaries.has_frames(results, detected=False)
+    if blind:
+        log.warning("the model has no class for people, so only those that a reviewer marked can be left out")
+    return blind

@@ -9,6 +9,7 @@ import os
 import sqlite3
 import struct
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from pathlib import Path
 from t3a.errors import StoreBusyError
 
 LOCK = "writer.lock"
+BRIEF_SECONDS = 2.0
 # The bytes that every connection holds for reading, as start and length (sqlite.org/walformat.html): in the database,
 # without which a reader that leaves deletes the log, and in the log's index, without which one that comes empties it.
 IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
@@ -50,6 +52,16 @@ def write_lock(folder: Path, *, create: bool = True) -> ExitStack:
                 "Wait for it to end, or use another results folder."
             ) from None
         return stack.pop_all()
+
+
+def awaited_write_lock(folder: Path) -> ExitStack:
+    """Take the write lock, outwaiting one who has it only to save a correction."""
+    deadline = time.monotonic() + BRIEF_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(StoreBusyError):
+            return write_lock(folder)
+        time.sleep(0.005)
+    return write_lock(folder)
 
 
 @contextmanager

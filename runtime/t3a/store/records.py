@@ -73,6 +73,16 @@ class Correction(NamedTuple):
     label: str | None  # None withdraws
     animals: Mapping[str, int | None] | None = None  # where the label is not all: each species, with any count
 
+    @classmethod
+    def on(cls, frame: "FrameRecord") -> "Correction":
+        """Return the word that a frame holds now. Giving it again restores that exactly."""
+        return cls(frame.id, frame.correction, dict(frame.named))
+
+    def upon(self, frame: "FrameRecord") -> "Correction":
+        """Return the word that a frame will hold after this one. To confirm its label takes nothing back."""
+        confirms = self.animals is None and self.label == frame.correction
+        return self._replace(animals=dict(frame.named if confirms else self.animals or {}))
+
 
 @dataclass
 class CameraRecord:

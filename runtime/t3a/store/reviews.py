@@ -56,8 +56,8 @@ def checked_correction(correction: Correction, model: ModelRecord, new_species: 
     if typed is None:
         return Correction(id, None)
     label = checked_label(typed, model.labels, new_species)
-    if animals is None:
-        return Correction(id, label)
+    if not animals:
+        return Correction(id, label, animals)
     return Correction(id, label, _checked_animals({typed: None, **animals}, model, new_species))
 
 

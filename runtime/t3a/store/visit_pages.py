@@ -6,6 +6,7 @@ from datetime import datetime
 from t3a.errors import InputError
 from t3a.store import timeline
 from t3a.store.reader import Results
+from t3a.store.records import FrameRecord
 from t3a.store.timeline import START, Position
 from t3a.store.visits import CameraVisits, Visit
 from t3a.text.times import seconds_from, seconds_of
@@ -26,11 +27,17 @@ class VisitFilter:
     max_confidence: float = 1.0
     reviewed: bool | None = None
 
+    def spans(self, frame: FrameRecord) -> bool:
+        """Whether it lies between `since` and `until`. Only a frame with a time of its own can."""
+        if not frame.time or frame.time_source == "file":
+            return not (self.since or self.until)
+        time = frame.time
+        return min(seconds_from(self.since or time, time), seconds_from(time, self.until or time)) >= 0
+
     def admits(self, visit: Visit) -> bool:
         return (
             self.reviewed in (None, visit.reviewed)
-            and (self.since is None or (visit.dated and seconds_from(self.since, visit.start) >= 0))
-            and (self.until is None or (visit.dated and seconds_from(visit.start, self.until) >= 0))
+            and self.spans(visit.first)
             and any(
                 self.label in (None, one.label) and self.min_confidence <= one.confidence <= self.max_confidence
                 for one in visit.sightings
@@ -45,7 +52,7 @@ def visit_page(
 
     Where few visits pass the filter, a page may be short or empty although more follow.
     """
-    start_camera, start = _parse(cursor) if cursor else ("", START)
+    start_camera, start = parse_cursor(cursor) if cursor else ("", START)
     names = [results.camera(wanted.camera).name] if wanted.camera else [camera.name for camera in results.cameras()]
     earliest = Position(seconds_of(wanted.since) - ANY_ZONE, 0) if wanted.since else START
     latest = seconds_of(wanted.until) + ANY_ZONE if wanted.until else float("inf")
@@ -56,7 +63,7 @@ def visit_page(
         position: Position | None = max(start if name == start_camera else START, earliest)
         while position and position.moment <= latest:
             if len(page) >= limit or effort >= EFFORT:
-                return page, f"{position.moment!r}:{position.seq}:{name}"
+                return page, cursor_of(name, position)
             position, found = timeline.search(results, name, position, wanted.label, bool(wanted.reviewed))
             if position and found:
                 frame = results.frame_at(name, position.seq)
@@ -69,7 +76,18 @@ def visit_page(
     return page, None
 
 
-def _parse(cursor: str) -> tuple[str, Position]:
+def cursor_at(results: Results, visit: Visit) -> str:
+    """Return the cursor of the page that begins with this visit."""
+    position = timeline.position_of(results, visit.first)
+    assert position
+    return cursor_of(visit.camera, position.just_before)
+
+
+def cursor_of(camera: str, position: Position) -> str:
+    return f"{position.moment!r}:{position.seq}:{camera}"
+
+
+def parse_cursor(cursor: str) -> tuple[str, Position]:
     try:
         moment, seq, camera = cursor.split(":", 2)
         if abs(int(seq)) >> 62 or "nan" in moment.lower():

@@ -14,7 +14,7 @@ import numpy as np
 
 from t3a.adjusters import Head
 from t3a.errors import StoreError
-from t3a.store import database, locks, migrations
+from t3a.store import database, locks, migrations, receipts
 from t3a.store.arrays import Arrays, save_state
 from t3a.store.files import Files
 from t3a.store.reader import Results
@@ -26,6 +26,7 @@ class NewFrame:
     record: FrameRecord
     features: np.ndarray | None = None  # float16 (d,)
     thumbnail: bytes = b""
+    receipt: receipts.Receipt | None = None
 
 
 class FolderGoneError(StoreError):
@@ -59,20 +60,25 @@ def _is_there(path: Path) -> bool:
 
 
 class Writer:
-    """Opening one migrates the store. Every change after `bind`, those of `files` too, belongs inside `transaction`."""
+    """Opening one migrates the store. Every change after `bind`, those of `files` too, belongs inside `transaction`.
 
-    def __init__(self, folder: Path) -> None:
+    A `brief` one, which others wait for, waits for nobody. Nor does it back SQLite's locks with its own, because to let
+    go of those would cost its process's readers theirs.
+    """
+
+    def __init__(self, folder: Path, *, brief: bool = False) -> None:
         self.folder = folder = folder.absolute()  # the program may change its working directory
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise StoreError(f"cannot make the results folder {folder}: {error.strerror}") from error
         with ExitStack() as stack, database.explained(folder):
-            stack.enter_context(locks.write_lock(folder))
+            stack.enter_context(locks.write_lock(folder) if brief else locks.awaited_write_lock(folder))
             if not database.exists(folder):
                 database.create(folder)
             self.connection = stack.enter_context(closing(database.connect(folder)))
-            stack.enter_context(locks.marked_in_use(folder / database.DATABASE))
+            if not brief:
+                stack.enter_context(locks.marked_in_use(folder / database.DATABASE))
             migrations.migrate(self.connection)
             self.results = Results(folder, self.connection)
             self.files = Files(self.results)
@@ -129,6 +135,8 @@ class Writer:
                 None if frame.subjects is None else json.dumps(frame.subjects), frame.shift,
             )  # fmt: skip
             cursor = self.connection.execute(f"INSERT INTO frames VALUES (NULL{', ?' * len(values)})", values)
+            if new.receipt:
+                self.connection.execute("INSERT INTO receipts VALUES (?, ?, ?, ?)", (cursor.lastrowid, *new.receipt))
             if new.features is not None or new.thumbnail:
                 features = b"" if new.features is None else new.features.astype("<f2").tobytes()
                 self.connection.execute(

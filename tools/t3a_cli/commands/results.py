@@ -1,7 +1,6 @@
 """`t3a results`: a results folder as tables, as the formats of other tools, or as sorted files."""
 
 import logging
-from contextlib import ExitStack
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -134,16 +133,15 @@ def command(
     if out and deployments and out.resolve() == deployments.resolve():
         raise typer.BadParameter(f"{out} is your deployments file; name another", param_hint="--out")
 
-    from t3a.outputs.frames_csv import stored_path, write_frames
+    from t3a.outputs.formats import Options, write_format
     from t3a.outputs.predictions import is_edited, tables_in
     from t3a.store import Results
     from t3a.store.database import DATABASE
-    from t3a.store.places import open_places
     from t3a.text.names import match
 
     if out and out.resolve() == (folder / DATABASE).resolve():
         raise typer.BadParameter(f"{out} is the store itself; name another file", param_hint="--out")
-    with Results.open(folder) as results, ExitStack() as stack:
+    with Results.open(folder) as results:
         if out and out.resolve() in tables_in(folder.resolve()) and is_edited(results, out):
             raise typer.BadParameter(f"{out} has been edited; rename it, or name another file", param_hint="--out")
         if camera is not None:
@@ -151,44 +149,9 @@ def command(
         if out and format in PICTURES:
             print(_write_pictures(results, format, out, camera, gap, empty_above))
             return
-        places = None
-        if relative_to or format in (Format.megadetector, Format.camtrap_dp):
-            places = stack.enter_context(open_places(results, relative_to))
-        name = places.name if places else stored_path
-        if format is Format.csv:
-            write_frames(results, out, camera=camera, name=name, bom=True)
-        elif format is Format.visits:
-            from t3a.outputs.visits_csv import write_visits
-
-            write_visits(results, out, camera=camera, name=name, gap=gap)
-        elif format in FOR_R:
-            from t3a.outputs import r_tables
-            from t3a.outputs.effort import Effort
-
-            effort = Effort(results, deployments, [camera] if camera else ())
-            if format is Format.record_table:
-                r_tables.write_record_table(effort, out, gap=gap, name=name)
-            elif format is Format.detection_history:
-                r_tables.write_detection_history(results, effort, out, species=species, days=occasion or 1, gap=gap)
-            elif occasion:
-                r_tables.write_effort_by_occasion(effort, out, days=occasion)
-            else:
-                r_tables.write_effort(effort, out)
-        elif format is Format.events:
-            from t3a.outputs.events_csv import write_events
-
-            write_events(results, out, camera=camera, name=name, gap=gap)
-        elif format is Format.megadetector:
-            from t3a.outputs.megadetector import write_megadetector
-
-            write_megadetector(results, out, camera=camera, name=name)
-        elif out:
-            from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
-
-            design = sampling_design.value if sampling_design else None
-            method = (capture_method or CaptureMethod.activity_detection).value
-            about = Survey(deployments, Path(species) if species else None, title, contact, design, method)
-            write_camtrap_dp(results, out, about, camera=camera, name=name, gap=gap)
+        design, method = sampling_design and sampling_design.value, capture_method and capture_method.value
+        options = Options(camera, relative_to, gap, deployments, species, occasion, title, contact, design, method)
+        places = write_format(results, format.value, out, options)
     if places and places.root and not relative_to:
         log.info("Paths start at %s. For another folder, use --relative-to.", places.root)
     if places and places.displaced:

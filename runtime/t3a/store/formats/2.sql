@@ -58,3 +58,14 @@ END;
 CREATE TRIGGER frame_removed AFTER DELETE ON frames BEGIN
     DELETE FROM timeline WHERE frame = old.key;
 END;
+
+CREATE TABLE receipts (             -- for frames that were posted with an Idempotency-Key
+    frame INTEGER PRIMARY KEY,
+    token TEXT NOT NULL,            -- that key, which counts within the frame's camera
+    digest TEXT NOT NULL,           -- of the request
+    answer TEXT NOT NULL            -- JSON, as it was sent
+);
+CREATE INDEX receipts_by_token ON receipts (token);
+CREATE TRIGGER receipt_removed AFTER DELETE ON frames BEGIN
+    DELETE FROM receipts WHERE frame = old.key;
+END;

@@ -1,0 +1,62 @@
+"""The formats of `t3a results` that hold no pictures, by name, for the command and for the review page."""
+
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+from t3a.outputs import r_tables
+from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
+from t3a.outputs.effort import Effort
+from t3a.outputs.events_csv import write_events
+from t3a.outputs.frames_csv import stored_path, write_frames
+from t3a.outputs.megadetector import write_megadetector
+from t3a.outputs.visits_csv import write_visits
+from t3a.store import Results
+from t3a.store.places import Places, open_places
+
+
+@dataclass(frozen=True)
+class Options:
+    camera: str | None = None
+    relative_to: Path | None = None
+    gap: float | None = None
+    deployments: Path | None = None
+    species: str | None = None  # a detection history's label, or the path of Camtrap DP's table of names
+    occasion: int | None = None  # days
+    title: str | None = None
+    contact: str | None = None
+    sampling_design: str | None = None
+    capture_method: str | None = None
+
+
+def write_format(results: Results, format: str, out: Path | None, options: Options) -> Places | None:
+    """Without `out`, text goes to standard output. Returns how the files were named, if not as they are stored."""
+    camera, gap = options.camera, options.gap
+    placed = options.relative_to or format in ("megadetector", "camtrap-dp")
+    with open_places(results, options.relative_to) if placed else nullcontext() as places:
+        name = places.name if places else stored_path
+        if format == "csv":
+            write_frames(results, out, camera=camera, name=name, bom=True)
+        elif format == "visits":
+            write_visits(results, out, camera=camera, name=name, gap=gap)
+        elif format == "events":
+            write_events(results, out, camera=camera, name=name, gap=gap)
+        elif format == "megadetector":
+            write_megadetector(results, out, camera=camera, name=name)
+        elif format == "camtrap-dp":
+            assert out
+            names = Path(options.species) if options.species else None
+            method = options.capture_method or Survey.capture_method
+            about = Survey(options.deployments, names, options.title, options.contact, options.sampling_design, method)
+            write_camtrap_dp(results, out, about, camera=camera, name=name, gap=gap)
+        else:
+            effort, days = Effort(results, options.deployments, [camera] if camera else ()), options.occasion
+            if format == "record-table":
+                r_tables.write_record_table(effort, out, gap=gap, name=name)
+            elif format == "detection-history":
+                r_tables.write_detection_history(results, effort, out, species=options.species, days=days or 1, gap=gap)
+            elif days:
+                r_tables.write_effort_by_occasion(effort, out, days=days)
+            else:
+                r_tables.write_effort(effort, out)
+    return places
