@@ -1,9 +1,12 @@
 """The tables of `t3a results`, as downloads. A client sends the content of its CSVs, and never a path."""
 
+import json
+import logging
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -55,7 +58,7 @@ def download(folder: Folder, format: str, asked: Options, deployments: Path | No
         if package:
             options["species"] = str(_saved(scratch / "species.csv", asked.names) or "")
         try:
-            with folder.reading_at_length() as results:
+            with folder.reading_at_length() as results, _warnings() as warnings:
                 options["camera"] = results.camera(asked.camera).name if asked.camera else None
                 formats.write_format(results, format, scratch / format if package else path, formats.Options(**options))
         except InputError as error:
@@ -65,8 +68,25 @@ def download(folder: Folder, format: str, asked: Options, deployments: Path | No
         headers = {
             "Content-Disposition": f'attachment; filename="{path.name}"',
             "Content-Length": str(path.stat().st_size),
+            "T3A-Warnings": json.dumps(warnings[:10]),
         }
         return StreamingResponse(_content(path, stack.pop_all()), headers=headers, media_type=KINDS[path.suffix])
+
+
+@contextmanager
+def _warnings() -> Iterator[list[str]]:
+    """Collect what the command would have printed beside its table."""
+    said, thread, logger = list[str](), threading.get_ident(), logging.getLogger("t3a.outputs")
+
+    class Listener(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            said.extend([record.getMessage()[:300]] if record.thread == thread else ())
+
+    logger.addHandler(listener := Listener(logging.WARNING))
+    try:
+        yield said
+    finally:
+        logger.removeHandler(listener)
 
 
 def _saved(path: Path, content: bytes | None) -> Path | None:

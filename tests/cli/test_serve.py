@@ -1,0 +1,67 @@
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import contextmanager
+
+from tests.cards import frames_of, predictions, write_card
+from tests.models import picture_of
+from tests.runtime.serve.serving import Client, encoded
+from tests.runtime.serve.test_intake import answer_on, begin
+
+FOX = encoded(picture_of("fox"))
+
+
+@contextmanager
+def serving(*arguments, token=""):
+    command = [sys.executable, "-m", "t3a_cli", "serve", *map(str, arguments), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | {"T3A_TOKEN": token}) as process:
+        try:
+            yield process, Client(re.search(r"http://127\.0\.0\.1:\d+/", process.stdout.readline())[0], token)
+        finally:
+            process.kill()
+
+
+def test_review_while_cards_are_read(cli, model, tmp_path):
+    card, out = tmp_path / "card", tmp_path / "results"
+    write_card(card, 3)
+    cli("run", model, card, "--out", out)
+    with serving(out) as (process, client):
+        write_card(card, 5)
+        cli("run", model, card, "--out", out)
+        rows, table = client.all("/v1/frames"), (out / "predictions.csv").stat()
+        assert len(rows) == 5
+        client("PUT", f"/v1/frames/{rows[4]['id']}/label", {"label": "fox"})
+        assert (out / "predictions.csv").stat().st_mtime_ns == table.st_mtime_ns
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert [row["reviewed"] for row in predictions(out)] == ["false"] * 4 + ["true"]
+
+
+def test_sigterm_finishes_what_was_accepted(model, tmp_path):
+    with serving(tmp_path, "--model", model, token="s3cret") as (process, client):
+        client("POST", "/v1/cameras/gate/frames", FOX)
+        client("POST", "/v1/cameras/gate/frames", FOX, {"Authorization": ""}, status=401)
+        with begin(client, "gate", len(FOX), "Expect: 100-continue\r\nAuthorization: Bearer s3cret\r\n") as connection:
+            assert b" 100 " in connection.recv(1000)
+            with socket.create_connection(client.address, timeout=60) as idle:
+                client.get("/health")
+                process.terminate()
+                assert idle.recv(1) == b""  # it has begun to stop
+            connection.sendall(FOX)
+            assert answer_on(connection)[0] == 200
+        assert process.wait(60) == 0
+    assert [row.label for row in frames_of(tmp_path)] == ["fox", "fox"]
+
+
+def test_what_keeps_it_from_starting(cli, model, tmp_path):
+    environment = os.environ | {"T3A_TOKEN": ""}
+    # It is refused before it listens.
+    open_to_all = cli("serve", tmp_path, "--model", model, "--host", "0.0.0.0", "--port", 0, status=1, env=environment)
+    assert "T3A_TOKEN" in open_to_all.stderr
+    assert "not a results folder" in cli("serve", tmp_path, "--port", 0, status=1).stderr
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "--port" in cli("serve", tmp_path, "--model", model, "--port", taken.getsockname()[1], status=1).stderr
+    assert not list(tmp_path.iterdir())
