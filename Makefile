@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench
 
-demo: .venv/has-train
+demo: .venv/has-train,serve
 	$(BIN)/t3a demo
 
 test: .venv/has-dev

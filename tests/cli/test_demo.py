@@ -23,6 +23,7 @@ def test_a_shortened_demo_prints_what_its_run_measured(tmp_path):
         assert re.search(rf"{title}\W+{accuracy:.1%}", printed)
         assert accuracy > 0.15  # guessing gives 0.09
     assert "synthetic" in printed
+    assert printed.split()[-3:] == ["t3a", "serve", str(folder.relative_to(tmp_path) / "results")]
     assert (folder / "results/report.html").stat().st_size > 100_000
     assert (folder / "my-notes.txt").exists() and not (folder / "results/left-from-last-time").exists()
 

@@ -113,11 +113,11 @@ def _first_frame(camera: CameraConfig) -> Frame:
 
 
 def _metrics(config: MetricsConfig, *, beside: bool) -> str:
-    from t3a.live.metrics import MetricsServer
+    from t3a.live.metrics import take_port
 
     try:
-        with MetricsServer(config):
-            return "the port is free"
+        take_port(config)[0].close()
+        return "the port is free"
     except InputError as error:
         if beside and os.strerror(errno.EADDRINUSE) in str(error):
             return "the port is in use, as it would be by the watch that is running"

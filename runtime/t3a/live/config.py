@@ -202,6 +202,8 @@ class MqttConfig(_Table):
 class MetricsConfig(_Table):
     host: Host = "127.0.0.1"
     port: int = Field(default=9733, ge=1, le=65535)
+    review: bool = True  # with the API; beyond this machine, only if there is a token
+    people: bool = True
 
 
 class Config(_Table):

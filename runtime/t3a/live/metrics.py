@@ -1,24 +1,25 @@
-"""Serves Prometheus metrics at /metrics, and a health check at /health."""
+"""A watch on its port: its metrics and health, and where it is safe, the review page and the API."""
 
-import json
-import socket
-import sys
-import threading
+import logging
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler
+from contextlib import ExitStack, closing, contextmanager
 from itertools import accumulate
-from socketserver import ThreadingTCPServer
 from typing import Any, Protocol
 
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from t3a.errors import InputError
 from t3a.live.config import MetricsConfig
 from t3a.live.status import BOUNDS, CameraStatus
+from t3a.pipeline import Pipeline
+from t3a.serve.access import Access, token_from_environment
+from t3a.serve.app import make_app
+from t3a.serve.server import Server
+from t3a.serve.site import Site
 from t3a.store.outbox import Outbox
 
-TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+log = logging.getLogger(__name__)
+
+FINISH_SECONDS = 1.0  # for the requests in hand, of the few that a watch has to stop
 COUNTERS = {
     "classified": ("t3a_frames", "Frames classified."),
     "dropped": ("t3a_frames_dropped", "Frames that were due, and were overtaken by a newer one."),
@@ -47,9 +48,12 @@ class Watched(Protocol):
     def health(self) -> dict[str, Any]: ...
 
 
-class _Collector:
+class _Vitals:
     def __init__(self, watch: Watched) -> None:
         self._watch = watch
+
+    def health(self) -> dict[str, Any]:
+        return self._watch.health()
 
     def collect(self) -> Iterator[Metric]:
         watch = self._watch
@@ -84,53 +88,24 @@ def _gauge(name: str, about: str, label: str, values: dict[str, Any]) -> Metric:
     return gauge
 
 
-class MetricsServer(ThreadingTCPServer):
-    # On POSIX this lets a restart have its port at once. Windows does so anyway, and would let two servers share it.
-    allow_reuse_address = sys.platform != "win32"
-    daemon_threads = True
-
-    def __init__(self, config: MetricsConfig) -> None:
-        self.address_family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
-        try:
-            super().__init__((config.host, config.port), _Handler)
-        except OSError as error:
-            raise InputError(
-                f"cannot serve metrics on {config.host}:{config.port}: {error.strerror}. "
-                "Choose another host or port in [metrics]."
-            ) from None
-
-    def serve(self, watch: Watched) -> None:
-        """Answer requests until `shutdown`."""
-        self.watch = watch
-        self.registry = CollectorRegistry()
-        self.registry.register(_Collector(watch))
-        ProcessCollector(registry=self.registry)
-        threading.Thread(target=self.serve_forever, args=(0.1,), name="t3a-metrics", daemon=True).start()
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        """A scraper that hangs up is no news."""
+def take_port(config: MetricsConfig) -> tuple[Server, Access]:
+    """The part of `serving` that can fail."""
+    token = token_from_environment() if config.review else None
+    server = Server(config.host, config.port, fix="Choose another host or port in [metrics].")
+    return server, Access(token, local=server.local and config.review, public=("/health", "/metrics"))
 
 
-class _Handler(BaseHTTPRequestHandler):
-    server: MetricsServer
-    timeout = 10
-
-    def do_GET(self) -> None:
-        path = self.path.partition("?")[0].rstrip("/")
-        if path == "/metrics":
-            self._reply(200, TEXT_FORMAT, generate_latest(self.server.registry))
-        elif path == "/health":
-            health = self.server.watch.health()
-            self._reply(503 if health["status"] == "failing" else 200, "application/json", json.dumps(health).encode())
-        else:
-            self._reply(404, "text/plain", b"Expected /metrics or /health.\n")
-
-    def _reply(self, status: int, content_type: str, body: bytes) -> None:
-        self.send_response(status)
-        self.send_header("Content-Type", content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *arguments: Any) -> None:
-        """A line for every scrape would drown the log."""
+@contextmanager
+def serving(config: MetricsConfig, watch: Watched, pipeline: Pipeline) -> Iterator[None]:
+    assert pipeline.folder
+    with ExitStack() as stack:
+        (server, access), site = take_port(config), None
+        stack.callback(server.close)
+        if not access.closed:
+            site = stack.enter_context(closing(Site(pipeline.folder, pipeline, people=config.people)))
+        server.start(make_app(access, _Vitals(watch), site))
+        stack.callback(server.close, FINISH_SECONDS)  # before the site
+        log.info("serving /metrics and /health on %s:%d", config.host, config.port)
+        if config.review:
+            log.info("the review page and the API %s", f"are at {server.url}" if site else "need T3A_TOKEN there")
+        yield

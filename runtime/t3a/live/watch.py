@@ -90,12 +90,9 @@ class Watch:
                 empty = [name for name, role in pipeline.model.roles.items() if role == "empty"]
                 self._publisher = mqtt.Publisher(config.mqtt, self.cameras, empty)
             if config.metrics:
-                from t3a.live.metrics import MetricsServer
+                from t3a.live.metrics import serving
 
-                server = stack.enter_context(MetricsServer(config.metrics))
-                server.serve(self)
-                stack.callback(server.shutdown)
-                log.info("serving /metrics and /health on %s:%d", config.metrics.host, config.metrics.port)
+                stack.enter_context(serving(config.metrics, self, pipeline))
             with suppress(StoreError):  # it is reported, and tried again, in the background
                 self._cameras.commit()
             self._opened = stack.pop_all()

@@ -38,7 +38,7 @@ class Access:
         if path.rstrip("/") in self._public:
             return None
         if self.closed:
-            return refusal(404, "expected /metrics or /health. On this address, all else needs T3A_TOKEN to be set.")
+            return refusal(404, "expected /metrics or /health; all else needs T3A_TOKEN, and `review` in [metrics]")
         host = headers.get("host", "")
         # A site can point its own name at 127.0.0.1, and is then of one origin with us.
         if self._local and not LOCAL_HOST.fullmatch(host):

@@ -33,7 +33,7 @@ class Intake:
         self._turns = [threading.Lock() for _ in range(1024)]  # a repeat waits for the request that it repeats
 
     def close(self) -> None:
-        self._pool.shutdown()
+        self._pool.shutdown(cancel_futures=True)  # the server has stopped, so nobody waits for those
 
     async def take(self, request: Request, camera: str, time: datetime | None, key: str | None) -> str:
         """Return the answer as JSON. Call it on the event loop, which alone keeps the counts."""

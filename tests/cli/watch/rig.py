@@ -140,7 +140,7 @@ class Watcher:
 
 
 class HttpCamera(ThreadingHTTPServer):
-    """MJPEG at 10 frames a second, behind a password if `authorization` is set. Tests change `label` and `mode`."""
+    """MJPEG at 10 frames a second or snapshots, behind any `authorization`. Tests change `label` and `mode`."""
 
     daemon_threads = True
 
@@ -180,6 +180,15 @@ class _Mjpeg(BaseHTTPRequestHandler):
             self.end_headers()
             return
         self.send_response(200)
+        if camera.mode in ("snapshot", "unsized", "cut"):
+            jpeg = jpeg_of(camera.label, len(camera.paths), camera.size)
+            jpeg = jpeg[:-400] if camera.mode == "cut" else jpeg
+            self.send_header("Content-Type", "image/jpeg")
+            if camera.mode != "unsized":
+                self.send_header("Content-Length", str(len(jpeg)))
+            self.end_headers()
+            self.wfile.write(jpeg)
+            return
         self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
         self.end_headers()
         while not camera.closed.wait(0.1) and camera.mode != "end":

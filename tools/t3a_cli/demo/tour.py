@@ -43,7 +43,8 @@ def run_demo(folder: Path, *, steps: int = STEPS, digits: int | None = None) -> 
     print(table(rows, right=(1, 2)))
     print("\nThe adjusters saw none of this camera's labels. Its shift (haze, blur, noise and tilt) is synthetic, so")
     print("these figures say nothing of your cameras; `t3a eval` measures that.")
-    print(f"Open {results / 'report.html'} in a browser to look through the frames.")
+    print(f"{results / 'report.html'} is a page to share. To look through the frames and correct them, run:\n")
+    print(f"    t3a serve {shlex.quote(str(results))}")
 
 
 def _call(*arguments: object) -> None:

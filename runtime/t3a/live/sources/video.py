@@ -1,11 +1,12 @@
-"""RTSP, HTTP MJPEG and replayed files, through PyAV. One thread reads packets, and another decodes them."""
+"""RTSP, HTTP MJPEG and snapshots, and replayed files, through PyAV. One thread reads packets, and another decodes."""
 
+import math
 import threading
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
-from itertools import count
+from itertools import chain, count, islice
 from typing import Any
 
 import av
@@ -17,7 +18,7 @@ from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Pace, Relay, Shot
 from t3a.live.tls import Verifier
 from t3a.media.clips import MAX_RATE, USUAL_RATE, open_clip, open_container
-from t3a.media.decode import MAX_PIXELS
+from t3a.media.decode import IMAGE_SUFFIXES, MAX_PIXELS
 
 MAX_BEHIND = 1.0  # seconds that a packet may wait for the decoder, before it skips to a key frame
 NO_PICTURE = 6  # time-outs for which packets may come without a picture; some cameras seldom send a key frame
@@ -35,7 +36,7 @@ CAUSES: dict[type, str] = {
     av.error.InvalidDataError: "it hung up, or sent something that is not video",
 }
 
-Packet = tuple[Any, Any]  # a decoder, and a packet for it
+Packet = tuple[Any, Any]  # a decoder, and a packet for it; or None, and the file that a snapshot address gave
 
 
 class VideoSource:
@@ -46,18 +47,29 @@ class VideoSource:
         self._verifier = Verifier(url, camera.ca_file) if url and url.encrypted and camera.verify else None
 
     def shots(self, stop: threading.Event) -> Generator[Shot, None, None]:
+        """An address that gives one picture is asked again whenever the next is due."""
+        fps, due = self._camera.fps, math.inf  # in periods, on the grid that `Pace` has
+        while snapshot := (yield from self._connection(stop)):
+            now = time.monotonic() * fps - self._phase
+            yield Shot(partial(bytes, snapshot), overtaken=int(max(now - due, 0)))
+            due = math.floor(now) + 1
+            if stop.wait((due + self._phase) / fps - time.monotonic()):
+                return
+
+    def _connection(self, stop: threading.Event) -> Generator[Shot, None, bytes | None]:
         decoding = Decoding(Pace(self._camera.fps, self._phase))
         with closing(self._relay.batches(stop)) as batches:
             for batch in batches:
+                if (first := batch[0][1])[0] is None:
+                    return first[1]
                 yield from decoding.shots(batch)
                 if time.monotonic() - decoding.last_picture > NO_PICTURE * max(
                     self._camera.timeout, 1 / self._camera.fps
                 ):
                     raise Dropout("its video cannot be decoded")
-        if stop.is_set():
-            return
-        if self._camera.url:
+        if self._camera.url and not stop.is_set():
             raise Dropout("it ended its stream")
+        return None
 
     def _packets(self) -> Generator[Packet, None, None]:
         begun = False
@@ -86,12 +98,21 @@ class VideoSource:
         if self._verifier:
             self._verifier.shake_hands(camera.timeout + 1)
             options |= self._verifier.ffmpeg_options
+        # By a picture's suffix FFmpeg would choose a reader that needs to be told the length. A fragment is not sent.
+        url = camera.url.url + "#" * camera.url.url.lower().endswith(tuple(IMAGE_SUFFIXES))
         # The relay gives up first. This time-out only ends the thread that it leaves behind.
-        with open_container(camera.url.url, options, camera.timeout + 1) as opened:
+        with open_container(url, options, camera.timeout + 1) as opened:
             stream = _video_of(opened)
-            for packet in opened.demux(stream):
-                if packet.size:
-                    yield stream.codec_context, packet
+            packets = (packet for packet in opened.demux(stream) if packet.size)
+            # A picture's format may also be a stream of them, with nothing in between.
+            start = list(islice(packets, int(opened.format.name.endswith("_pipe"))))
+            with suppress(av.FFmpegError):  # FFmpeg calls the end of an answer without a length an error
+                start += islice(packets, len(start))
+            if len(start) == 1:
+                yield None, bytes(start[0])
+                return
+            for packet in chain(start, packets):
+                yield stream.codec_context, packet
 
     def _replayed(self) -> Generator[Packet, None, None]:
         assert self._camera.file
