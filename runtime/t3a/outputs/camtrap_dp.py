@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from t3a.errors import InputError
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
@@ -18,8 +18,9 @@ from t3a.outputs.safe_paths import check_folder
 from t3a.outputs.sightings import by_file, telling_frame
 from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
 from t3a.store import FrameRecord, Results, summaries
+from t3a.store.hindsight import Sighting
 from t3a.store.records import FileRecord, stable_id
-from t3a.store.visits import CameraVisits, Sighting
+from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +69,8 @@ class Survey:
     capture_method: str = "activityDetection"
 
 
-class _Seen(NamedTuple):
+@dataclass(frozen=True)
+class _Seen:
     """One label of a file, as a `Sighting` is of a visit."""
 
     label: str | None
@@ -239,8 +241,8 @@ class _Rows:
         if file.time_source == "file":
             self._doubtful.add(deployment.id)
         frame = telling_frame(frames, self._results.model)
-        visit = visits and visits.of(frame)
-        ids = {"observationID": frame.id, "mediaID": id, "eventID": visit and visit.id, "observationLevel": "media"}
+        event = visit.id if visits and (visit := visits.of(frame)) else None
+        ids = {"observationID": frame.id, "mediaID": id, "eventID": event, "observationLevel": "media"}
         for label in frame.labels or [None]:
             count = max(one.animals[label or ""] for one in frames) or None
             confidence = frame.confidence if label == frame.label else None

@@ -14,6 +14,7 @@ from t3a.outputs.verdict import Verdict
 from t3a.store import FrameRecord, Results
 from t3a.store.places import Place, Places, open_places
 from t3a.store.records import Correction
+from t3a.store.reviews import frames_showing
 from t3a.store.revisions import Revisions
 from t3a.text.names import checked_label, fold, listing, match, tidy, unknown
 from t3a.text.tables import Column, Row, Table, read_table
@@ -160,7 +161,7 @@ class _Reader:
                 return []
         known = frames[0].correction
         label = known if known and fold(known) == fold(typed) else self._class(typed) or tidy(typed)
-        changes = self._without_undoing(row, self._showing(frames, label), label)
+        changes = self._without_undoing(row, frames_showing(frames, label, self._results.model), label)
         if changes and label != known:
             self._check_label(label)
         self._confirmed += bool(changes and agrees and not known)
@@ -255,14 +256,6 @@ class _Reader:
         if not self._timelapse:  # our own paths start at SOURCE
             found = [place for place in found if name in (place.path, place.name)] or found
         return found
-
-    def _showing(self, frames: Sequence[FrameRecord], label: str) -> Sequence[FrameRecord]:
-        """A clip's animal is seldom in every frame, and the empty ones would teach the camera wrongly."""
-        model = self._results.model
-        if model.role_of(label) == "empty":
-            return frames
-        occupied = [frame for frame in frames if model.role_of(frame.label or "") != "empty"]
-        return occupied or [min(frames, key=lambda frame: frame.empty_probability or 0.0)]
 
 
 def _from_other_results(row: Row, frames: Sequence[FrameRecord]) -> bool:

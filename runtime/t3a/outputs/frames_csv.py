@@ -46,7 +46,7 @@ def frame_rows(
             error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
             rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
             *(frame.box or (None,) * 4), frame.count,
-            visit and visit.id, visit and visit.label_of(frame), _animals(frame),
+            *((visit.id, visit.label_of(frame)) if visit else (None, None)), _animals(frame),
             frame.recorded_time.isoformat() if frame.recorded_time else None,
         )  # fmt: skip
 

@@ -60,11 +60,11 @@ def write_record_table(
             seen[deployment.station, one.label].append(record)
     with writing_table(path, RECORD_HEADER) as add:
         for (station, label), records in sorted(seen.items()):
-            for one in _independent(records, EventRules.gap if gap is None else gap):
-                times = (one.start.isoformat(" "), one.start.date().isoformat(), one.start.time().isoformat())
-                pauses = (one.pause if length == 1 else round(one.pause / length, 1) for length in UNITS.values())
-                tally = (one.frames, NA if one.count is None else one.count, one.reviewed, one.uncertain, one.visit)
-                add((station, one.camera, label, *times, *pauses, *posixpath.split(one.path), *tally))
+            for row in _independent(records, EventRules.gap if gap is None else gap):
+                times = (row.start.isoformat(" "), row.start.date().isoformat(), row.start.time().isoformat())
+                pauses = (row.pause if length == 1 else round(row.pause / length, 1) for length in UNITS.values())
+                tally = (row.frames, NA if row.count is None else row.count, row.reviewed, row.uncertain, row.visit)
+                add((station, row.camera, label, *times, *pauses, *posixpath.split(row.path), *tally))
 
 
 def _independent(records: list[_Record], gap: float) -> Iterator[_Record]:
@@ -96,7 +96,7 @@ def write_effort(effort: Effort, path: Path | None) -> None:
             bounds = pairwise([(start, start), *spans, (end, end)])
             outages = [(stop, resume) for (_, stop), (resume, _) in bounds if stop < resume]
             place = [NA if degrees is None else degrees for degrees in (first.latitude, first.longitude)]
-            cells = [station, camera, _days(spans), _days(outages), *_stamps((start, end)), *place]
+            cells: list[Cell] = [station, camera, _days(spans), _days(outages), *_stamps((start, end)), *place]
             rows.append((cells, [stamp for outage in outages for stamp in _stamps(outage)]))
     most = max([2, *(len(problems) for _, problems in rows)])
     header = [

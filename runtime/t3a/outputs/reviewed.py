@@ -49,7 +49,7 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
                     if kind != "lost":
                         time = frame.time.isoformat() if frame.time and frame.time_source in CAPTURE_TIMES else None
                         visit = visits.of(frame)
-                        add((path.relative_to(draft).as_posix(), frame.label, name, time, visit and visit.id))
+                        add((path.relative_to(draft).as_posix(), frame.label, name, time, visit.id if visit else None))
     if counts["thumbnail"]:
         logger.warning(
             "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream. "

@@ -1,6 +1,6 @@
 """Turns a reviewer's word on a whole visit, event or clip into corrections of its frames."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from t3a.errors import InputError
 from t3a.store.records import Correction, FrameRecord, ModelRecord
@@ -13,26 +13,13 @@ MOST_ANIMALS = 100_000
 def review(
     frames: Iterable[FrameRecord], animals: Mapping[str, int | None], model: ModelRecord, *, new_species: bool = False
 ) -> list[Correction]:
-    """`animals` gives each label, as typed, its count or None. Without any, the frames' corrections are withdrawn.
-
-    An animal is seldom in every frame, and the empty ones would teach the camera wrongly. So they are left as they are,
-    but for the least empty one if there is no other.
-    """
+    """`animals` gives each label, as typed, its count or None. Without any, the corrections are withdrawn."""
     frames = [frame for frame in frames if frame.label]
     if not animals:
         return [Correction(frame.id, None) for frame in frames if frame.correction]
     animals = _checked_animals(animals, model, new_species)
     main = next(iter(animals))
-    if model.role_of(main) == "empty":
-        return [Correction(frame.id, main) for frame in frames]
-
-    showing = (
-        [frame for frame in frames if model.role_of(frame.label or "") != "empty"]
-        or [
-            frame for frame in frames if model.role_of(frame.model_label or "") != "empty"
-        ]  # an earlier review was wrong
-        or [min(frames, key=lambda frame: frame.empty_probability or 0.0)]
-    )
+    showing = frames_showing(frames, main, model)
     best = max(showing, key=lambda frame: (frame.label == main, frame.model_confidence or 0.0))
     counts = {name: n or max(frame.named.get(name) or 0 for frame in showing) or None for name, n in animals.items()}
     unseen = animals.keys() - {frame.label for frame in showing}
@@ -48,6 +35,20 @@ def review(
             named = dict.fromkeys([label, *(other for other in frame.labels if other in animals)])
         corrections.append(Correction(frame.id, label, named))
     return corrections
+
+
+def frames_showing(frames: Sequence[FrameRecord], label: str, model: ModelRecord) -> Sequence[FrameRecord]:
+    """An animal is seldom in every frame, and the empty ones would teach the camera wrongly. So they are left out.
+
+    Where all are empty, those that only an earlier review called so are taken, or else the least empty one.
+    """
+    if model.role_of(label) == "empty":
+        return frames
+    return (
+        [frame for frame in frames if model.role_of(frame.label or "") != "empty"]
+        or [frame for frame in frames if model.role_of(frame.model_label or "") != "empty"]
+        or [min(frames, key=lambda frame: frame.empty_probability or 0.0)]
+    )
 
 
 def checked_correction(correction: Correction, model: ModelRecord, new_species: bool) -> Correction:

@@ -8,10 +8,10 @@ from itertools import islice
 
 from t3a.store import timeline
 from t3a.store.events import apart, rules_of
+from t3a.store.hindsight import Hindsight, Sighting
 from t3a.store.reader import Results
 from t3a.store.records import FrameRecord
 from t3a.store.timeline import START, Position
-from t3a.store.verdict import Sighting, Verdict
 from t3a.text.times import seconds_of
 
 # The id of its first frame under another letter, and the gap where that is not the camera's own.
@@ -98,16 +98,16 @@ class CameraVisits:
         return START
 
     def _after(self, position: Position) -> Iterator[Visit]:
-        verdict, rows = None, 0
+        seen, rows = None, 0
         for frame in timeline.frames_after(self._results, self._camera, position):
-            if verdict and not self._joined(verdict.last, frame):
-                yield self._visit(verdict, rows)
-                verdict, rows = None, 0
-            verdict, rows = verdict or Verdict(frame, self._results.model), rows + 1
+            if seen and not self._joined(seen.last, frame):
+                yield self._visit(seen, rows)
+                seen, rows = None, 0
+            seen, rows = seen or Hindsight(frame, self._results.model), rows + 1
             event = self._thinned(frame)
-            verdict.weigh(frame, 1 + event.lost if event and frame.seq == event.stand_in else 1)
-        if verdict:
-            yield self._visit(verdict, rows)
+            seen.weigh(frame, 1 + event.lost if event and frame.seq == event.stand_in else 1)
+        if seen:
+            yield self._visit(seen, rows)
 
     def _joined(self, one: FrameRecord, following: FrameRecord) -> bool:
         assert one.time and following.time
@@ -127,12 +127,12 @@ class CameraVisits:
     def _thinned(self, frame: FrameRecord) -> timeline.Thinned | None:
         return timeline.thinned_event(self._results, frame) if frame.seq < self._thinned_until else None
 
-    def _visit(self, verdict: Verdict, rows: int) -> Visit:
-        first, last, sightings = verdict.first, verdict.last, verdict.sightings()
+    def _visit(self, seen: Hindsight, rows: int) -> Visit:
+        first, last, sightings = seen.first, seen.last, seen.sightings()
         assert first.time and last.time
         return Visit(
-            f"v{first.id[1:]}{self._suffix}", self._camera, first.time, last.time, verdict.frames, first, last,
-            sightings, verdict.emptiness, verdict.outvoted(sightings), rows,
+            f"v{first.id[1:]}{self._suffix}", self._camera, first.time, last.time, seen.frames, first, last,
+            sightings, seen.emptiness, seen.outvoted(sightings), rows,
         )  # fmt: skip
 
 

@@ -85,7 +85,7 @@ def _counted(text: str) -> tuple[str, int | None]:
 
 def _corrections_of(
     results: "Results", target: str, animals: dict[str, int | None], new_species: bool
-) -> list["Correction"]:
+) -> list["Correction | tuple[str, str | None]"]:
     from t3a.store.events import find_event
     from t3a.store.records import Correction
     from t3a.store.reviews import review
@@ -94,7 +94,7 @@ def _corrections_of(
     if VISIT_ID.fullmatch(id := target.strip().lower()):
         if not (visit := find_visit(results, id)):
             raise InputError(f"{results.folder} has no visit {target!r}; `t3a results --format visits` lists them")
-        return review(frames_of(results, visit), animals, results.model, new_species=new_species)
+        return [*review(frames_of(results, visit), animals, results.model, new_species=new_species)]
     if re.fullmatch(r"e[0-9a-f]{19}", id):
         if not (event := find_event(results, id)):
             raise InputError(
@@ -102,7 +102,7 @@ def _corrections_of(
                 "with `t3a results --format events`, or give a visit's id."
             )
         frames = takewhile(lambda frame: frame.seq <= event.last.seq, results.frames(event.camera, event.first.seq))
-        return review(frames, animals, results.model, new_species=new_species)
+        return [*review(frames, animals, results.model, new_species=new_species)]
     plain = len(animals) < 2 and not any(animals.values())
     return [Correction(_frame_id(results, target), next(iter(animals), None), None if plain else animals)]
 

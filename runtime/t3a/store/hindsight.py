@@ -31,7 +31,7 @@ class Sighting:
     uncertain: bool  # all its frames are
 
 
-class Verdict(Run):
+class Hindsight(Run):
     """Takes a visit's frames in order of time. Its size does not grow with them."""
 
     def __init__(self, first: FrameRecord, model: ModelRecord) -> None:
