@@ -67,7 +67,8 @@ def _remedy(error: ImportError) -> str | None:
     if package in ("torch", "torchvision", "timm") and (sys.platform, platform.machine()) == ("darwin", "x86_64"):
         return f"this command needs {package}, and PyTorch has no wheels for Intel Macs. Run it on another machine."
     if package in EXTRAS:
-        return f"this command needs {error.name}. Install t3a with its [{EXTRAS[package]}] extra."
+        extra = "live" if EXTRAS[package] == "serve" and sys.argv[1:2] == ["watch"] else EXTRAS[package]  # it has both
+        return f"this command needs {package}. Install t3a with its [{extra}] extra."
     return None
 
 

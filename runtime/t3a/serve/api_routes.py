@@ -107,6 +107,8 @@ async def classify(
     """Classify a picture, adapt its camera to it, and store it."""
     if (intake := request.app.state.site.intake) is None:
         raise HTTPException(405, "this server has no model; start `t3a serve` with --model", {"Allow": ""})
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "the body is a form; expected the picture itself, as `curl --data-binary @FILE` sends")
     if stray := request.query_params.keys() - {"time"}:
         raise InputError(f"there is no parameter {min(stray)[:80]!r}; expected only time")
     answer = await intake.take(request, checked_name("camera", camera), _moment("time", time), idempotency_key or None)

@@ -77,10 +77,11 @@ class Census:
         self._counts: Counter[Kind] = Counter()
         self._published: dict[Kind, int] = {}
         self._newest, self._rested = revisions.Newest(0, 0), 0.0
-        self._stamp = -1, -1
+        self._stamp = self._passed = -1, -1  # as of the last update, and of the last pass
 
     def progress(self, camera: str, label: str) -> dict[str, Any]:
-        done = self._job.finish(self._folder.stamp() != self._stamp)
+        stamp = self._folder.stamp()
+        done = self._job.finish(stamp != (self._passed if time.monotonic() > self._rested else self._stamp))
         counts = Counter[bool]()
         for (name, labels, reviewed), count in self._published.items():
             if camera in ("", name) and (not label or label in labels):
@@ -90,14 +91,14 @@ class Census:
     def _update(self) -> None:
         stamp, began = self._folder.stamp(), time.thread_time()
         with self._folder.reading_at_length() as results:
-            if self._visits:
+            if self._rested:
                 self._follow(results)
                 self._published = dict(self._counts)
             if time.monotonic() > self._rested:  # only a pass finds frames that were removed, or moved in time
                 self._rested = 0.0
                 self._pass(results)
                 self._published = dict(self._counts)
-                self._rested = time.monotonic() + REST * (time.thread_time() - began)
+                self._passed, self._rested = stamp, time.monotonic() + REST * (time.thread_time() - began)
             self._newest, self._stamp = revisions.newest(results), stamp
 
     def _pass(self, results: Results) -> None:

@@ -6,7 +6,9 @@ import logging
 import socket
 import sys
 import threading
-from contextlib import ExitStack
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -15,7 +17,8 @@ from uvicorn.protocols.http.h11_impl import H11Protocol
 from t3a.errors import InputError
 
 IDLE_SECONDS = 10  # after which a connection that asks for nothing is closed
-FINISH_SECONDS = 30.0
+FINISH_SECONDS = 2.0  # for a download, or a clip that a browser has paused
+BUSY_SECONDS = 30.0  # for work that has been accepted
 
 
 class _Protocol(H11Protocol):
@@ -61,12 +64,17 @@ class Server:
         thread.start()
         self._running = server, thread
 
-    def close(self, seconds: float = FINISH_SECONDS) -> None:
-        """Accept nothing more, and give the requests in hand so long to finish."""
-        if self._running:
-            (server, thread), self._running = self._running, None
-            server.should_exit = True
-            thread.join(seconds)
-            server.force_exit = True
-        else:
+    def close(self, seconds: float = FINISH_SECONDS, busy: Callable[[], bool] = bool) -> None:
+        """Accept nothing more, and hang up on those who are still there `seconds` after we were last `busy`."""
+        if not self._running:
             self._socket.close()
+            return
+        (server, thread), self._running = self._running, None
+        server.should_exit, deadline = True, time.monotonic() + BUSY_SECONDS
+        while busy() and time.monotonic() < deadline:
+            time.sleep(0.05)
+        thread.join(seconds)
+        for connection in list(server.server_state.connections):
+            with suppress(RuntimeError):  # its loop has just ended
+                connection.loop.call_soon_threadsafe(connection.transport.abort)
+        thread.join(0.3)

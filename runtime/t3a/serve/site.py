@@ -42,6 +42,10 @@ class Site:
     def close(self) -> None:
         self._opened.close()
 
+    def busy(self) -> bool:
+        """Whether a frame or a mark has been accepted, and not yet answered."""
+        return bool(self.intake and self.intake.waiting) or self.folder.changing.locked()
+
     def health(self) -> dict[str, Any]:
         problems = []
         try:

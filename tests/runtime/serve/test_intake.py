@@ -103,6 +103,11 @@ def test_a_frame_that_is_refused_leaves_nothing(client, path, body, cause):
     assert not [camera for camera in client.all("/v1/cameras") if camera["name"].startswith("bad")]
 
 
+def test_a_form_is_told_what_to_send(client):
+    form = {"Content-Type": "multipart/form-data; boundary=x"}
+    assert "--data-binary" in client("POST", "/v1/cameras/bad/frames", b"--x\r\n" + FOX, form, status=415)["error"]
+
+
 def test_a_key_gives_one_answer_and_one_lesson_at_once_later_and_after_a_restart(model, tmp_path):
     def post(camera="gate", picture=FOX, **options):
         return client("POST", f"/v1/cameras/{camera}/frames", picture, {"Idempotency-Key": "k1"}, **options)

@@ -1,4 +1,5 @@
 import random
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
@@ -16,6 +17,7 @@ from tests.cards import frames_of
 from tests.models import picture_of
 from tests.runtime.report.stores import Shot, make_store
 from tests.runtime.serve.serving import Client, served
+from tests.runtime.store.test_migrations import RELEASED
 
 BURSTS = [("deer", "empty", "deer"), ("fox", "deer"), ("empty", "empty"), ("fox",)]
 
@@ -188,6 +190,16 @@ def test_a_visit_that_has_grown_is_not_confirmed_unseen(model, tmp_path, monkeyp
         path, seen = f"/v1/visits/{visit['id']}/label", {"If-Match": visit["version"]}
         assert client("PUT", path, {"label": "deer"}, seen, status=412)["visits"][0]["frames"] == 3
         assert client.settled("/page/progress")["visits"] == 1
+
+
+def test_a_folder_of_the_first_format_is_reviewed(tmp_path):
+    shutil.copy(RELEASED, tmp_path)
+    before = {frame.id: frame.label for frame in frames_of(tmp_path)}
+    with served(tmp_path) as url:
+        client = Client(url)
+        assert {row["id"]: row["label"] for row in client.all("/v1/frames")} == before
+        visit = client.all("/v1/visits?reviewed=false")[0]
+        assert client("PUT", f"/v1/visits/{visit['id']}/label", {"label": visit["label"]})["reviewed"]
 
 
 def test_a_writer_can_start_while_marks_keep_coming(folder, client):

@@ -54,11 +54,11 @@ def command(
             opened = Pipeline(Model.open(model), folder, device=device.value, precision=precision.value, threads=1)
             pipeline = stack.enter_context(opened)
         site = stack.enter_context(closing(Site(folder, pipeline, people=people, deployments=deployments)))
-        stack.callback(server.close)  # first of all
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
             if hasattr(signal, name):
                 stack.callback(signal.signal, getattr(signal, name), signal.getsignal(getattr(signal, name)))
                 signal.signal(getattr(signal, name), lambda number, _: signals.append(number))
+        stack.callback(server.close, busy=site.busy)  # first of all
         server.start(make_app(access, site, site))
         print(f"Serving {folder} at {server.url}", flush=True)
         log.info("Press Ctrl-C to stop.")
