@@ -17,9 +17,9 @@ from t3a.errors import InputError
 from t3a.featurizer.session import OUTPUT
 from t3a.model import Preprocessing
 from t3a_export.graphs import NORMALISED, OPSET
-from t3a_export.network import Network, OnArrays
+from t3a_export.network import Network, OnArrays, Turns
 from t3a_training.algorithms import ALGORITHMS
-from t3a_training.run_folder import load_run, read_record
+from t3a_training.run_folder import load_run, read_left_out, read_record
 
 
 def read_run(folder: Path) -> Network:
@@ -29,7 +29,9 @@ def read_run(folder: Path) -> Network:
     head, provenance = run.network.classifier, {"backbone": run.backbone.name, "training": run.config.model_dump()}
     preprocessing = Preprocessing(run.size, run.mean, run.std)
     network = torch_network(run.featurizer, head.weight, head.bias, run.classes, preprocessing, provenance)
-    return replace(network, samples=run.sources.samples, held_out=run.sources.held_out)
+    stored, cells = read_left_out(folder), run.backbone.locator.cells if run.backbone.locator else 0
+    turns = Turns(**stored, head_saw_all=run.config.trains_on_all) if stored else None
+    return replace(network, samples=run.sources.samples, held_out=run.sources.held_out, turns=turns, cells=cells)
 
 
 def refuse_batch_dependent(algorithm: str) -> None:

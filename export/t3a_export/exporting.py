@@ -7,10 +7,8 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import onnx
 
-from t3a.adjusters import Head, SourceStats, Tuning, tune
 from t3a.featurizer.installation import import_onnxruntime
 from t3a.model import PRECISIONS, Manifest, Model, Variant
 from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
@@ -24,7 +22,8 @@ from t3a_export.labelling import is_labelled, with_labelled
 from t3a_export.network import Network
 from t3a_export.pictures import FEWEST_COMPARED, Pictures, choose_pictures
 from t3a_export.reading import read_source
-from t3a_export.roles import assign_roles, empty_class
+from t3a_export.roles import assign_roles
+from t3a_export.source_sample import fit_head, source_sample
 
 log = logging.getLogger(__name__)
 
@@ -59,10 +58,10 @@ def export_model(
         # Only real pictures show which ranges the two lesser precisions must hold.
         wanted = precisions if len(pictures.calibration) else ()
         bench, variants = _write_variants(network, pictures, class_roles, wanted, draft, progress)
-        archives = {PROBES: {"pixels": pictures.compared[bench.probes], "features": bench.reference[bench.probes]}}
-        if pictures.samples:
-            archives[SOURCE] = _source_sample(bench)
-        head, tuning = _fit_head(network, class_roles, archives.get(SOURCE))
+        archives = {PROBES: bench.probes}
+        if sample := source_sample(bench):
+            archives[SOURCE] = sample
+        head, tuning = fit_head(network, class_roles, sample)
         provenance = network.provenance | {
             "t3a": version("t3a"),
             "onnx": onnx.__version__,
@@ -72,7 +71,9 @@ def export_model(
         # A network whose first layers cannot bear int8's rounding also notices the detail that quick decoding loses.
         sensitive = "int8" in variants and variants["int8"].parity["float_layers"]
         preprocessing = replace(network.preprocessing, oversample=2 if sensitive else 1)
-        manifest = Manifest(network.classes, class_roles, preprocessing, tuning, variants, provenance)
+        manifest = Manifest(
+            network.classes, class_roles, preprocessing, tuning, variants, provenance, cells=network.cells
+        )
         seal(draft, manifest, archives | {HEAD: head.to_arrays()})
     return Model.open(out)
 
@@ -80,17 +81,19 @@ def export_model(
 def _write_variants(
     network: Network, pictures: Pictures, roles: dict[str, str], wanted: Sequence[str], draft: Path, progress: Progress
 ) -> tuple[Bench, dict[str, Variant]]:
-    backbone, preprocessing, width = network.trace(), network.preprocessing, network.weight.shape[1]
+    backbone, preprocessing, width = network.trace(), network.preprocessing, network.outputs
     make_fp32 = partial(graphs.to_fp32, backbone, preprocessing, width)  # not kept: each is a copy of all the weights
     files = graphs.save(make_fp32(), draft / graph_name("fp32"))
-    bench, calibration = Bench(network, pictures, roles, draft, progress), pictures.calibration
+    bench = Bench(network, pictures, roles, draft, progress)
+    calibration = bench.calibration()
     # The float variants differ from the original by rounding alone, which few pictures show. int8 gets them all.
-    variants = {"fp32": bench.check("fp32", files, FEWEST_COMPARED)}
+    few = FEWEST_COMPARED // 4 if network.cells else FEWEST_COMPARED
+    variants = {"fp32": bench.check("fp32", files, few)}
 
     def add_fp16() -> Variant:
         risk = half.overflow_risk(half.largest_value(make_fp32(), calibration[:RANGE_PICTURES]))
         files = graphs.save(half.to_fp16(make_fp32()), draft / graph_name("fp16"))
-        return bench.check("fp16", files, FEWEST_COMPARED, risk)
+        return bench.check("fp16", files, few, risk)
 
     def add_int8() -> Variant:
         int8, float_layers = to_int8(backbone, preprocessing, width, calibration, pictures.compared, progress)
@@ -108,24 +111,3 @@ def _write_variants(
             for path in bench.draft.glob(f"{graph_name(precision)}*"):
                 path.unlink()
     return bench, variants
-
-
-def _source_sample(bench: Bench) -> dict[str, np.ndarray]:
-    """Labelled source features in capture order, from which statistics and temperatures derive."""
-    pictures, samples = bench.pictures, bench.pictures.samples
-    rest = bench.run("fp32", pictures.source[len(bench.reference) :], "computing source features")
-    order = np.array(pictures.capture_order)
-    return {
-        "features": np.concatenate([bench.reference, rest])[order],
-        "labels": np.array([bench.network.classes.index(sample.label) for sample in samples], np.int64)[order],
-        "validation": order < pictures.validation,
-        "domains": np.unique([sample.domain for sample in samples], return_inverse=True)[1].astype(np.int64)[order],
-    }
-
-
-def _fit_head(network: Network, roles: dict[str, str], source: dict[str, np.ndarray] | None) -> tuple[Head, Tuning]:
-    empty = empty_class(network.classes, roles, network.samples)
-    if source is None:
-        return Head(network.weight, network.bias, empty=empty), Tuning()
-    head = Head(network.weight, network.bias, SourceStats.fit(source["features"], source["labels"]), empty)
-    return head, tune(head, source["features"], source["labels"], source["validation"], source["domains"])

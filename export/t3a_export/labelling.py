@@ -39,7 +39,7 @@ def with_labelled(network: Network, data: Path, image_root: Path | None) -> Netw
             "%s has no image of %s. --keep drops classes that cannot occur.", data, listing(unseen, len(unseen))
         )
     known = [(replace(sample, label=name), out) for sample, out in marked if (name := names[sample.label])]
-    return replace(network, samples=[sample for sample, _ in known], held_out=[out for _, out in known])
+    return replace(network, samples=[sample for sample, _ in known], held_out=[out for _, out in known], turns=None)
 
 
 def _as_domainbed_did(samples: Sequence[Sample], trial: Trial | None) -> list[tuple[Sample, bool]]:

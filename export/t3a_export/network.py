@@ -10,6 +10,7 @@ import onnx
 from t3a.data.labelled import Sample
 from t3a.errors import InputError
 from t3a.model import Preprocessing
+from t3a.model.looking import graph_width
 from t3a.text.names import match, unknown
 
 OnArrays = Callable[[np.ndarray], np.ndarray]
@@ -33,6 +34,21 @@ class Trial:
 
 
 @dataclass(frozen=True)
+class Turns:
+    """What a frozen run knows of its source images, which it left out in turn."""
+
+    features: np.ndarray  # float32 (images, d)
+    of: np.ndarray  # (images,): each one's turn, or -1
+    weights: np.ndarray  # (turns, classes, d): of the head that was fitted without a turn's images
+    biases: np.ndarray  # (turns, classes)
+    head_saw_all: bool  # the network's own head has learned from the validation images too
+
+    def keeping(self, images: list[bool], classes: list[int]) -> "Turns":
+        heads = self.weights[:, classes], self.biases[:, classes]
+        return Turns(self.features[images], self.of[images], *heads, self.head_saw_all)
+
+
+@dataclass(frozen=True)
 class Network:
     classes: tuple[str, ...]
     weight: np.ndarray  # float32 (classes, d)
@@ -41,12 +57,18 @@ class Network:
     # Makes the ONNX backbone, from `graphs.NORMALISED` to features, with its shapes inferred. It takes a while.
     trace: Callable[[], onnx.ModelProto]
     provenance: dict[str, Any]
-    # What every variant is held to: uint8 (n, height, width, 3) to float32 (n, d). None leaves it to the fp32 graph.
+    # What every variant is held to: uint8 (n, height, width, 3) to float32 (n, outputs). None: the fp32 graph.
     reference: OnArrays | None = None
     original: Original | None = None
     samples: Sequence[Sample] = ()  # the source images, in their dataset's order
     held_out: Sequence[bool] = ()  # which of them are validation images
     trial: Trial | None = None
+    turns: Turns | None = None
+    cells: int = 0  # of its locator, if it looks twice
+
+    @property
+    def outputs(self) -> int:
+        return graph_width(self.weight.shape[1], self.cells)
 
     def keeping(self, typed: Sequence[str]) -> "Network":
         """The same network with only the named classes, in their old order."""
@@ -69,6 +91,7 @@ class Network:
             bias=self.bias[rows],
             samples=[replace(sample, label=names[sample.label]) for sample, _ in kept],
             held_out=[out for _, out in kept],
+            turns=self.turns and self.turns.keeping([sample.label in names for sample in self.samples], rows),
         )
 
 

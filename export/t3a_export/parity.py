@@ -2,16 +2,20 @@
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from t3a.adjusters import Head
 from t3a.featurizer.likeness import cosines
 
 ACCURACY_LOSS = 0.01
 DISAGREEMENT = 0.03  # changed labels are mostly near ties, so it takes about this many to lose a point
 ENOUGH_LABELS = 50  # fewer cannot show even a gross loss, so agreement is consulted as well
 SIGNIFICANCE = 0.05
+
+
+class Judge(Protocol):
+    def logits(self, features: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Parity:
     reference_accuracy: float | None
 
 
-def compare(head: Head, features: np.ndarray, reference: np.ndarray, labels: np.ndarray) -> tuple[Parity, str | None]:
+def compare(head: Judge, features: np.ndarray, reference: np.ndarray, labels: np.ndarray) -> tuple[Parity, str | None]:
     """Return the figures, and why the variant is clearly worse if it is. `labels` is -1 outside validation."""
     finite = np.isfinite(features).all(1)
     features = np.where(finite[:, None], features, 0)
@@ -54,6 +58,13 @@ def compare(head: Head, features: np.ndarray, reference: np.ndarray, labels: np.
     if len(right) < ENOUGH_LABELS and _at_least(changed, len(answers), DISAGREEMENT) < SIGNIFICANCE:
         return parity, f"it changed the labels of {changed:,} of {len(answers):,} images at export"
     return parity, None
+
+
+def overlaps(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The intersection over the union of boxes (n, 4), row by row."""
+    ends = np.minimum(one[:, :2] + one[:, 2:], other[:, :2] + other[:, 2:])
+    shared = (ends - np.maximum(one[:, :2], other[:, :2])).clip(0).prod(1)
+    return shared / (one[:, 2:].prod(1) + other[:, 2:].prod(1) - shared)
 
 
 def _at_least(count: int, trials: int, chance: float) -> float:

@@ -40,6 +40,7 @@ class Pictures:
     capture_order: list[int]  # of `samples`
     calibration: np.ndarray  # none if there is no real picture at all; `compared` is then made up
     compared: np.ndarray  # the first of `source`, or without any, some from the calibration folder
+    positions: Sequence[int] = ()  # of `samples`, among the network's
 
 
 def choose_pictures(network: Network, calibrate: Path | None, image_root: Path | None, progress: Progress) -> Pictures:
@@ -53,13 +54,16 @@ def choose_pictures(network: Network, calibrate: Path | None, image_root: Path |
     held_out = {sample for sample, out in zip(found, network.held_out, strict=True) if sample and out}
     listed = list(dict.fromkeys(filter(None, found)))
     chosen = capped_sample(listed, held_out)
+    if network.turns:  # which has every image's features, so only those for comparing and calibrating are read
+        chosen = chosen[: min(len(held_out), VALIDATION) + wanted]
     loaded = list(_load([sample.path for sample in chosen], fit, "reading source images", progress))
     if not loaded:
         if given is None:
             raise InputError(f"None of the source images can be read, such as {chosen[0].path}. {_OTHER_IMAGES}")
-        log.warning(
-            "Without labelled source images the model is uncalibrated: M is 100, and it has no source statistics."
-        )
+        if not network.turns:
+            log.warning(
+                "Without labelled source images the model is uncalibrated: M is 100, and it has no source statistics."
+            )
         # Where there are enough, the variants are compared on other pictures than int8 was calibrated on.
         return Pictures([], given[:0], 0, [], given[:wanted], given[-FEWEST_COMPARED:])
     source = np.stack([pixels for _, pixels in loaded])
@@ -68,7 +72,8 @@ def choose_pictures(network: Network, calibrate: Path | None, image_root: Path |
     validation = len(held_out.intersection(rows))
     if given is None:
         given = source[validation:] if validation < len(source) else source
-    return Pictures(list(rows), source, validation, order, given[:wanted], source[: max(validation, FEWEST_COMPARED)])
+    places, compared = {sample: at for at, sample in enumerate(found)}, source[: max(validation, FEWEST_COMPARED)]
+    return Pictures(list(rows), source, validation, order, given[:wanted], compared, [places[one] for one in rows])
 
 
 def capped_sample(samples: Sequence[Sample], held_out: Collection[Sample]) -> list[Sample]:
@@ -79,7 +84,7 @@ def capped_sample(samples: Sequence[Sample], held_out: Collection[Sample]) -> li
 
 _OTHER_IMAGES = (
     "If they have moved, name their new place with --image-root FOLDER. If they are gone, give any similar images as "
-    "--calibrate FOLDER; the model is then uncalibrated and adapts less well."
+    "--calibrate FOLDER; a fine-tuned model is then uncalibrated and adapts less well."
 )
 
 

@@ -5,23 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from t3a.data.samples import Sample
 from t3a.errors import InputError
-from t3a.text.names import bare, match, unknown
-
-USUAL_NAMES = {
-    "empty": ("empty", "blank", "nothing", "none", "background", "ghost", "misfire", "false trigger", "no animal"),
-    "person": ("person", "people", "human", "humans", "homo sapiens", "pedestrian"),
-    "vehicle": ("vehicle", "vehicles", "car", "truck", "motorcycle", "motorbike", "atv"),
-}
+from t3a.model.manifest import usual_role
+from t3a.text.names import match, unknown
 
 
 def assign_roles(classes: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """Return a role by class name. Naming classes for a role replaces its usual names, and naming "" gives it none."""
-    roles = {
-        name: role
-        for name in classes
-        for role, usual in USUAL_NAMES.items()
-        if not named.get(role) and bare(name) in map(bare, usual)
-    }
+    roles = {name: role for name in classes if (role := usual_role(name)) and not named.get(role)}
     chosen: dict[str, str] = {}
     for role, names in named.items():
         for typed in filter(str.strip, names):

@@ -11,7 +11,7 @@ from safetensors.torch import load_file  # noqa: E402
 
 from t3a.data.labelled import read_labelled  # noqa: E402
 from t3a.errors import DeviceError, InputError  # noqa: E402
-from t3a_training import fine_tuning, frozen_head  # noqa: E402
+from t3a_training import fine_tuning  # noqa: E402
 from t3a_training.compute import Compute  # noqa: E402
 from t3a_training.run_folder import load_run  # noqa: E402
 from t3a_training.trainer import train  # noqa: E402
@@ -118,7 +118,7 @@ def test_cuda_is_never_replaced_silently(samples, tiny, tmp_path):
 
 
 def test_a_frozen_run_keeps_its_backbone_and_resumes_its_features(samples, tiny, tmp_path, monkeypatch):
-    monkeypatch.setattr(frozen_head, "CHUNK", 32)
+    monkeypatch.setattr("t3a_training.frozen.CHUNK", 32)
     options = tiny(freeze_backbone=True, backbone="test_convnext")
     train(samples, tmp_path / "whole", options, device="cpu")
     with pytest.raises(Interrupted):
@@ -234,6 +234,6 @@ def test_a_damaged_run_folder_names_the_file(finished, tmp_path, name):
 def test_a_newer_or_missing_run_folder_is_refused_by_name(tmp_path):
     with pytest.raises(InputError, match=r"has no run\.json"):
         load_run(tmp_path)
-    (tmp_path / "run.json").write_text('{"version": 2, "anything": "else"}')
-    with pytest.raises(InputError, match="format version 2; this release reads up to 1"):
+    (tmp_path / "run.json").write_text('{"version": 3, "anything": "else"}')
+    with pytest.raises(InputError, match="format version 3; this release reads up to 2"):
         load_run(tmp_path)

@@ -13,8 +13,11 @@ from t3a.errors import InputError
 from t3a.text.names import match
 from t3a_training.config import PAPER_SIZE, Options
 from t3a_training.folding import fold_batch_norm
+from t3a_training.looker import Looker, Stage
+from t3a_training.recipes import RECIPES, Pooling, find_recipe
 
 LOCAL = "local-dir:"
+FINE_CELLS = 100  # a locator reads the deepest feature map that has this many
 
 PAPER_BACKBONES = {
     "resnet18": "resnet18.tv_in1k",
@@ -40,8 +43,38 @@ class Backbone(BaseModel):
     size: tuple[int, int]  # height, width
     mean: tuple[float, float, float]  # of pixels scaled to 0..1
     std: tuple[float, float, float]
-    features: int
+    features: int  # that the head reads, over all looks
     folded: bool = False  # its batch norms are part of its convolutions
+    recipe: bool = False
+    pooling: Pooling = "own"
+    even_light: bool = False
+    locator: Stage | None = None
+
+    @property
+    def takes_boxes(self) -> bool:
+        return self.recipe or self.locator is not None
+
+    def around(self, body: nn.Module) -> nn.Module:
+        """The featurizer, given timm's network."""
+        return Looker(body, self.pooling, self.locator, evened=self.even_light) if self.takes_boxes else body
+
+    def looking_twice(self, body: nn.Module, *, attends: bool) -> "Backbone":
+        try:
+            with torch.no_grad():
+                maps = body.forward_intermediates(torch.zeros(1, 3, *self.size), norm=True)[1]  # type: ignore[operator]
+        except (AttributeError, TypeError, AssertionError) as error:
+            raise InputError(
+                f"{self.name} does not show its feature maps, so it cannot look twice; use another backbone"
+            ) from error
+        index = max((at for at, one in enumerate(maps) if one[0, 0].numel() >= FINE_CELLS), default=0)
+        stage = Stage(index=index, channels=maps[index].shape[1], cells=maps[index][0, 0].numel(), attends=attends)
+        return self.model_copy(update={"locator": stage, "features": 2 * (self.features + attends * stage.channels)})
+
+    def looking_once(self) -> "Backbone":
+        """The inverse."""
+        assert self.locator
+        features = self.features // 2 - self.locator.attends * self.locator.channels
+        return self.model_copy(update={"locator": None, "features": features})
 
 
 class Network(nn.Module):
@@ -58,11 +91,13 @@ class Network(nn.Module):
 
 
 def checked_backbone(typed: str) -> str:
-    """One of the paper's names, as it spells them, or one of timm's."""
-    name = match(typed, PAPER_BACKBONES) or typed
-    if name not in PAPER_BACKBONES and ":" not in name and not timm.is_model(name):
+    """A recipe, one of the paper's names as it spells them, or one of timm's."""
+    known = [*RECIPES, *PAPER_BACKBONES]
+    name = match(typed, known) or typed
+    if name not in known and ":" not in name and not timm.is_model(name):
         raise InputError(
-            f"backbone is {name!r}; expected one of the paper's, or a timm model's name; {unknown_timm_model(name)}"
+            f"backbone is {name!r}; expected {', '.join(RECIPES)}, one of the paper's, or a timm model's name; "
+            + unknown_timm_model(name)
         )
     return name
 
@@ -75,7 +110,8 @@ def unknown_timm_model(name: str) -> str:
 def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
     """Build the backbone that `options` names, without its own head, and fetch its weights."""
     paper = options.protocol == "paper"
-    name = checked_backbone(options.backbone)
+    recipe = find_recipe(options.backbone)
+    name = recipe.network if recipe else checked_backbone(options.backbone)
     if paper or not timm.is_model(name):  # outside the paper's protocol, the ResNets keep timm's default weights
         name = PAPER_BACKBONES.get(name, name)
     elsewhere = ":" in name  # hf-hub:OWNER/NAME or local-dir:FOLDER
@@ -83,7 +119,7 @@ def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
         name = LOCAL + str(Path(name.removeprefix(LOCAL)).expanduser().absolute())
     featurizer = _create(name, {}, pretrained=options.pretrained)
     known = getattr(featurizer, "pretrained_cfg", {})
-    side = options.image_size or (PAPER_SIZE if paper else None)
+    side = options.image_size or (recipe.size if recipe else PAPER_SIZE if paper else None)
     size = (side, side) if side else tuple(known["input_size"][1:])
     arguments = {}
     if side and known.get("fixed_input_size") and size != tuple(known["input_size"][1:]):
@@ -91,7 +127,8 @@ def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
         featurizer = _create(name, arguments, pretrained=options.pretrained)
     try:
         with torch.no_grad():
-            features = featurizer.eval()(torch.zeros(1, 3, *size))
+            whole = Looker(featurizer, recipe.pooling, None, evened=recipe.even_light) if recipe else featurizer
+            features = whole.eval()(torch.zeros(1, 3, *size))
     except (RuntimeError, AssertionError) as error:
         raise InputError(
             f"{name} cannot take RGB images of {size[0]} x {size[1]} ({error}); choose another --image-size"
@@ -104,6 +141,9 @@ def create_featurizer(options: Options) -> tuple[nn.Module, Backbone]:
         std=IMAGENET_DEFAULT_STD if paper else known["std"],
         features=features.shape[1],
         folded=options.batch_norm == "folded" and has_batch_norm(featurizer),
+        recipe=recipe is not None,
+        pooling=recipe.pooling if recipe else "own",
+        even_light=recipe is not None and recipe.even_light,
     )
     if backbone.folded:
         fold_batch_norm(featurizer, size)

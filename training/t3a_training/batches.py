@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from PIL import Image
 from t3a.cores import ordered_map, usable_cores
 from t3a.data.labelled import Sample
 from t3a.errors import FrameError, InputError
-from t3a.media import open_rgb, resize_reference
+from t3a.media import Picture, open_rgb, prepare, resize_reference
 from t3a_training.augment import augment
 from t3a_training.backbones import Backbone
 from t3a_training.config import Config
@@ -83,7 +84,7 @@ def plain_batches(
     samples: Sequence[Sample], backbone: Backbone, device: torch.device, batch: int | None = None
 ) -> Iterator[torch.Tensor]:
     """Yield `samples` in order, resized as for evaluation."""
-    size = batch or (64 if device.type == "cuda" else 16)  # large batches only overflow a CPU's caches
+    size = batch or _batch_size(device)
 
     def load(start: int) -> np.ndarray:
         return np.stack([resize_reference(_open(one.path), backbone.size) for one in samples[start : start + size]])
@@ -92,10 +93,21 @@ def plain_batches(
         yield normalise(pixels, backbone, device)
 
 
+def picture_batches(samples: Sequence[Sample], backbone: Backbone, device: torch.device) -> Iterator[list[Picture]]:
+    """Yield `samples` in order, as a device decodes them."""
+    pictures = ordered_map(lambda sample: _picture(sample.path, backbone.size), samples, _workers(device))
+    while batch := list(islice(pictures, _batch_size(device))):
+        yield batch
+
+
 def normalise(pixels: np.ndarray, backbone: Backbone, device: torch.device) -> torch.Tensor:
     """uint8 (n, height, width, 3) -> float32 (n, 3, height, width), channels-last in memory."""
     mean, std = (torch.tensor(values, device=device) for values in (backbone.mean, backbone.std))
     return torch.from_numpy(pixels).to(device).float().div_(255).sub_(mean).div_(std).permute(0, 3, 1, 2)
+
+
+def _batch_size(device: torch.device) -> int:
+    return 64 if device.type == "cuda" else 16  # large batches only overflow a CPU's caches
 
 
 def _workers(device: torch.device) -> int:
@@ -103,8 +115,19 @@ def _workers(device: torch.device) -> int:
 
 
 def _open(path: Path) -> Image.Image:
-    try:
+    with _still_readable(path):
         return open_rgb(path)
+
+
+def _picture(path: Path, size: tuple[int, int]) -> Picture:
+    with _still_readable(path):
+        return prepare(path, size)
+
+
+@contextmanager
+def _still_readable(path: Path) -> Iterator[None]:
+    try:
+        yield
     except (FrameError, OSError) as error:
         raise InputError(
             f"{path} was readable when the run began, but is not now ({error}). "

@@ -35,6 +35,12 @@ class Compute:
             raise DeviceError(f"device is cuda, but PyTorch {torch.__version__} {cause}, or use --device cpu")
         return cls(torch.device("cpu"))
 
+    def for_inference(self) -> "Compute":
+        """For a frozen transformer, which bf16 makes twice as fast on a CPU that has instructions for it."""
+        known = getattr(torch.cpu, "get_capabilities", dict)()  # from torch 2.11
+        native = self.device.type == "cpu" and (known.get("avx512_bf16") or known.get("amx_bf16"))
+        return Compute(self.device, torch.bfloat16) if native else self
+
     def __str__(self) -> str:
         precision = f"mixed precision ({str(self.half).removeprefix('torch.')})" if self.half else "fp32"
         return f"{self.device.type}, {precision}"

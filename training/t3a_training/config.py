@@ -5,13 +5,15 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from t3a_training.recipes import DEFAULT, find_recipe
+
 PAPER_STEPS = 5001
 PAPER_SIZE = 224
 STEP_IMAGES = 36  # in one step, over all its domains
 STEP_DOMAINS = 12  # with more source domains than this, each step draws from this many
 PASSES = 3  # over the training images, in a run of the default length
 MIN_STEPS = 150
-HEAD_ITERATIONS = 200
+HEAD_ITERATIONS = 1000  # at most; L-BFGS stops by itself long before
 
 Protocol = Literal["standard", "paper"]
 
@@ -42,6 +44,7 @@ class Options(_Choices):
     image_size: int | None = Field(default=None, ge=8, le=2048)
     validate_every: int | None = Field(default=None, ge=1)
     balance: float | None = Field(default=None, ge=0, le=1)
+    looks: int | None = Field(default=None, ge=1, le=2)
 
 
 class Config(_Choices):
@@ -56,6 +59,14 @@ class Config(_Choices):
     schedule: Literal["one-cycle", "constant"]
     validate_every: int
     balance: float  # a class's weight in the loss is its count to the power of minus this
+    trains_on_all: bool = False  # a recipe's head is judged on what is left out in turn, and then learns that too
+
+
+def default_backbone(options: Options) -> str:
+    """For `t3a train` without --backbone: the default recipe, unless an option speaks of fine-tuning."""
+    for_recipes = {"backbone", "target", "freeze_backbone", "augment", "seed", "image_size", "balance", "looks"}
+    plain = options.model_copy(update={"algorithm": options.algorithm.lower()})
+    return options.backbone if plain.model_dump(exclude_defaults=True, exclude=for_recipes) else DEFAULT
 
 
 def resolve(options: Options, *, domains: int, training: int, validation: int, batch_norm: bool) -> Config:
@@ -86,4 +97,5 @@ def resolve(options: Options, *, domains: int, training: int, validation: int, b
         schedule="constant" if paper else "one-cycle",
         validate_every=options.validate_every or interval,
         balance=(0.0 if paper else 0.5) if options.balance is None else options.balance,
+        trains_on_all=find_recipe(options.backbone) is not None and not paper,
     )

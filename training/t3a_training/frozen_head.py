@@ -1,109 +1,103 @@
-"""`--freeze-backbone`: each image passes the backbone once, and the head is a logistic regression on its features."""
+"""The head of a frozen backbone: a logistic regression, whose penalty is chosen on images that are left out."""
 
-import logging
 import math
-from pathlib import Path
+from dataclasses import dataclass
 
 import torch
 from torch.nn import functional
 
-from t3a.errors import InputError
-from t3a.progress import Progress
-from t3a_training import run_folder
-from t3a_training.backbones import Network
-from t3a_training.compute import Compute
-from t3a_training.run_folder import BEST, FEATURES, LAST, Record
-from t3a_training.scores import class_weights, score
-from t3a_training.sources import Sources
+from t3a.adjusters.tuning import fit_temperature
+from t3a.progress import Progress, silent
+from t3a_training.config import HEAD_ITERATIONS
+from t3a_training.left_out import Turns
 
-log = logging.getLogger(__name__)
-
-CHUNK = 512  # images whose features are saved together: the most that a kill loses
-PENALTIES = (100.0, 10.0, 1.0, 0.1)  # on the squared weights, against the loss summed over images; strongest first
+PENALTIES = (1e4, 3e3, 1e3, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.1)  # against the loss summed over the rows
 UNTUNED_PENALTY = 10.0
+PATIENCE = 2  # weaker penalties that are tried after the best
+
+Linear = tuple[torch.Tensor, torch.Tensor]  # a weight (classes, d) and a bias (classes,)
 
 
-def fit_frozen(
-    network: Network, sources: Sources, record: Record, folder: Path, compute: Compute, progress: Progress
-) -> None:
-    compute.place(network)
-    features = _features(network, sources, record, folder / FEATURES, compute, progress)
-    if not features.isfinite().all():
-        raise InputError(
-            f"{record.backbone.name} gives features that are not finite on {compute}; try another backbone"
-        )
-    labels, held_out = torch.tensor(sources.labels(sources.samples)), torch.tensor(sources.held_out)
-    weights = class_weights(sources, record.config.balance)
-    weight, bias = fit_head(features, labels, held_out, weights, record.config.steps, progress)
-    network.classifier.load_state_dict({"weight": weight, "bias": bias})
-    logits = functional.linear(features, weight, bias)
-    loss = functional.cross_entropy(logits[~held_out], labels[~held_out], weights).item()
-    result = score(sources, logits[held_out], step=record.config.steps, loss=loss)
-    run_folder.write_weights(folder / BEST, network, result)
-    run_folder.write_metrics(folder, [result])
-    run_folder.write_weights(folder / LAST, network, result)
+@dataclass(frozen=True)
+class Examples:
+    """Each image's own features in order, then any further rows, such as those of given boxes."""
+
+    features: torch.Tensor  # (rows, d)
+    images: torch.Tensor  # (rows,): each one's image
+    labels: torch.Tensor  # (images,)
+    say: torch.Tensor  # (rows,): each one's weight beside the others of its class
+    gains: torch.Tensor | float = 1.0  # (d,): below 1, a feature's weights are held closer to zero
 
 
-def fit_head(
-    features: torch.Tensor,
-    labels: torch.Tensor,
-    held_out: torch.Tensor,
-    weights: torch.Tensor,
-    iterations: int,
-    progress: Progress,
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Fit a weight (classes, d) and a bias on the rows not `held_out`. The others' weighted loss picks the penalty."""
-    rows, wanted = features[~held_out], labels[~held_out]
-    # One scale for all features, so that the penalties suit any backbone and its geometry is kept.
-    centre = rows.mean(0)
-    scale = float(rows.sub_(centre).std()) or 1.0
-    rows /= scale
-    weight = torch.zeros(len(weights), features.shape[1], requires_grad=True)
-    bias = torch.zeros(len(weights), requires_grad=True)
-    penalties = PENALTIES if held_out.any() else (UNTUNED_PENALTY,)
-    fits: list[tuple[float, tuple[torch.Tensor, torch.Tensor]]] = []
-    for penalty in penalties:
-        progress("fitting the head", len(fits), len(penalties))
+@dataclass(frozen=True)
+class Choice:
+    """A penalty, and how its heads did on the images that they had not seen."""
+
+    penalty: float
+    heads: list[Linear]  # one for each turn
+    logits: torch.Tensor  # (scored images, classes)
+    loss: float
+    accuracy: float
+
+
+class Regression:
+    """Learns from the rows of some images. Each fit starts where the last one ended."""
+
+    def __init__(self, examples: Examples, learning: torch.Tensor, balance: float) -> None:
+        rows, classes = learning[examples.images], int(examples.labels.max()) + 1
+        self._labels, say = examples.labels[examples.images[rows]], examples.say[rows]
+        # A class's weight follows from its number of images, however many of them have a box.
+        shares = examples.labels[learning].bincount(minlength=classes) ** (1.0 - balance)
+        weights = say * (shares / self._labels.bincount(say, classes))[self._labels]
+        self._weights, self._examples, self._rows = weights / weights.sum(), examples, rows
+        # One scale for all features, so that the penalties suit any backbone and its geometry is kept.
+        features = examples.features[rows]
+        self._centre = features.mean(0)
+        self._gains = examples.gains / (float(features.sub_(self._centre).mul_(examples.gains).std()) or 1.0)
+        self._weight = torch.zeros(classes, features.shape[1], requires_grad=True)
+        self._bias = torch.zeros(classes, requires_grad=True)
+
+    def fit(self, penalty: float) -> Linear:
+        rows = self._examples.features[self._rows].sub_(self._centre).mul_(self._gains)
+        weight, bias = self._weight, self._bias
         optimizer = torch.optim.LBFGS(
-            [weight, bias], max_iter=iterations, history_size=20, line_search_fn="strong_wolfe"
+            [weight, bias],
+            max_iter=HEAD_ITERATIONS,
+            tolerance_change=1e-7,
+            history_size=10,
+            line_search_fn="strong_wolfe",
         )
 
-        def objective(optimizer: torch.optim.LBFGS = optimizer, penalty: float = penalty) -> torch.Tensor:
+        def objective() -> torch.Tensor:
             optimizer.zero_grad()
-            loss = functional.cross_entropy(functional.linear(rows, weight, bias), wanted, weights)
-            loss = loss + penalty / (2 * len(rows)) * weight.square().sum()
+            losses = functional.cross_entropy(functional.linear(rows, weight, bias), self._labels, reduction="none")
+            loss = losses @ self._weights + penalty / (2 * len(rows)) * weight.square().sum()
             loss.backward()
             return loss
 
         optimizer.step(objective)
-        unscaled = weight.detach() / scale
-        head = unscaled, bias.detach() - unscaled @ centre
-        loss = functional.cross_entropy(functional.linear(features[held_out], *head), labels[held_out], weights)
-        fits.append((loss.nan_to_num(math.inf).item(), head))
-    progress("fitting the head", len(fits), len(penalties))
-    return min(fits, key=lambda fit: fit[0])[1]
+        unscaled = weight.detach() * self._gains
+        return unscaled, bias.detach() - unscaled @ self._centre
 
 
-def _features(
-    network: Network, sources: Sources, record: Record, cache: Path, compute: Compute, progress: Progress
-) -> torch.Tensor:
-    cache.mkdir(exist_ok=True)
-    total = len(sources.samples)
-    features = torch.empty(total, record.backbone.features)
-    done = 0
-    while done < total and (path := cache / f"{done}.safetensors").exists():
-        chunk = run_folder.read_tensors(path)[0]["features"]
-        features[done : done + len(chunk)] = chunk
-        done += len(chunk)
-    if done:
-        log.info("resuming after %d of %d images", done, total)
-    saved = done
-    progress("computing features", done, total)
-    for batch in compute.outputs(network.featurizer, sources.samples[done:], record.backbone):
-        features[done : done + len(batch)] = batch
-        done += len(batch)
-        if done - saved >= CHUNK or done == total:
-            run_folder.write_tensors(cache / f"{saved}.safetensors", {"features": features[saved:done]})
-            saved = done
-        progress("computing features", done, total)
-    return features
+def choose_penalty(examples: Examples, turns: Turns, balance: float, progress: Progress = silent) -> Choice:
+    """Take the lowest loss on left-out images at its best temperature, since export calibrates what is chosen."""
+    turn_of, scored = torch.tensor(turns.of), torch.tensor(turns.scored)
+    labels, features = examples.labels[scored], examples.features[: len(scored)]
+    if not len(labels):
+        return Choice(UNTUNED_PENALTY, [], torch.empty(0, int(examples.labels.max()) + 1), math.nan, math.nan)
+    regressions = [Regression(examples, turn_of != turn, balance) for turn in range(turns.count)]
+    weights = examples.labels.bincount() ** -float(balance)
+    choices: list[Choice] = []
+    for tried, penalty in enumerate(PENALTIES):
+        progress("fitting the head", tried, len(PENALTIES))
+        heads = [regression.fit(penalty) for regression in regressions]
+        logits = torch.stack([functional.linear(features, *head)[scored] for head in heads])
+        logits = logits[turn_of[scored], torch.arange(len(labels))]
+        loss = functional.cross_entropy(logits / fit_temperature(logits.numpy(), labels.numpy()), labels, weights)
+        choices.append(Choice(penalty, heads, logits, loss.item(), (logits.argmax(1) == labels).float().mean().item()))
+        best = min(choices, key=lambda choice: choice.loss)
+        if tried - PENALTIES.index(best.penalty) >= PATIENCE:
+            break
+    progress("fitting the head", len(PENALTIES), len(PENALTIES))
+    return best

@@ -17,22 +17,25 @@ from torch import nn
 from t3a.atomic import replacing
 from t3a.data.labelled import Sample
 from t3a.errors import InputError
+from t3a.media.box import Box
 from t3a_training.algorithms import ALGORITHMS
 from t3a_training.backbones import Backbone, Network, blank_featurizer
 from t3a_training.config import Config, Options
+from t3a_training.left_out import Turns
 from t3a_training.scores import Score
 from t3a_training.sources import Sources
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 RECORD, SPLIT, METRICS = "run.json", "split.jsonl", "metrics.jsonl"
 BEST, LAST, RESUME = "best.safetensors", "last.safetensors", "resume.safetensors"
+LEFT_OUT = "left_out.safetensors"
 FEATURES = "features"  # a folder, while a frozen backbone's features are computed
 
 
 class Record(BaseModel):
-    """run.json, written once. Its version stands for the whole folder."""
+    """run.json, which changes only if a second look is dropped. Its version stands for the whole folder."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -47,7 +50,7 @@ class Record(BaseModel):
 
     def network(self, featurizer: nn.Module | None = None) -> Network:
         """The run's network, untrained. Without a featurizer it is blank, for stored weights to be loaded into."""
-        featurizer = blank_featurizer(self.backbone) if featurizer is None else featurizer
+        featurizer = self.backbone.around(blank_featurizer(self.backbone) if featurizer is None else featurizer)
         return ALGORITHMS[self.config.algorithm].network_type(featurizer, self.backbone.features, len(self.classes))
 
 
@@ -64,7 +67,7 @@ class Run:
 
     @property
     def featurizer(self) -> nn.Module:
-        """Normalised float (n, 3, height, width) -> (n, features)."""
+        """Normalised float (n, 3, height, width) -> (n, features), or with two looks see `t3a.model.looking`."""
         return self.network.featurizer
 
     @property
@@ -149,13 +152,29 @@ def read_split(folder: Path) -> Sources:
     try:
         rows = [json.loads(line) for line in (folder / SPLIT).read_bytes().splitlines()]
         times = (row["time"] and datetime.fromisoformat(row["time"]) for row in rows)
+        all_boxes = (tuple(Box(*box) for box in row.get("boxes", ())) for row in rows)
         samples = tuple(
-            Sample(Path(row["path"]), row["label"], row["domain"], time, row["sequence"], row["position"])
-            for row, time in zip(rows, times, strict=True)
+            Sample(Path(row["path"]), row["label"], row["domain"], time, row["sequence"], row["position"], boxes)
+            for row, time, boxes in zip(rows, times, all_boxes, strict=True)
         )
         return Sources(samples, tuple(row["validation"] for row in rows))
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder / SPLIT, "repeat the run's `t3a train` command, which writes it again") from error
+
+
+def write_left_out(
+    folder: Path, features: torch.Tensor, turns: Turns, heads: Sequence[tuple[torch.Tensor, torch.Tensor]]
+) -> None:
+    """Each source image's features and turn, and the head that each turn fitted without its images."""
+    weights, biases = map(torch.stack, zip(*heads, strict=True))
+    tensors = {"features": features, "of": torch.tensor(turns.of), "weights": weights, "biases": biases}
+    write_tensors(folder / LEFT_OUT, tensors)
+
+
+def read_left_out(folder: Path) -> dict[str, np.ndarray] | None:
+    if not (folder / LEFT_OUT).exists():
+        return None
+    return {name: tensor.numpy() for name, tensor in read_tensors(folder / LEFT_OUT)[0].items()}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], notes: str = "") -> None:

@@ -1,6 +1,8 @@
 """How a network does on the source domains' validation images."""
 
 from collections import Counter
+from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
@@ -19,11 +21,15 @@ class Score(BaseModel):
     accuracy: float | None  # the mean over `domains`, which selects the best weights
     domains: dict[str, float]
     recall: dict[str, float]
+    left_out: bool = False  # these are of whole domains left out in turn, and not of the validation images
+    penalty: float | None = None  # of a frozen backbone's head
 
 
-def score(sources: Sources, logits: torch.Tensor, *, step: int, loss: float) -> Score:
-    """`logits` (n, classes) are those of `sources.validation`."""
-    samples = sources.validation
+def score(
+    sources: Sources, logits: torch.Tensor, *, step: int, loss: float, scored: Sequence[bool] | None = None
+) -> Score:
+    """`logits` (n, classes) are those of `sources.validation`, or of the samples that `scored` marks."""
+    samples = sources.validation if scored is None else list(compress(sources.samples, scored))
     right = (logits.argmax(1).numpy() == sources.labels(samples)).tolist()
     domains = _shares([sample.domain for sample in samples], right)
     return Score(

@@ -10,6 +10,8 @@ from functools import cached_property
 from t3a.data.labelled import Sample
 from t3a.data.splits import split_domain
 from t3a.errors import InputError
+from t3a.media.box import Box
+from t3a.model.manifest import usual_role
 from t3a.text.names import match, unknown
 from t3a_training.config import Options
 
@@ -74,15 +76,26 @@ def split_sources(samples: Sequence[Sample], options: Options) -> Sources:
     return Sources(tuple(samples[i] for i in kept), tuple(i in held_out for i in kept))
 
 
-def fingerprint(sources: Sources) -> str:
-    """Changes with the images' names, sizes, labels, domains or split, but not when their folder moves."""
+def is_empty(label: str) -> bool:
+    return usual_role(label) == "empty"
+
+
+def useful_boxes(sample: Sample) -> tuple[Box, ...]:
+    """Those that say where something is: neither a detector's mistake on an empty frame, nor the whole picture."""
+    boxes = tuple(box for box in sample.boxes if 0 < box.width * box.height < 1)
+    return () if boxes and is_empty(sample.label) else boxes
+
+
+def fingerprint(sources: Sources, *, boxes: bool) -> str:
+    """Changes with the images' names, sizes, labels, domains, split or `boxes`, but not when their folder moves."""
     digest = hashlib.sha256()
     for sample, out in zip(sources.samples, sources.held_out, strict=True):
         try:
             size = sample.path.stat().st_size
         except OSError:
             size = None
-        digest.update(json.dumps([sample.path.name, size, sample.label, sample.domain, out]).encode())
+        facts = [sample.path.name, size, sample.label, sample.domain, out, *(sample.boxes if boxes else ())]
+        digest.update(json.dumps(facts).encode())
     return digest.hexdigest()
 
 

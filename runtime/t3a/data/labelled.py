@@ -10,6 +10,7 @@ from pathlib import Path
 
 from t3a.data.camtrap_dp import package_of, read_camtrap_dp
 from t3a.data.coco import read_coco
+from t3a.data.detections import Detections
 from t3a.data.folders import read_folders
 from t3a.data.samples import Columns, Sample
 from t3a.data.spreadsheet import read_spreadsheet
@@ -19,7 +20,7 @@ from t3a.media.box import Box
 from t3a.media.capture import capture_time
 from t3a.text.names import commonest_spellings, likely_slips, listing, tidy
 
-__all__ = ["Columns", "Sample", "in_capture_order", "read_labelled"]
+__all__ = ["Columns", "Sample", "in_capture_order", "read_labelled", "with_detections"]
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +51,25 @@ def read_labelled(
     for field in ("label", "domain"):
         samples = _one_spelling(samples, field)
     return _with_own_times(_one_label_each(samples))
+
+
+def with_detections(samples: Sequence[Sample], path: Path) -> list[Sample]:
+    """Give the images that have no box those that MegaDetector found in them."""
+    found = Detections.read(path).match([sample.path for sample in samples])
+    boxes = {file: tuple(one.box for one in its.frames.get(None, ())) for file, its in found.items()}
+    if not any(boxes.values()):
+        raise InputError(
+            f"{path} has no box for any of DATA's images, such as {samples[0].path}; "
+            "expected MegaDetector's output for those images"
+        )
+    logger.info(
+        "%s names %d of %d images, and has boxes for %d",
+        path.name,
+        len(found),
+        len(samples),
+        sum(map(bool, boxes.values())),
+    )
+    return [replace(sample, boxes=sample.boxes or boxes.get(sample.path, ())) for sample in samples]
 
 
 def in_capture_order(samples: Sequence[Sample]) -> list[Sample]:

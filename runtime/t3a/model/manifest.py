@@ -8,11 +8,17 @@ from typing import Any
 from t3a.adjusters import Tuning
 from t3a.errors import ModelError
 from t3a.media.fit import INTERPOLATIONS, RESIZES, Fit
+from t3a.text.names import bare
 
 FORMAT = "t3a-model"
 FORMAT_VERSION = 2
 PRECISIONS = ("fp32", "fp16", "int8")
-ROLES = ("empty", "person", "vehicle")
+USUAL_NAMES = {
+    "empty": ("empty", "blank", "nothing", "none", "background", "ghost", "misfire", "false trigger", "no animal"),
+    "person": ("person", "people", "human", "humans", "homo sapiens", "pedestrian"),
+    "vehicle": ("vehicle", "vehicles", "car", "truck", "motorcycle", "motorbike", "atv"),
+}
+ROLES = tuple(USUAL_NAMES)
 
 MANIFEST = "manifest.json"
 HEAD = "head.npz"
@@ -20,6 +26,10 @@ PROBES = "probes.npz"
 SOURCE = "source.npz"
 
 REPAIR = "Copy the whole model folder again, or export it again with `t3a export`."
+
+
+def usual_role(label: str) -> str | None:
+    return next((role for role, usual in USUAL_NAMES.items() if bare(label) in map(bare, usual)), None)
 
 
 def graph_name(precision: str) -> str:

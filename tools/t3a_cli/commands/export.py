@@ -142,6 +142,9 @@ def _print(model: "Model") -> None:
         rows.append([precision, f"{size / 1e6:.1f}", f"{parity['images']:,}", f"{parity['mean_cosine']:.4f}"])
         rows[-1] += ["-" if share is None else f"{share:.1%}" for share in shares]
     print(table(rows, right=range(1, 7)), end="\n\n")
+    if model.looks == 2:
+        shares = (f"{variant.parity['box_overlap']:.1%} at {precision}" for precision, variant in variants.items())
+        print(f"The model looks twice. Its boxes overlap the original's by {', '.join(shares)}.")
     for precision, variant in variants.items():
         if variant.rejected:
             print(f"auto will not pick {precision}, because {variant.rejected}.")
@@ -151,7 +154,7 @@ def _print(model: "Model") -> None:
         print(f"int8 leaves the first {layers} layers in float, because this network is sensitive to their rounding.")
     supports = model.tuning.max_supports or "all"
     if model.tuning.calibrated:
-        print(f"T3A's supports for each class (M), chosen on source validation images: {supports}.")
+        print(f"T3A's supports for each class (M), chosen on source images held out: {supports}.")
     else:
         print(f"There are no source validation images, so the model is uncalibrated and M is {supports}.")
     if (threshold := model.tuning.blank_thresholds.get(DEFAULT_ADJUSTER)) is not None:

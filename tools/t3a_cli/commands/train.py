@@ -28,6 +28,11 @@ class BatchNorm(str, Enum):
 
 
 ALGORITHMS = "erm, irm, groupdro, mixup, mldg, coral, mmd, dann, cdann, mtl, sagnet, arm, vrex or rsc."
+BACKBONES = (
+    "The recipe accurate (the default) or fast, any timm model, or one of the paper's. With an option for fine-tuning, "
+    "such as --steps, the default is resnet18."
+)
+LOOKS = "2 finds the animal and looks again. By default a recipe does if DATA has boxes, or if it wins without them."
 
 
 def _recipe(text: str, *names: str) -> typer.models.OptionInfo:
@@ -40,7 +45,12 @@ def command(
     target: Annotated[
         str | None, typer.Option(metavar="DOMAIN", help="A domain to leave out. Without it, every domain trains.")
     ] = None,
-    backbone: Annotated[str, typer.Option(metavar="NAME", help="Any timm model, or one of the paper's.")] = "resnet18",
+    backbone: Annotated[str | None, typer.Option(metavar="NAME", help=BACKBONES)] = None,
+    looks: Annotated[int | None, typer.Option(metavar="1|2", help=LOOKS)] = None,
+    boxes: Annotated[
+        Path | None,
+        typer.Option(metavar="MEGADETECTOR.json", help="Learn where to look from a detector's boxes on DATA's images."),
+    ] = None,
     algorithm: Annotated[str, typer.Option(metavar="NAME", help=ALGORITHMS)] = "erm",
     steps: Annotated[
         int | None, typer.Option(help="By default, three passes over the images, within 150 to 5,001 steps.")
@@ -82,12 +92,13 @@ def command(
     """Train a classifier on labelled images."""
     from pydantic import ValidationError
 
-    from t3a.data.labelled import Columns, read_labelled
-    from t3a_training.config import Options
+    from t3a.data.labelled import Columns, read_labelled, with_detections
+    from t3a_training.config import Options, default_backbone
 
     try:
         options = Options(
-            backbone=backbone,
+            backbone="resnet18" if backbone is None else backbone,
+            looks=2 if boxes and looks is None else looks,
             pretrained=pretrained,
             algorithm=algorithm,
             protocol=protocol.value,
@@ -112,9 +123,16 @@ def command(
         raise typer.BadParameter(f"{fault['input']}{fault['msg'].removeprefix('Input')}", param_hint=flag) from None
     columns = Columns(file_column, label_column, domain_column, time_column, sequence_column)
     samples = read_labelled(sources, columns=columns, root=image_root)
+    if boxes:
+        samples = with_detections(samples, boxes)
 
+    from t3a_training.run_folder import read_record
     from t3a_training.trainer import train
 
+    if backbone is None:  # a run goes on as it began, whatever the default was then
+        begun = read_record(out)
+        kept = begun and begun.options.backbone == options.backbone
+        options = options if kept else options.model_copy(update={"backbone": default_backbone(options)})
     with show_progress() as progress:
         outcome = train(samples, out, options, device=device.value, progress=progress)
     _print(outcome, out)
@@ -130,14 +148,18 @@ def _setting(text: str) -> tuple[str, float]:
 
 def _print(outcome: "Outcome", out: Path) -> None:
     record, score = outcome.record, outcome.score
-    rows = [("class", "training", "validation", "recall")]
+    rows = [("class", "training", "left out" if score.left_out else "validation", "recall")]
     for name in record.classes:
         recall = f"{score.recall[name]:.1%}" if name in score.recall else "-"
         rows.append((name, f"{outcome.training[name]:,}", f"{outcome.validation[name]:,}", recall))
     print(table(rows, right=(1, 2, 3)), end="\n\n")
-    if score.accuracy is not None:
+    if score.left_out:
+        print(f"Accuracy on source domains left out in turn: {score.accuracy:.1%}, as a mean over them.")
+    elif score.accuracy is not None:
         step = "" if record.config.freeze_backbone else f", at step {score.step:,} of {record.config.steps:,}"
         print(f"Validation accuracy: {score.accuracy:.1%}, as a mean over the source domains{step}.")
+    if record.backbone.locator:
+        print("The model looks twice: at the whole picture, then at the part where it expects the subject.")
     if record.unreadable:
         print(f"Unreadable images skipped: {len(record.unreadable):,}.")
     print(f"The run is in {out}. `t3a export` turns it into a model for the device.")
