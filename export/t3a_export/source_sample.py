@@ -20,10 +20,7 @@ def source_sample(bench: Bench) -> Arrays | None:
     """The content of source.npz, in capture order. A frozen run has brought its features, and needs no images."""
     network, pictures = bench.network, bench.pictures
     if network.turns:
-        held_out = {sample for sample, out in zip(network.samples, network.held_out, strict=True) if out}
-        rows = _in_capture_order(network, capped_sample(network.samples, held_out))
-        validation = np.array(network.held_out)[rows] & (not network.turns.head_saw_all)
-        return _described(network, rows) | {"features": network.turns.features[rows], "validation": validation}
+        return stored_sample(network)
     if not pictures.samples:
         return None
     rest = bench.run("fp32", range(len(bench.reference), len(pictures.samples)), "computing source features")
@@ -32,6 +29,14 @@ def source_sample(bench: Bench) -> Arrays | None:
         "features": np.concatenate([bench.reference, rest])[order],
         "validation": order < pictures.validation,
     }
+
+
+def stored_sample(network: Network) -> Arrays:
+    assert network.turns
+    held_out = {sample for sample, out in zip(network.samples, network.held_out, strict=True) if out}
+    rows = _in_capture_order(network, capped_sample(network.samples, held_out))
+    validation = np.array(network.held_out)[rows] & (not network.turns.head_saw_all)
+    return _described(network, rows) | {"features": network.turns.features[rows], "validation": validation}
 
 
 def fit_head(network: Network, roles: dict[str, str], source: Arrays | None) -> tuple[Head, Tuning]:
