@@ -12,7 +12,7 @@ class Corrections:
         self._columns: dict[str, np.ndarray] = {
             "ids": np.zeros(0, np.int64),
             "labels": np.zeros(0, np.int64),
-            "given": np.zeros(0, np.int64),  # how many frames the camera had seen by then
+            "given": np.zeros(0, np.int64),  # how many frames the camera had learned from by then
             "directions": np.zeros((0, width), np.float32),
             "errors": np.zeros((0, classes), np.float32),  # the true class, less the head's probabilities
         }

@@ -16,15 +16,20 @@ def require(holds: bool | np.bool_, damage: str) -> None:
 
 
 def take(
-    arrays: Arrays, name: str, dtype: type, *shape: int | None, within: tuple[float, float] | None = None
+    arrays: Arrays,
+    name: str,
+    dtype: type,
+    *shape: int | None,
+    within: tuple[float, float] | None = None,
+    finite: bool = True,
 ) -> np.ndarray:
-    """Return a copy of a finite array of this type and shape, in which None stands for any length."""
+    """Return a copy of an array of this type and shape, in which None stands for any length."""
     require(name in arrays, f"{name} is missing")
     array = np.array(arrays[name])
     fits = array.ndim == len(shape) and all(size in (None, own) for size, own in zip(shape, array.shape, strict=True))
     expected = f"{np.dtype(dtype)} {shape}".replace("None", "n")
     require(fits and array.dtype == dtype, f"{name} is {array.dtype} {array.shape}; expected {expected}")
-    require(np.isfinite(array).all(), f"{name} holds NaN or infinity")
+    require(not finite or np.isfinite(array).all(), f"{name} holds NaN or infinity")
     if within is not None:
         low, high = within
         require(((array >= low) & (array <= high)).all(), f"{name} holds a value outside {low:g} to {high:g}")

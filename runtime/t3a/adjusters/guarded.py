@@ -1,133 +1,191 @@
-"""The default adjuster: T3A's supports as evidence beside the head, instead of in its place."""
+"""The default adjuster: the head keeps its say, and what a camera has seen is added to it as evidence."""
 
-import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from t3a.adjusters.base import Adjuster
+from t3a.adjusters.constants import Constants
 from t3a.adjusters.corrections import Corrections
-from t3a.adjusters.damage import Arrays, take
-from t3a.adjusters.gallery import Evidence, Gallery, Shift
+from t3a.adjusters.damage import Arrays
 from t3a.adjusters.head import Head
-from t3a.adjusters.rhythm import RECENT, Rhythm
+from t3a.adjusters.history import History
+from t3a.adjusters.migration import from_version_1
+from t3a.adjusters.products import product
 from t3a.adjusters.softmax import log_softmax, softmax
-from t3a.adjusters.space import ComparisonSpace, unit
+from t3a.adjusters.space import unit
+from t3a.adjusters.supports import Column, Supports
 
-SOFTENING = 1.25  # the head and the gallery judge the same feature, so their sum overstates both
-SMOOTHING = 0.1  # the share of an even class mix that is added to the recent one and to the source's
-# The recent class mix counts for less on a frame unlike the last, which may be a rare animal, than on a look-alike.
-MIX_WEIGHT_UNLIKE, MIX_WEIGHT_ALIKE = 0.8, 1.3
-CARRY = 0.5  # the weight of the last answer, for a frame that looks exactly like the last
-CORRECTION, CORRECTION_SHARPNESS = (
-    6.0,
-    2.0,
-)  # in logits, and per usual step: how a correction sways frames that resemble it
-OVERRULE, OVERRULE_SHARPNESS = 9.0, 8.0  # the odds by which it decides its own frame, and how fast they fall
-SIGHTING = 0.3  # what a correction adds to the recent class mix, at first
-_NEVER = 1e-300
+VOTED_CLASSES = 8  # a support keeps its votes for this many classes, so that its size does not grow with the head
+_TINY = 1e-30
+
+
+class Evidence(NamedTuple):
+    """One frame, weighed. Scores are (classes,), in units of the head's margin."""
+
+    logits: np.ndarray  # the head's, less their mean
+    margin: float
+    point: np.ndarray
+    direction: np.ndarray  # with the camera's shift removed
+    cosines: np.ndarray  # to each support
+    own: np.ndarray  # scores from the head and the templates
+    scores: np.ndarray  # with the neighbours and the class mix added
 
 
 class GuardedT3A(Adjuster):
     """T3A (Iwasawa and Matsuo, 2021), made safe for streams that are neither shuffled nor balanced.
 
-    The head always keeps its say, and T3A's templates are added to it as evidence (`Gallery`). Where frames come in
-    random order, the nearest supports vote too. Where they come in runs, as from a fixed camera, those would only share
-    a background, so the recent class mix and the last answer count instead (`Rhythm`). Repeated frames teach nothing.
-    `step` scores each row and then learns from it; `predict` takes each row alone, without the frames just before it.
-    Both return log-probabilities. docs/adaptation.md has the whole method.
+    Templates and supports do not replace the head, but are added to it, as are the camera's mix of classes and the
+    earlier frames of the same visit. No term learns from its own verdict, so a mistake cannot lock itself in.
+    `step` scores each row and then learns from it; `predict` takes each row alone, outside any visit.
+    Both return log-probabilities. docs/adaptation.md has the formula.
     """
 
     name = "guarded"
+    state_version = 2
     teachable = True
-
-    _space: ComparisonSpace
-    _empty: int | None
-    _rhythm: Rhythm
-    _gallery: Gallery
-    _corrections: Corrections
+    constants: ClassVar[Constants] = Constants()
 
     def __init__(self, head: Head, max_supports: int | None = None, *, temperature: float = 1.0) -> None:
         """`max_supports` is for each class. By default it is 100, or fewer where there are over 40 classes."""
         super().__init__(head, usual_supports(head) if max_supports is None else max_supports, temperature=temperature)
 
     def _start(self) -> None:
-        assert self.max_supports is not None
-        self._space = self.head.space
-        self._empty = self.head.empty if len(self.head.bias) > 1 else None
-        self._rhythm = Rhythm.start(self._space)
-        self._gallery = Gallery(self._space, self.max_supports)
-        self._corrections = Corrections(len(self.head.bias), self._space.width)
+        classes, width = len(self.head.bias), self.head.space.width
+        self._voted = min(classes, VOTED_CLASSES)
+        self._empty = self.head.empty if classes > 1 else None
+        ballot = {
+            "classes": Column(np.int64, (self._voted,), (0, classes - 1)),
+            "votes": Column(np.float32, (self._voted,), (0, 1)),
+        }
+        self._supports = Supports(classes, width, self.max_supports, ballot)
+        self._history = History.start(classes, width, 2 * self.constants.coherence)
+        self._corrections = Corrections(classes, width)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        before = copy.copy(self._rhythm), copy.copy(self._gallery.shift)
-        for record in before:
-            vars(record).update({name: copy.copy(value) for name, value in vars(record).items()})
+        before = self._history
         try:
-            with self._gallery.supports.all_or_nothing():
+            with self._supports.all_or_nothing():
                 yield
         except BaseException:
-            self._rhythm, self._gallery.shift = before
-            self._gallery.refresh()
+            self._history = before
             raise
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        for row, own, time, frame in zip(rows, logits, times.tolist(), ids.tolist(), strict=True):
-            point, logs = self._space.place(row), log_softmax(own)
-            direction, evidence = unit(point), self._gallery.consult(point, logs)
-            self._rhythm.answer, own[:] = self._answer(direction, logs, evidence, time)
-            new = self._rhythm.follow(point, direction, logs, time) and not evidence.duplicate
-            if new and self._gallery.learn(point, logs, evidence, frame):
-                self._rhythm.settled = 0
+        c = self.constants
+        for row, answer, time, frame in zip(rows, logits, times.tolist(), ids.tolist(), strict=True):
+            point, past, admitted = self.head.space.place(row), self._history, self._supports.admitted
+            step, pause = _distance(point, past.last), abs(time - past.time)
+            timely = 1.0 if math.isnan(pause) else math.exp(-pause / c.visit_seconds)
+            link = math.exp(-((step / self._usual_step) ** 2)) if math.isnan(pause) else timely
+            link *= min(1, max(0, past.coherence / c.coherence - 1))
+            start = max(past.visit_start, admitted - c.recent) if link > 0.5 else admitted
+            seen, visit = self._weigh(point, answer, start), link * c.visit_decay * past.visit
+            answer[:] = self._answer(seen, visit)
+            belief = softmax(c.belief_sharpness * seen.scores)
+            repeat = c.repeat * (self._usual_step if past.learned > 1 else c.least_step)
+            if step > repeat:
+                past = self._learn(seen, belief, frame, step, timely)
+            else:
+                belief *= step / repeat
+            self._history = past._replace(visit=visit + belief, visit_start=start, time=time)
         return logits
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         logits = self.head.logits(rows)
-        for row, own in zip(rows, logits, strict=True):
-            point, logs = self._space.place(row), log_softmax(own)
-            own[:] = self._answer(unit(point), logs, self._gallery.consult(point, logs), None)[1]
+        for row, answer in zip(rows, logits, strict=True):
+            seen = self._weigh(self.head.space.place(row), answer, self._supports.admitted)
+            answer[:] = self._answer(seen, np.zeros(len(answer)))
         return logits
 
-    def _answer(
-        self, direction: np.ndarray, logs: np.ndarray, evidence: Evidence, time: float | None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return log-probabilities to carry over, and to report. `time` is NaN if unknown, None for a frame alone."""
-        rhythm, taught, empty = self._rhythm, self._corrections, self._empty
-        coherence, maturity = rhythm.coherence, 0.0 if rhythm.stuck else self._gallery.weight
-        weight = maturity * (1 - coherence) * rhythm.variety(self._space.shares)
-        trust = weight + maturity * coherence
-        scores, recent = logs + trust * evidence.templates + weight * evidence.detail, rhythm.recent
+    @property
+    def _maturity(self) -> float:
+        return self._history.learned / (self._history.learned + self.constants.warm_up)
+
+    @property
+    def _usual_step(self) -> float:
+        return max(self._history.step, self.constants.least_step)
+
+    def _weigh(self, point: np.ndarray, logits: np.ndarray, visit_start: int) -> Evidence:
+        """Weigh a frame. Supports that arrived from `visit_start` on are of its own visit, and have no vote."""
+        c, space, past = self.constants, self.head.space, self._history
+        logits = np.subtract(logits, math.fsum(logits.tolist()) / len(logits), dtype=np.float64)
+        margin = space.margin or past.lead or float(logits.max())
+        margin = max(margin * (c.unaided + (1 - c.unaided) * space.trust), _TINY)
+        direction = unit(point - past.shift)
+        own = (logits - c.bias_weight * past.bias) / margin
+        own += c.template_weight * self._maturity * product(space.directions, direction)
+        cosines = product(self._supports.rows[: self._supports.used], direction)
+        scores = own + c.neighbour_weight * np.log1p(self._votes(cosines, visit_start))
+        scores += c.mix_weight * np.log1p(len(own) / c.warm_up * past.mix)
+        return Evidence(logits, margin, point, direction, cosines, own, scores)
+
+    def _votes(self, cosines: np.ndarray, visit_start: int) -> np.ndarray:
+        """Return the supports' votes, as if every class had all the supports: else the largest would take the rest."""
+        c, count, size = self.constants, len(cosines), len(self.head.bias)
+        classes, votes = self._supports.columns["classes"][:count].ravel(), self._supports.columns["votes"][:count]
+        nearness = np.exp(c.neighbour_sharpness * (cosines - c.neighbour_reach))
+        if visit_start < self._supports.admitted:
+            nearness *= self._supports.columns["arrivals"][:count] < visit_start
+        near = np.bincount(classes, (nearness[:, None] * votes).ravel(), size)
+        return near * (count + size * c.warm_up) / (np.bincount(classes, votes.ravel(), size) + c.warm_up)
+
+    def _answer(self, seen: Evidence, visit: np.ndarray) -> np.ndarray:
+        """Return log-probabilities, given the weighed beliefs about the visit's earlier frames."""
+        c, taught, scores = self.constants, self._corrections, seen.scores.copy()
+        if earlier := sum(visit.tolist()):
+            carried = c.visit_weight * np.log1p(len(visit) * visit)
+            scores += np.maximum(carried, carried.max() - c.visit_limit)
         if len(taught):
-            distances = rhythm.distance(taught["directions"], direction)
-            nearness = np.exp(-CORRECTION_SHARPNESS * distances)
-            scores += CORRECTION / (1 + nearness.sum()) * (nearness @ taught["errors"])
-            fresh = np.bincount(taught["labels"], np.exp((taught["given"] - rhythm.frames) / RECENT), len(logs))
-            recent = recent + SIGHTING * fresh / max(1, fresh.sum())
-        scores /= 1 + SOFTENING * trust
-        closeness = 0.0 if time is None else rhythm.closeness(direction, time)
-        if coherence and time is not None:
-            even = SMOOTHING / len(logs)
-            sway = coherence * (MIX_WEIGHT_UNLIKE + (MIX_WEIGHT_ALIKE - MIX_WEIGHT_UNLIKE) * closeness)
-            scores += sway * np.log((recent + even) / (self._space.shares + even))
-        # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
-        scores = log_softmax(scores) if empty is None else _with_empty(scores, empty, logs[empty])
-        if closeness:
-            scores = log_softmax(scores + CARRY * closeness * (rhythm.answer - scores))
-            if empty is not None and scores[empty] > logs[empty]:
-                scores = _with_empty(scores, empty, logs[empty])
-        if not weight and not len(taught):
-            return scores, scores
-        # The supports choose the class, but agree with one another too readily to say how sure it is.
-        doubts = np.exp(np.minimum(logs - logs.item(scores.argmax()), 0))
-        shares = (1 - weight / 2) * np.exp(scores) + weight / 2 / sum(doubts.tolist()) * doubts
-        if len(taught):
-            odds = np.bincount(taught["labels"], OVERRULE * np.exp(-OVERRULE_SHARPNESS * distances), len(logs))
-            shares = (shares + odds) / (1 + odds.sum())
-        return scores, np.log(shares + _NEVER)
+            distances = np.maximum(1 - product(taught["directions"], unit(seen.point)), 0) / self._usual_step
+            nearness = np.exp(-c.correction_sharpness * distances)
+            scores += c.correction_weight / (1 + nearness.sum()) * (nearness @ taught["errors"])
+        # The terms all judge much the same picture, so their plain sum would overstate them.
+        scores *= seen.margin / (1 + self._maturity) / (1 + c.visit_softening * earlier / (1 + earlier))
+        if self._empty is not None:
+            # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
+            scores[self._empty] += _log_odds(seen.logits, self._empty) - _log_odds(scores, self._empty)
+        if not len(taught):
+            return log_softmax(scores)
+        odds = np.bincount(taught["labels"], c.overrule_odds * np.exp(-c.overrule_sharpness * distances), len(scores))
+        return np.log((softmax(scores) + odds) / (1 + odds.sum()) + _TINY)
+
+    def _learn(self, seen: Evidence, belief: np.ndarray, frame: int, step: float, timely: float) -> History:
+        """Keep a frame as a support, and return the history with it. `timely` is 1 if it closely follows the last."""
+        c, space, past = self.constants, self.head.space, self._history
+        votes = softmax(c.vote_sharpness * seen.own)
+        classes = np.argsort(-votes, kind="stable")[: self._voted]
+        newest = -self._supports.admitted
+        self._supports.offer(int(classes[0]), seen.direction, newest, frame, classes, votes[classes])
+
+        learned, lead = past.learned + 1, float(seen.logits.max())
+        # Without statistics the source's middle is unknown, so there is nothing to start from.
+        rate = 1 / min(learned + (c.warm_up if space.margin else 0), c.horizon)
+        # A shift draws frames towards the middle, and shrinks the head's lead with them.
+        shown = (min(1, lead / seen.margin) * softmax(c.belief_sharpness * seen.own)).astype(np.float32)
+        coherence, pairs = past.coherence, past.pairs
+        if len(seen.cosines) > 1:
+            to_last = float(seen.direction.dot(unit(past.last - past.shift)))
+            excess = to_last - (float(seen.cosines.sum()) - to_last) / (len(seen.cosines) - 1)
+            pairs = min(pairs + timely, c.recent)
+            coherence += timely * (min(excess, 1) - coherence) / (pairs + c.warm_up)
+        return past._replace(
+            learned=learned,
+            shift=past.shift + rate * (seen.point - product(space.points.T, shown) - past.shift),
+            bias=past.bias + rate * (seen.logits - product(space.logits.T, shown) - past.bias)
+            if space.margin
+            else past.bias,
+            mix=(1 - 1 / c.horizon) * past.mix + belief,
+            lead=past.lead + (lead - past.lead) / (min(learned, c.horizon) if past.lead else 1),
+            step=past.step + (step - past.step) / min(past.learned, c.horizon) if past.learned else past.step,
+            coherence=coherence,
+            pairs=pairs,
+            last=seen.point,
+        )
 
     def _correct(self, frame: int, row: np.ndarray, label: int) -> None:
         logits, error = self.head.logits(row[None])[0], np.zeros(len(self.head.bias))
@@ -136,42 +194,27 @@ class GuardedT3A(Adjuster):
                 logits[self._empty] = -np.inf
             error -= softmax(logits)
             error[label] += 1
-        self._corrections.put(frame, label, self._rhythm.frames, unit(self._space.place(row)), error)
+        self._corrections.put(frame, label, self._history.learned, unit(self.head.space.place(row)), error)
 
     def withdraw(self, id: int) -> None:
         self._corrections.remove(id)
 
     def support_ids(self) -> list[list[int]]:
-        return [[frame for frame in frames if frame >= 0] for frames in self._gallery.supports.ids()]
+        return [[frame for frame in frames if frame >= 0] for frames in self._supports.ids()]
 
     def support_counts(self) -> list[int]:
-        return self._gallery.supports.counts.tolist()
-
-    def _records(self) -> dict[str, Rhythm | Shift]:
-        return {"rhythm": self._rhythm, "shift": self._gallery.shift}
+        return self._supports.counts.tolist()
 
     def _state(self) -> dict[str, np.ndarray]:
-        arrays = self._gallery.supports.state() | self._corrections.state()
-        for prefix, record in self._records().items():
-            for field in fields(record):
-                value = getattr(record, field.name)
-                arrays[f"{prefix}_{field.name}"] = np.asarray(value, np.int64 if field.type is int else None)
-        return arrays
+        return self._supports.state() | self._corrections.state() | self._history.state()
 
     def _restore(self, arrays: Arrays) -> None:
         self._start()
-        for prefix, record in self._records().items():
-            for field in fields(record):
-                name, like = f"{prefix}_{field.name}", np.asarray(getattr(record, field.name))
-                given = {name: np.nan_to_num(arrays[name])} if name == "rhythm_time" and name in arrays else arrays
-                take(
-                    given, name, like.dtype.type, *like.shape, within=(0, math.inf) if like.dtype == np.int64 else None
-                )
-                array = np.array(arrays[name])
-                setattr(record, field.name, array if array.ndim else array.item())
+        if arrays["version"] == 1:
+            arrays = from_version_1(arrays, self._history, self._voted)
+        self._history = self._history.restored(arrays)
         self._corrections.restore(arrays)
-        self._gallery.supports.restore(arrays)
-        self._gallery.refresh()
+        self._supports.restore(arrays)
 
 
 def usual_supports(head: Head) -> int:
@@ -179,9 +222,12 @@ def usual_supports(head: Head) -> int:
     return min(100, max(4, 4000 // len(head.bias)))
 
 
-def _with_empty(scores: np.ndarray, empty: int, log_empty: float) -> np.ndarray:
-    """Return log-probabilities that give the empty class `log_empty`, and share out the rest by `scores`."""
-    scores[empty] = -np.inf
-    logs = log_softmax(scores) + math.log(max(-math.expm1(log_empty), _NEVER))
-    logs[empty] = log_empty
-    return logs
+def _log_odds(logits: np.ndarray, label: int) -> float:
+    others = logits.copy()
+    others[label] = -np.inf
+    return logits[label] - np.logaddexp.reduce(others)
+
+
+def _distance(one: np.ndarray, other: np.ndarray) -> float:
+    lengths = math.sqrt(float(one.dot(one)) * float(other.dot(other)))
+    return min(2.0, max(0.0, 1 - float(one.dot(other)) / max(lengths, _TINY)))

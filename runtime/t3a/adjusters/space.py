@@ -12,8 +12,8 @@ class ComparisonSpace:
     points: np.ndarray  # float32 (classes, width): where the source's classes lie; zero without statistics
     directions: np.ndarray  # the same at unit length; without statistics, the head's weight rows
     logits: np.ndarray  # float32 (classes, classes): each class's typical logits, less their mean
-    shares: np.ndarray  # (classes,): how common each class was
     margin: float | None  # by how much a typical source frame's largest logit leads its mean logit
+    trust: float  # from 0 without statistics to 1 with many rows to each class
 
     def __init__(self, weight: np.ndarray, bias: np.ndarray, source: SourceStats | None) -> None:
         classes, width = weight.shape
@@ -22,14 +22,15 @@ class ComparisonSpace:
         if source is None:
             self._centre, self.points = np.zeros(self.width, np.float32), np.zeros_like(self.directions)
             self.logits = np.zeros((classes, classes), np.float32)
-            self.shares, self.margin = np.full(classes, 1 / classes), None
+            self.margin, self.trust = None, 0.0
             return
         seen = source.counts > 0
         self._centre = source.points[seen].mean(0)
         points, logits = source.points - self._centre, source.means @ weight.T + bias
         logits -= logits.mean(1, keepdims=True)
-        self.shares, self.margin = source.counts / source.counts.sum(), float(logits[seen].max(1).mean())
+        self.margin = float(logits[seen].max(1).mean())
         trust = (source.counts / (source.counts + WEIGHT_ROW_WORTH)).astype(np.float32)[:, None]
+        self.trust = float(trust.mean())
         reach = float(np.median(np.linalg.norm(points[seen], axis=1)))
         self.points = trust * points + (1 - trust) * reach * self.directions
         self.logits = trust * logits + (1 - trust) * self.margin * (np.eye(classes, dtype=np.float32) - 1 / classes)

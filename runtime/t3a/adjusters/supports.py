@@ -1,8 +1,9 @@
-"""T3A's support set: for each class, the M frames of which the head was surest."""
+"""T3A's support set: for each class, the M frames of the best rank."""
 
 import heapq
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +12,34 @@ from t3a.adjusters.damage import ROUNDING, Arrays, require, take, take_direction
 NO_FRAME = -1  # the id of a frame that was given none
 WEIGHT_ROW = -2  # the id of a support that is a row of the head
 
-# Per slot: its class, its rank (lower is better), when it was admitted, and its frame's id.
-_COLUMNS = {"labels": np.int64, "ranks": np.float64, "arrivals": np.int64, "ids": np.int64}
+
+class Column(NamedTuple):
+    """Something that is kept for each support."""
+
+    dtype: type
+    shape: tuple[int, ...] = ()
+    within: tuple[float, float] | None = None
 
 
 class Supports:
     """Slots are handed out as needed and then overwritten in place, so a step changes few bytes of the state."""
 
-    def __init__(self, classes: int, width: int, limit: int | None) -> None:
+    def __init__(self, classes: int, width: int, limit: int | None, extra: dict[str, Column] | None = None) -> None:
         self.limit = limit
+        self._layout = {
+            "labels": Column(np.int64, within=(0, classes - 1)),
+            "ranks": Column(np.float64),  # lower is better
+            "arrivals": Column(np.int64, within=(0, np.inf)),  # how many were admitted before it
+            "ids": Column(np.int64),
+        } | (extra or {})
         self.sums = np.zeros((classes, width))
         self.counts = np.zeros(classes, np.int64)
         self.admitted = 0
         self.used = 0
         self.rows: np.ndarray = np.zeros((0, width), np.float32)
-        self.columns: dict[str, np.ndarray] = {name: np.zeros(0, kind) for name, kind in _COLUMNS.items()}
+        self.columns: dict[str, np.ndarray] = {
+            name: np.zeros((0, *column.shape), column.dtype) for name, column in self._layout.items()
+        }
         # One heap to a class. Its top is the next to go: the worst rank, and of equals the newest.
         self._heaps: list[list[tuple[float, int, int]]] = [[] for _ in range(classes)]
         self._overwritten: list[tuple[np.ndarray, int, np.ndarray]] = []
@@ -45,7 +59,7 @@ class Supports:
         finally:
             self._overwritten = []
 
-    def offer(self, label: int, row: np.ndarray, rank: float, frame: int) -> bool:
+    def offer(self, label: int, row: np.ndarray, rank: float, frame: int, *extra: np.ndarray) -> bool:
         """Admit a row if its class has room or holds a worse one, and say whether it was admitted."""
         total, count = self.sums[label], self.counts[label] + 1
         if self.limit is not None:
@@ -60,7 +74,7 @@ class Supports:
             heapq.heappush(heap, (-rank, -self.admitted, slot))
             self._write(self.rows, slot, row)
             row = self.rows[slot]  # as rounded, so that taking it out later leaves nothing behind
-            for column, value in zip(self.columns.values(), (label, rank, self.admitted, frame), strict=True):
+            for column, value in zip(self.columns.values(), (label, rank, self.admitted, frame, *extra), strict=True):
                 self._write(column, slot, value)
         self._write(self.sums, label, total + row)
         self._write(self.counts, label, count)
@@ -75,8 +89,8 @@ class Supports:
         assert self.limit is not None
         if self.used == len(self.rows):
             extra = min(max(self.used // 2, 16), self.limit * len(self.counts) - self.used)
-            self.rows = np.pad(self.rows, ((0, extra), (0, 0)))
-            self.columns = {name: np.pad(column, (0, extra)) for name, column in self.columns.items()}
+            self.rows = _longer(self.rows, extra)
+            self.columns = {name: _longer(column, extra) for name, column in self.columns.items()}
         self.used += 1
         return self.used - 1
 
@@ -105,11 +119,11 @@ class Supports:
         require(
             len(self.rows) == self.used, f"support_counts add up to {self.used}, but there are {len(self.rows)} rows"
         )
-        ranges = {"labels": (0, classes - 1), "arrivals": (0, self.admitted - 1)}
         self.columns = {
-            name: take(arrays, f"support_{name}", kind, self.used, within=ranges.get(name))
-            for name, kind in _COLUMNS.items()
+            name: take(arrays, f"support_{name}", dtype, self.used, *shape, within=within)
+            for name, (dtype, shape, within) in self._layout.items()
         }
+        require((self.columns["arrivals"] < self.admitted).all(), "support_arrivals exceed support_admitted")
         if self.limit is None:
             require(self.admitted == self.counts.sum(), "support_counts do not add up to support_admitted")
             lengths = np.hypot.reduce(self.sums, axis=1)
@@ -133,3 +147,7 @@ class Supports:
         )
         for slot, (label, rank, arrival) in enumerate(entries):
             heapq.heappush(self._heaps[label], (-rank, -arrival, slot))
+
+
+def _longer(array: np.ndarray, extra: int) -> np.ndarray:
+    return np.concatenate([array, np.zeros((extra, *array.shape[1:]), array.dtype)])

@@ -51,10 +51,43 @@ class Fold:
     source_labels: np.ndarray
 
 
+def folds(request, name):
+    """Return a set's four folds: made up, or from real pictures. Cameras keep their order; domains have none."""
+    if name.startswith("synthetic"):
+        return [made_up_fold(seed, camera=name == "synthetic-camera") for seed in range(4)]
+    return recorded(request.getfixturevalue("test_data"), name)
+
+
+@cache
+def made_up_fold(seed, *, camera):
+    """Rectified features of seven classes, with a shift that misleads the head. Class 6 is a camera's empty class."""
+    rng, width = np.random.default_rng(seed), 96
+    means = 0.36 * rng.normal(size=(7, width))
+
+    def draw(labels, shift=0, visits=None):
+        noise = rng.normal(size=(len(labels), width))
+        noise = noise if visits is None else 0.7 * (noise + rng.normal(size=noise.shape)[visits])
+        return np.maximum(means[labels] + shift + noise + 0.5, 0).astype(np.float32)
+
+    source_labels = np.arange(700) % 7
+    source = draw(source_labels)
+    centres = np.array([source[source_labels == label].mean(0) for label in range(7)])
+    head = Head(
+        1.3 * centres, -0.65 * (centres**2).sum(1), SourceStats.fit(source, source_labels), 6 if camera else None
+    )
+    if camera:
+        visits = np.sort(rng.integers(90, size=420))
+        labels = rng.choice(7, 90, p=[*rng.dirichlet(np.full(6, 2)) * 0.75, 0.25])[visits]
+        features = draw(labels, 0.3 * rng.normal(size=width), visits)
+    else:
+        labels = rng.integers(7, size=1500)
+        features = draw(labels, 0.4 * rng.normal(size=width) + 0.6 * means[seed])
+    return Fold(head, features, labels, source, source_labels)
+
+
 @cache
 def recorded(test_data, name):
-    """Return a set's four folds. PACS is shuffled; the camera keeps its order."""
-    folds = []
+    found = []
     for path in sorted((test_data / "features" / name).glob("*.npz")):
         fold = np.load(path)
         source = fold["source_features"].astype(np.float32), fold["source_labels"]
@@ -62,6 +95,6 @@ def recorded(test_data, name):
         count = len(fold["labels"])
         order = np.arange(count) if fold["recorded"] else np.random.default_rng(1).permutation(count)
         head = Head(fold["weight"], fold["bias"], SourceStats.fit(*source), empty)
-        folds.append(Fold(head, head.rows(fold["features"][order]), fold["labels"][order], *source))
-    assert len(folds) == 4
-    return folds
+        found.append(Fold(head, head.rows(fold["features"][order]), fold["labels"][order], *source))
+    assert len(found) == 4
+    return found
