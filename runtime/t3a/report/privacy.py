@@ -4,10 +4,11 @@ import logging
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection
-from itertools import chain, islice, takewhile
+from itertools import islice
 
-from t3a.store import FrameRecord, Results, summaries, timeline
+from t3a.store import Results, summaries, timeline
 from t3a.store.events import rules_of
+from t3a.store.timeline import START
 from t3a.store.visits import CameraVisits, Visit, frames_of
 from t3a.text.times import seconds_of
 
@@ -44,21 +45,15 @@ def private_frames(results: Results, camera: str, labels: Collection[str]) -> se
 
 def may_show_person(results: Results, visit: Visit) -> bool:
     """Like `People`, for one visit and at a cost that does not grow with the camera: it looks only at those near."""
-    gap = rules_of(results.camera(visit.camera)).gap
-    start, end = sorted(map(seconds_of, (visit.start, visit.end)))
-    first, last = timeline.position_of(results, visit.first), timeline.position_of(results, visit.last)
-    assert first and last
-
-    def close(frame: FrameRecord) -> bool:
-        return frame.time is not None and start - gap <= seconds_of(frame.time) <= end + gap
-
-    sides = timeline.frames_before(results, visit.camera, first), timeline.frames_after(results, visit.camera, last)
-    frames = chain(frames_of(results, visit), *(islice(takewhile(close, side), NEAR) for side in sides))
-    labels: set[str | None] = set()
-    for frame in frames:
-        labels.update(
-            frame.labels, (frame.model_label, frame.source_label), (one.label for one in frame.subjects or ())
-        )
+    labels = set(visit.mentioned)
+    if {visit.first.time_source, visit.last.time_source} & {"file", "clock"}:  # others are a gap from their neighbours
+        gap = rules_of(results.camera(visit.camera)).gap
+        start, end = sorted(map(seconds_of, (visit.start, visit.end)))
+        for edge, beyond in ((visit.first, timeline.frames_before), (visit.last, timeline.frames_after)):
+            for frame in islice(beyond(results, visit.camera, timeline.position_of(results, edge) or START), NEAR):
+                if not (frame.time and start - gap <= seconds_of(frame.time) <= end + gap):
+                    break
+                labels.update(frame.mentioned)
     return any(label and results.model.role_of(label) == "person" for label in labels)
 
 

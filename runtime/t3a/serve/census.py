@@ -12,7 +12,7 @@ from t3a.serve.folder import Folder
 from t3a.store import Results, revisions
 from t3a.store.visits import CameraVisits, Visit, frames_of
 
-WAIT_SECONDS = 0.15
+WAIT_SECONDS = 0.1
 REST = 20  # times as long as a pass took, before new frames alone bring another
 
 

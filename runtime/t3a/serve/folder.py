@@ -12,10 +12,10 @@ from t3a.outputs.predictions import record_unedited
 from t3a.report.privacy import may_show_person
 from t3a.serve import shapes
 from t3a.store import FrameRecord, Results, migrations, revisions
-from t3a.store.visits import CameraVisits, Visit, find_visit, frames_of
+from t3a.store.visits import CameraVisits, Visit, find_visit
 from t3a.store.writer import Writer
 
-GIVE_WAY_SECONDS = 0.05  # at a time, so that a long job still gets on while requests never let up
+GIVE_WAY_SECONDS = 0.2  # at a time, so that a long job still gets on while requests never let up
 
 
 class NotFoundError(InputError):
@@ -103,7 +103,7 @@ class Folder:
         return not self.people and may_show_person(results, visit)
 
     def shown(self, results: Results, visit: Visit) -> shapes.Visit:
-        return shapes.Visit.of(visit, frames_of(results, visit), self.hides(results, visit))
+        return shapes.Visit.of(visit, self.hides(results, visit))
 
 
 def frame_of(results: Results, id: str) -> FrameRecord:

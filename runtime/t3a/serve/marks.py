@@ -81,11 +81,13 @@ def mark(folder: Folder, asked: Marks) -> Outcome:
         corrections, basis, stale = [], [], []
         for one in asked.marks:
             if one.visit is not None:
-                frames = list(frames_of(results, visit_of(results, one.visit)))
+                visit = visit_of(results, one.visit)
+                frames, version = list(frames_of(results, visit)), visit.version
             else:
                 frames = [frame_of(results, one.frame or "")]
+                version = shapes.version_of(frames[0])
             wanted = _corrections(results, one, frames, asked.new_species)
-            if one.version in (None, shapes.version_of(frames)):
+            if one.version in (None, version):
                 corrections += wanted
                 basis += frames
             elif not _in_place(wanted, frames):  # as they are when a mark is repeated because its answer was lost

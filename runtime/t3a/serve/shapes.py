@@ -1,8 +1,6 @@
 """The JSON that goes out. /openapi.json is made from it."""
 
 import hashlib
-import json
-from collections.abc import Iterable
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, Field
@@ -18,9 +16,9 @@ BOX = "x, y, width and height, as shares of the upright picture from its top lef
 VERSION = "Send it back as If-Match, and a change is refused if someone else has made one since."
 
 
-def version_of(frames: Iterable[FrameRecord]) -> str:
-    """From what reviewers have said, so it also changes when a visit gains frames, and comes back after an undo."""
-    return hashlib.sha256(json.dumps([Correction.on(frame) for frame in frames]).encode()).hexdigest()[:16]
+def version_of(frame: FrameRecord) -> str:
+    """From what reviewers have said, as a visit's is."""
+    return hashlib.sha256(repr(Correction.on(frame)).encode()).hexdigest()[:16]
 
 
 class Error(BaseModel):
@@ -117,7 +115,7 @@ class Frame(BaseModel):
                 "detections": None if frame.subjects is None else boxes,
                 "visit": visit and visit.id,
                 "visit_label": visit and visit.label_of(frame),
-                "version": version_of([frame]),
+                "version": version_of(frame),
             }
         )
 
@@ -149,7 +147,7 @@ class Visit(BaseModel):
     version: str = Field(description=VERSION)
 
     @classmethod
-    def of(cls, visit: visits.Visit, frames: Iterable[FrameRecord], hidden: bool) -> "Visit":
+    def of(cls, visit: visits.Visit, hidden: bool) -> "Visit":
         sightings = [
             Sighting(
                 label=one.label, count=one.count, frames=one.frames, best_id=one.best.id, confidence=one.confidence,
@@ -162,5 +160,5 @@ class Visit(BaseModel):
             id=visit.id, camera=visit.camera, start=visit.start.isoformat(), end=visit.end.isoformat(),
             dated=visit.dated, label=main.label, count=main.count, frames=visit.frames, best_id=main.best_id,
             confidence=main.confidence, reviewed=visit.reviewed, sightings=sightings, outvoted=list(visit.outvoted),
-            hidden=hidden, version=version_of(frames),
+            hidden=hidden, version=visit.version,
         )  # fmt: skip

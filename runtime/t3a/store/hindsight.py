@@ -4,12 +4,13 @@ A confirmed frame weighs what it weighed before, since it only says that the ans
 why confirming changes no count.
 """
 
+import hashlib
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
 from t3a.store.events import EventRules, Run
-from t3a.store.records import FrameRecord, ModelRecord
+from t3a.store.records import Correction, FrameRecord, ModelRecord
 
 SURE = 0.9  # the confidence at which a frame speaks for a second species
 LASTING = EventRules.lasting  # such frames in a row that it takes
@@ -37,6 +38,8 @@ class Hindsight(Run):
     def __init__(self, first: FrameRecord, model: ModelRecord) -> None:
         super().__init__(first)
         self.emptiness = 1.0  # the lowest P(empty) of the frames that nobody has reviewed
+        self.mentioned: set[str | None] = set()  # by the model, the plain head, a detector or a reviewer
+        self.words = hashlib.sha256()  # of its reviewers
         self._role_of = model.role_of
         self._odds: defaultdict[str, float] = defaultdict(float)  # probabilities, summed over the frames not empty
         self._showing: Counter[str] = Counter()
@@ -65,7 +68,10 @@ class Hindsight(Run):
             self._spans[label] = self._spans.get(label, (frame.time,))[0], frame.time
         if not frame.uncertain:
             self._certain.update(labels)
-        if not frame.correction:
+        self.mentioned.update(frame.mentioned)
+        if frame.correction:
+            self.words.update(repr(Correction.on(frame)).encode())
+        else:
             self._unreviewed += 1
             self.emptiness = min(self.emptiness, frame.empty_probability or 0.0)
         if empty:

@@ -184,6 +184,12 @@ class FrameRecord:
         return tuple(dict.fromkeys([self.label, *(self.named or (one.label for one in self.subjects or ()))]))
 
     @property
+    def mentioned(self) -> tuple[str | None, ...]:
+        """Every label that the model, the plain head, a detector or a reviewer has given it."""
+        boxed = [one.label for one in self.subjects or ()]
+        return self.model_label, self.source_label, self.correction, *self.named, *boxed
+
+    @property
     def animals(self) -> Counter[str]:
         """How many there are of each species, by a reviewer's count or else by a detector's boxes."""
         boxed = Counter(subject.label for subject in self.subjects or () if subject.role == "animal")

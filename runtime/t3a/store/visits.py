@@ -31,6 +31,8 @@ class Visit:
     emptiness: float  # the lowest P(empty) of the frames that nobody has reviewed
     outvoted: tuple[str, ...]  # labels that were confirmed on a frame, against the rest of the visit
     rows: int  # the frames that the store still has
+    mentioned: frozenset[str | None]  # every label that anyone has given any of them
+    version: str  # it changes with what reviewers have said and with its frames, and comes back after an undo
 
     @property
     def label(self) -> str:
@@ -132,7 +134,8 @@ class CameraVisits:
         assert first.time and last.time
         return Visit(
             f"v{first.id[1:]}{self._suffix}", self._camera, first.time, last.time, seen.frames, first, last,
-            sightings, seen.emptiness, seen.outvoted(sightings), rows,
+            sightings, seen.emptiness, seen.outvoted(sightings), rows, frozenset(seen.mentioned),
+            f"{seen.words.hexdigest()[:16]}.{rows}",
         )  # fmt: skip
 
 
