@@ -35,8 +35,15 @@ def stored_sample(network: Network) -> Arrays:
     assert network.turns
     held_out = {sample for sample, out in zip(network.samples, network.held_out, strict=True) if out}
     rows = _in_capture_order(network, capped_sample(network.samples, held_out))
-    validation = np.array(network.held_out)[rows] & (not network.turns.head_saw_all)
-    return _described(network, rows) | {"features": network.turns.features[rows], "validation": validation}
+    turns = network.turns
+    return _described(network, rows) | {
+        "features": turns.features[rows],
+        "validation": np.array(network.held_out)[rows] & (not turns.head_saw_all),
+        # With these, `t3a learn` can judge on source rows although the head itself has seen them all.
+        "turns": turns.of[rows],
+        "turn_weights": turns.weights,
+        "turn_biases": turns.biases,
+    }
 
 
 def fit_head(network: Network, roles: dict[str, str], source: Arrays | None) -> tuple[Head, Tuning]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,6 +22,10 @@ def checksum(path: Path) -> str:
         while block := file.read(1 << 20):
             digest.update(block)
     return digest.hexdigest()
+
+
+def _hashed(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _verified(folder: Path, manifest: Manifest, name: str) -> Path:
@@ -64,8 +68,19 @@ class Model:
     def id(self) -> str:
         """A hash of all that decides the model's answers, so a copy has the same id wherever it lies."""
         tuning = {name: value for name, value in asdict(self.tuning).items() if name != "blank_thresholds"}
-        content = [self.classes, asdict(self.manifest.preprocessing), tuning, self.manifest.checksums]
-        return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+        return _hashed([self.classes, asdict(self.manifest.preprocessing), tuning, self.manifest.checksums])
+
+    @cached_property
+    def featurizer_id(self) -> str:
+        """A hash of what turns a picture into features. The lesser precisions only round the most exact graph."""
+        manifest = self.manifest
+        exact = manifest.variants[min(manifest.variants, key=lambda name: (name != "fp32", name))]
+        steps = asdict(replace(manifest.preprocessing, oversample=1))  # which follows from int8's calibration
+        return _hashed([steps, manifest.cells, [manifest.checksums[name] for name in exact.files]])
+
+    def shares_featurizer(self, model_id: str, featurizer_id: str | None) -> bool:
+        """Say whether another model's features are this one's too. Results of format 1 know only their model's id."""
+        return featurizer_id == self.featurizer_id or model_id in (self.id, *self.manifest.ancestors)
 
     @property
     def classes(self) -> tuple[str, ...]:

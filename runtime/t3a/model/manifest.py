@@ -73,6 +73,7 @@ class Manifest:
     provenance: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
     cells: int = 0  # for which the graph says where to look again; 0 in a model of one look
+    ancestors: tuple[str, ...] = ()  # the ids of the models that `t3a learn` made this one from, the oldest first
 
     def to_json(self) -> str:
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
@@ -119,6 +120,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         provenance=dict(content["provenance"]),
         checksums=dict(content["checksums"]),
         cells=content.get("cells", 0),
+        ancestors=tuple(content.get("ancestors", ())),
     )
     _check(manifest)
     return manifest

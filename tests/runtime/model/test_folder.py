@@ -28,6 +28,20 @@ def test_id_follows_content_and_not_place(folder, tmp_path):
     assert Model.open(make_model(tmp_path / "other", seed=1)).id != model.id
 
 
+def test_the_featurizer_is_known_under_another_head(folder, tmp_path):
+    model = Model.open(folder)
+    sibling = Model.open(make_model(tmp_path / "sibling", ("hare", "stoat")))
+    assert sibling.id != model.id and model.shares_featurizer(sibling.id, sibling.featurizer_id)
+    for number, options in enumerate([{"seed": 1}, {"size": (32, 48)}, {"looks": 2}]):
+        other = Model.open(make_model(tmp_path / str(number), **options))
+        assert not model.shares_featurizer(other.id, other.featurizer_id)
+    assert model.shares_featurizer(model.id, None) and not model.shares_featurizer(sibling.id, None)
+    edit(folder, lambda manifest: manifest.update(ancestors=[sibling.id]))
+    assert Model.open(folder).shares_featurizer(sibling.id, None)
+    edit(folder, lambda manifest: manifest["preprocessing"].update(resize="cover"))
+    assert Model.open(folder).featurizer_id != model.featurizer_id
+
+
 def test_manifest_saved_by_a_windows_editor(folder):
     before = Model.open(folder).id
     path = folder / "manifest.json"
