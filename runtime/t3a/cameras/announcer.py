@@ -7,6 +7,7 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from t3a.cameras.best_frames import BestFrames
 from t3a.store import FrameRecord, Results
 from t3a.store.events import Event, EventRules, EventTracker
 from t3a.store.outbox import Outbox
@@ -29,11 +30,12 @@ class Announcer:
         wanted: frozenset[str],
         results: Results,
         outbox: Outbox,
+        best: BestFrames,
         *,
         snapshots: bool,
     ) -> None:
         self._camera, self._gap, self._wanted, self._outbox = camera, rules.gap, wanted, outbox
-        self._results, self._with_snapshots = results, snapshots
+        self._results, self._best, self._with_snapshots = results, best, snapshots
         self._tracker = EventTracker(rules, results.model.all_roles)
         self._snapshots: dict[str, bytes] = {}  # by frame id, of those that may yet be a best frame
         self._last_frame: float | None = time.monotonic()  # None once the listeners know that the event is over
@@ -52,6 +54,7 @@ class Announcer:
             self._first_seq = current.first.seq
             self._start(current)
         self._snapshots = {id: jpeg for id, jpeg in self._snapshots.items() if id in candidates}
+        self._best.narrow(self._camera, candidates)
         self._last_frame, self._over = time.monotonic(), None
         self._outbox.set_progress(self._camera, self._first_seq, self._started)
 
@@ -89,6 +92,7 @@ class Announcer:
             self._started = self._send("start", event)
 
     def _end(self, event: Event) -> None:
+        self._best.settle([frame.id for frame in event.telling(self._results.model)])
         if self._over != (event.id, event.frames):
             self._start(event)
             if self._started:

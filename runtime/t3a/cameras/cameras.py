@@ -17,13 +17,15 @@ import numpy as np
 from t3a.adjusters import Head
 from t3a.cameras import commands
 from t3a.cameras.announcer import Announcer
+from t3a.cameras.best_frames import BestFrames
 from t3a.cameras.camera import Answer
 from t3a.cameras.commands import Command
 from t3a.cameras.roster import Roster
 from t3a.cameras.upkeep import COMMIT_SECONDS, Upkeep
 from t3a.errors import InputError, StoreError
+from t3a.media.kept import Kept
 from t3a.observer import Observation
-from t3a.store import CameraRecord, ModelRecord, Results, command_queue, receipts
+from t3a.store import CameraRecord, ModelRecord, Results, command_queue, pictures, receipts
 from t3a.store.events import EventRules
 from t3a.store.outbox import Outbox
 from t3a.store.receipts import Receipt
@@ -65,6 +67,7 @@ class Cameras:
         self._saving: list[NewFrame] = []  # the rows of the commit under way
         self._writes: list[commands.Write] = []
         self._announcers: dict[str, Announcer] = {}
+        self._best = BestFrames()
         self._closed = False
         self._upkeep: Upkeep | None = None
         with ExitStack() as stack:
@@ -132,6 +135,14 @@ class Cameras:
                 self._announcers[name].add(row, snapshot)
             return answers
 
+    def keep(self, name: str, id: str, picture: Callable[[], Kept | None]) -> None:
+        """Offer a picture of the frame that a live camera has just had. It is made only if it may be needed."""
+        with self._memory():
+            wanted = self._best.wants(name, id)
+        if wanted and (kept := picture()):  # outside the lock, since it takes milliseconds
+            with self._memory():
+                self._best.hold(name, id, kept)
+
     def receipt(self, name: str, key: str) -> Receipt | None:
         """Find one of a camera's receipts, whether or not it has been committed yet."""
         assert self._results
@@ -150,7 +161,9 @@ class Cameras:
         """From now on, put messages in the outbox when this camera's events of these labels start and end."""
         if self._results and self.outbox:
             with self._memory():
-                self._announcers[name] = Announcer(name, rules, wanted, self._results, self.outbox, snapshots=snapshots)
+                self._announcers[name] = Announcer(
+                    name, rules, wanted, self._results, self.outbox, self._best, snapshots=snapshots
+                )
 
     def end_events(self, names: Collection[str], *, if_quiet: bool = False) -> None:
         with self._memory():
@@ -174,6 +187,7 @@ class Cameras:
                 commands.check(command, self._writer.results)
             with self._memory():
                 self._writes += commands.apply(command, self._roster, self._results)
+                self._best.settle({id for id, *_ in command.corrections})  # a reviewed frame is its event's best
                 if queued is not None:
                     self._writes.append(lambda writer: command_queue.remove(writer.results, queued))
             self.commit()
@@ -217,6 +231,7 @@ class Cameras:
                 if self._closed:
                     return
                 self._closed = True  # first, so that no frame is answered after the last commit
+                self._best.settle()
             with self._opened:
                 if self._writer:
                     self._commit(self._writer, early=False)
@@ -239,10 +254,12 @@ class Cameras:
             self._rows = deque(new for new in self._rows if new.record.camera not in names)
             writes, self._writes = self._writes, []
             roster.unsaved -= names
+            best = self._best.due(roster.unsaved)
         try:
-            if states or writes or news:
+            if states or writes or news or best:
                 with writer.transaction():
                     writer.add_frames(rows)
+                    pictures.save(writer.connection, best)
                     for camera, record, arrays in states:
                         writer.save_camera(record, arrays, camera.saved)
                     for write in writes:
@@ -261,6 +278,7 @@ class Cameras:
             raise
         with self._memory_lock:
             self._saving = []
+            self._best.saved(best)
             for camera, _, arrays in states:
                 camera.saved = arrays
             if outbox:

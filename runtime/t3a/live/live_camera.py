@@ -17,6 +17,7 @@ from t3a.live.sources.source import Shot
 from t3a.live.status import CameraStatus
 from t3a.media import Crop
 from t3a.media.decode import decode
+from t3a.media.kept import Kept, kept_of
 from t3a.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class LiveCamera:
 
     def classify(self, shot: Shot) -> None:
         status, file, began = self.status, None, time.monotonic()
+        kept: Callable[[], Kept | None]
         try:
             if shot.file:
                 if not (reading := shot.file()):
@@ -49,12 +51,13 @@ class LiveCamera:
                     raise FrameError(f"{reading.record.path}: {reading.record.error}")
                 file, (seen,) = reading
                 snapshot = partial(_snapshot_of_file, shot.frame, seen.thumbnail)
+                kept = partial(_kept_of_file, shot.frame, self._crop)
             else:
                 picture = self._observer.prepare(frame := shot.frame(), crop=self._crop)
                 if self._gate and not self._gate.passes(picture.pixels):
                     status.still += 1
                     return
-                began, snapshot = time.monotonic(), partial(_snapshot, frame)
+                began, snapshot, kept = time.monotonic(), partial(_snapshot, frame), partial(kept_of, frame, self._crop)
                 seen = self._observer.observe(picture, shot.time)
             status.inference.add(time.monotonic() - began)
         except FrameError as error:
@@ -65,8 +68,17 @@ class LiveCamera:
             return
         ((row, _),) = self._cameras.answer(self.name, [seen], self.config.min_confidence, file, snapshot=snapshot)
         status.lag.add(time.monotonic() - shot.decoded)
+        self._cameras.keep(self.name, row.id, kept)
         status.label, status.confidence = row.label, row.confidence or 0.0
         status.classified += 1
+
+
+def _kept_of_file(read: Callable[[], np.ndarray | bytes], crop: Crop | None) -> Kept | None:
+    """A drop folder is cleared out, and its names are used again."""
+    try:
+        return kept_of(read(), crop)
+    except (OSError, FrameError):
+        return None
 
 
 def _snapshot_of_file(read: Callable[[], np.ndarray | bytes], thumbnail: bytes) -> bytes:

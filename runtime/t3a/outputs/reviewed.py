@@ -16,7 +16,7 @@ from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import camera_names
 from t3a.outputs.target import writing_table
 from t3a.progress import Progress, silent
-from t3a.store import FrameRecord, Results, summaries
+from t3a.store import FrameRecord, Results, pictures, summaries
 from t3a.store.visits import CameraVisits
 from t3a.text.times import CAPTURE_TIMES
 
@@ -52,8 +52,9 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
                         add((path.relative_to(draft).as_posix(), frame.label, name, time, visit.id if visit else None))
     if counts["thumbnail"]:
         logger.warning(
-            "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream. "
-            "For full pictures, mount the cards or use `t3a run` on their new folder, and write the data again.",
+            "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream, "
+            "of which `t3a watch` keeps each event's best frame alone. For full pictures of files, "
+            "mount the cards or use `t3a run` on their new folder, and write the data again.",
             f"{counts['thumbnail']:,}",
         )
     if counts["lost"]:
@@ -77,10 +78,11 @@ def _pictures(results: Results, frames: Sequence[FrameRecord], folder: Path) -> 
     for frame in frames:
         path, kind = paths[frame.number], "whole"
         if not path.exists():
-            thumbnail = results.thumbnail(frame.id)
-            kind = "thumbnail" if thumbnail else "lost"
-            if thumbnail:
-                path.write_bytes(thumbnail)
+            kept = pictures.find(results, frame.id)
+            jpeg = kept.jpeg if kept else results.thumbnail(frame.id)
+            kind = "whole" if kept else "thumbnail" if jpeg else "lost"
+            if jpeg:
+                path.write_bytes(jpeg)
         yield frame, path, kind
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from t3a.store.reader import Results
-from t3a.store.records import CameraRecord, FrameRecord, stable_id
+from t3a.store.records import CameraRecord, FrameRecord, ModelRecord, stable_id
 from t3a.text.times import seconds_of
 
 EMPTY_WEIGHT = 0.2  # an animal names a burst that it was in only briefly, yet one stray frame does not name a long run
@@ -31,6 +31,13 @@ class Event:
     last: FrameRecord  # its frames are the camera's classified ones from `first.seq` to `last.seq`
     best: FrameRecord  # the surest frame with its label; a reviewed one, if there is one
     others: tuple[FrameRecord, ...] = ()  # the like for each other label among its frames
+
+    def telling(self, model: ModelRecord) -> list[FrameRecord]:
+        """Its best frame and, where an animal passed in an empty event, the frame that labels its visit."""
+        animals = [frame for frame in self.others if model.role_of(frame.label or "") == "animal"]
+        if animals and model.role_of(self.label) == "empty":
+            return [self.best, max(animals, key=lambda frame: frame.confidence or 0.0)]
+        return [self.best]
 
 
 class Run:

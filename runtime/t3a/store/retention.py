@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from t3a.errors import StoreError
-from t3a.store import database, summaries
+from t3a.store import database, pictures, summaries
 from t3a.store.events import Event, EventTracker, rules_of
 from t3a.store.reader import Results
 from t3a.store.timeline import thinned_until
@@ -20,7 +20,7 @@ from t3a.store.writer import Writer
 log = logging.getLogger(__name__)
 
 START, UNTIL = 0.95, 0.9  # shares of the room at which trimming starts and ends
-SPARED = 0.25  # the share for the newest frames, and for waiting snapshots, that goes only after old rows have
+SPARED = 0.25  # the share for each of the newest frames, pictures and waiting snapshots, which goes only after old rows
 SNAPSHOT_BYTES = 50_000
 MAX_LOG = 16 << 20  # bytes set aside for SQLite's write-ahead log
 PAGE = 4096
@@ -92,6 +92,7 @@ class Retention:
             yield from self._oldest_first(self._stripped_until, self._strip, before)
             yield from self._oldest_first(partial(thinned_until, self._results), self._thin, before)
             yield from self._writer.files.forget_cleared(self._chunk)
+            yield from pictures.drop(self._results, reviewed=False, keep=SPARED * self._room)
         for camera in self._results.cameras():
             self._strip_unfinished(camera.name)
             yield
@@ -99,6 +100,8 @@ class Retention:
         yield from self._oldest_first(lambda camera: 0, self._forget, float("inf"))
         yield from self._writer.files.forget_cleared(self._chunk)
         yield from self._drop_snapshots(keep=0)
+        for reviewed in (False, True):
+            yield from pictures.drop(self._results, reviewed=reviewed)
         for which in ("WHERE frame NOT IN (SELECT frame FROM corrections)", ""):
             query = f"DELETE FROM media WHERE frame IN (SELECT frame FROM media {which} ORDER BY frame LIMIT ?)"
             while self._execute(query, (self._chunk,)).rowcount:
@@ -188,12 +191,7 @@ class Retention:
         return events[-1].last.seq + 1
 
     def _telling(self, events: list[Event]) -> list[int]:
-        """Each event's best frame and, where an animal passed in an empty one, the frame that labels its visit."""
-        role_of, kept = self._results.model.role_of, [event.best.seq for event in events]
-        for event in (event for event in events if role_of(event.label) == "empty"):
-            if animals := [frame for frame in event.others if role_of(frame.label or "") == "animal"]:
-                kept.append(max(animals, key=lambda frame: frame.confidence or 0.0).seq)
-        return kept
+        return [frame.seq for event in events for frame in event.telling(self._results.model)]
 
     def _first_person(self, event: Event) -> int | None:
         """The report hides an event's pictures if any frame may show a person, so one such row must stay."""

@@ -69,3 +69,12 @@ CREATE INDEX receipts_by_token ON receipts (token);
 CREATE TRIGGER receipt_removed AFTER DELETE ON frames BEGIN
     DELETE FROM receipts WHERE frame = old.key;
 END;
+
+CREATE TABLE pictures (             -- of live events' best frames, which have no original
+    frame INTEGER PRIMARY KEY,
+    crop TEXT,                      -- the margins that the model did not see, in per cent
+    jpeg BLOB NOT NULL              -- the whole frame
+);
+CREATE TRIGGER picture_removed AFTER DELETE ON frames BEGIN
+    DELETE FROM pictures WHERE frame = old.key;
+END;
