@@ -12,7 +12,15 @@ from t3a.media.walk import natural
 from t3a.store.reader import Results
 from t3a.text.names import fold
 
-OF_A_CAMERA = ("files", "frames", "states", "announced", "stripped", "thinned_events")  # tables with that column
+OF_A_CAMERA = (
+    "files",
+    "frames",
+    "states",
+    "announced",
+    "stripped",
+    "thinned_events",
+    "faults",
+)  # tables with that column
 LISTED = "IN (SELECT value FROM json_each(?))"
 
 

@@ -78,3 +78,12 @@ CREATE TABLE pictures (             -- of live events' best frames, which have n
 CREATE TRIGGER picture_removed AFTER DELETE ON frames BEGIN
     DELETE FROM pictures WHERE frame = old.key;
 END;
+
+CREATE TABLE faults (               -- of a camera's view
+    camera TEXT NOT NULL,
+    kind TEXT NOT NULL,             -- moved, blocked, fogged or dark
+    since TEXT NOT NULL,            -- ISO 8601, as the camera's clock read
+    seq INTEGER NOT NULL,           -- of the first frame that showed it
+    until TEXT,                     -- NULL while it lasts
+    PRIMARY KEY (camera, kind, since, seq)
+) WITHOUT ROWID;
