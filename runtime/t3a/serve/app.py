@@ -47,7 +47,7 @@ def make_app(access: Access, vitals: Vitals, site: Site | None) -> ASGIApp:
     # The pages that FastAPI offers for its schema load their scripts from another host.
     app = FastAPI(title="t3a", version=version("t3a"), docs_url=None, redoc_url=None, redirect_slashes=False)
     registry = CollectorRegistry()
-    registry.register(vitals)  # type: ignore[arg-type]
+    registry.register(vitals)
     ProcessCollector(registry=registry)
 
     # Both run on asyncio's own threads, so that they are answered while FastAPI's are all taken.

@@ -62,7 +62,8 @@ class Intake:
                     )
                 return earlier.answer, False
             record = self._cameras.record(camera)
-            seen = self._observer.observe(picture, time, crop=Crop.parse(record and record.settings.get("crop")))
+            crop = Crop.parse(record.settings.get("crop")) if record else None
+            seen = self._observer.observe(picture, time, crop=crop)
             if record is None:  # only now, so that a picture that is refused leaves no camera behind
                 self._cameras.open(camera, None, crop=None)
 

@@ -52,7 +52,7 @@ class Prediction(BaseModel):
 
     @classmethod
     def of(cls, seen: stream.Prediction) -> "Prediction":
-        return cls(**{name: getattr(seen, name) for name in cls.model_fields} | {"time": seen.time.isoformat()})
+        return cls.model_validate(vars(seen) | {"time": seen.time.isoformat()})
 
 
 class Camera(BaseModel):
