@@ -8,14 +8,14 @@ from typing import Any
 from t3a.adjusters import Tuning
 from t3a.errors import ModelError
 from t3a.media.fit import INTERPOLATIONS, RESIZES, Fit
-from t3a.text.names import bare
+from t3a.text.names import PERSON_NAMES, bare
 
 FORMAT = "t3a-model"
 FORMAT_VERSION = 2
 PRECISIONS = ("fp32", "fp16", "int8")
 USUAL_NAMES = {
     "empty": ("empty", "blank", "nothing", "none", "background", "ghost", "misfire", "false trigger", "no animal"),
-    "person": ("person", "people", "human", "humans", "homo sapiens", "pedestrian"),
+    "person": PERSON_NAMES,
     "vehicle": ("vehicle", "vehicles", "car", "truck", "motorcycle", "motorbike", "atv"),
 }
 ROLES = tuple(USUAL_NAMES)

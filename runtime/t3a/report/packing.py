@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from t3a.report.selection import Gallery, Selection
 from t3a.report.tally import Tally
-from t3a.store import FrameRecord, Results, summaries
+from t3a.store import FrameRecord, Results, revisions, summaries
 from t3a.text.times import CAPTURE_TIMES
 
 MAX_ERRORS = 1000  # rows to a camera
@@ -92,6 +92,8 @@ def pack_galleries(results: Results, camera: str, selection: Selection, labels: 
             frame = results.frame_at(camera, wish)
             assert frame is not None
             entry = _frame(frame, results.thumbnail(frame.id) or b"", labels)
+            if revision := revisions.of_frame(results, frame.id):
+                entry["revision"] = revision
             cost += len(as_json(entry)) + 1
         if cost > budget:
             break

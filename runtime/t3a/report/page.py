@@ -1,7 +1,5 @@
 """Writes the report: counts for every camera, and then as many pictures as the page has room for."""
 
-import base64
-import hashlib
 import math
 import os
 from collections.abc import Mapping, Sequence
@@ -9,25 +7,23 @@ from datetime import datetime
 from itertools import takewhile
 from pathlib import Path
 
-import jinja2
 from markupsafe import Markup
 
 from t3a.errors import InputError
 from t3a.outputs.effort import Effort
 from t3a.outputs.target import writing
 from t3a.progress import Progress, silent
-from t3a.report.packing import as_json, pack_galleries, pack_tally
+from t3a.report.document import REPORT, template_of
+from t3a.report.packing import pack_galleries, pack_tally
 from t3a.report.privacy import warn_if_blind
 from t3a.report.selection import select
 from t3a.report.tally import Tally, tally_camera
 from t3a.store import Results, summaries
+from t3a.store.records import ModelRecord
 
 PAGE_BYTES = 23_000_000
 SMALLEST_PICTURE = 1000  # bytes on the page, which bounds how many are worth ranking
 LATEST_CORRECTIONS = 20_000  # listed in the page, so that a browser can retire the marks that have been applied
-
-ASSETS = Path(__file__).with_name("assets")
-SCRIPTS = ("basics.js", "marks.js", "charts.js", "review.js", "galleries.js", "views.js")
 
 
 def write_report(
@@ -59,17 +55,17 @@ def write_report(
 
         model = results.model
         labels = _labels(results, tallies)
-        roles = {label: model.role_of(label) for label in labels}
-        private = set() if people else {label for label, role in roles.items() if role == "person"}
-        blind = not people and warn_if_blind(results)
-
-        context = _context(results, tallies, labels, roles, effort) | {"people": people, "blind": blind}
-        context["all_cameras"] = len(results.cameras())
-        environment = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(ASSETS), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-        )
-        environment.filters["thousands"] = "{:,}".format
-        template = environment.get_template("report.html")
+        private = set() if people else {*model.people, *filter(model.may_be_person, summaries.new_species(results))}
+        context = {
+            "title": results.folder.resolve().name,
+            "model": model,
+            "written": datetime.now().strftime("%Y-%m-%d %H:%M"),
+            "rows": [(tally, _seen(tally, model)) for tally in tallies],
+            "people": people,
+            "blind": not people and warn_if_blind(results),
+            "all_cameras": len(results.cameras()),
+        }
+        template = template_of(REPORT, _charts(results, tallies, labels, effort) | _for_marks(results, labels))
         budget = PAGE_BYTES - len(template.render(context, galleries=[""] * len(tallies)).encode())
         galleries = _galleries(results, tallies, labels, private, budget, progress)
 
@@ -78,17 +74,11 @@ def write_report(
     return path
 
 
-def review_page(title: str) -> str:
-    """Return the page that `t3a serve` shows."""
-    return Markup('<!doctype html><title>{}</title><a href="openapi.json">The API</a>').format(title)
-
-
 def chart_data(results: Results, *, deployments: Path | None, gap: float | None) -> dict[str, object]:
-    """Return what that page draws its charts from."""
+    """Return what the served page draws its charts from."""
     effort = Effort(results, deployments)
     tallies = [tally_camera(results, record, effort, gap) for record in results.cameras()]
-    labels = _labels(results, tallies)
-    return {"labels": list(labels), "cameras": [pack_tally(tally, labels) for tally in tallies]}
+    return _charts(results, tallies, _labels(results, tallies), effort)
 
 
 def _labels(results: Results, tallies: list[Tally]) -> dict[str, int]:
@@ -119,41 +109,28 @@ def _galleries(
     return packed
 
 
-def _context(
-    results: Results, tallies: list[Tally], labels: Mapping[str, int], roles: Mapping[str, str], effort: Effort
-) -> dict[str, object]:
-    folder = results.folder.resolve()
-    corrections = summaries.latest_corrections(results, LATEST_CORRECTIONS)
-    data = {
-        "store": summaries.folder_id(results),  # browsers let all local files share one storage
-        "folder": folder.name,
-        "revision": corrections[0][2] if corrections else 0,
-        "corrections": corrections,
+def _charts(results: Results, tallies: list[Tally], labels: Mapping[str, int], effort: Effort) -> dict[str, object]:
+    return {
         "labels": list(labels),
-        "classes": len(list(takewhile(results.model.labels.__contains__, labels))),
-        "empty": [labels[label] for label, role in roles.items() if role == "empty"],
+        "empty": [place for label, place in labels.items() if results.model.role_of(label) == "empty"],
         "cameras": [pack_tally(tally, labels) for tally in tallies],
         "idleDays": round(sum(map(effort.days, effort.deployments.keys() - {one.camera.name for one in tallies})), 3),
         "guessedDays": effort.guessed,
     }
-    style = (ASSETS / "report.css").read_text(encoding="utf-8")
-    script = "\n".join((ASSETS / name).read_text(encoding="utf-8") for name in SCRIPTS)
+
+
+def _for_marks(results: Results, labels: Mapping[str, int]) -> dict[str, object]:
+    corrections = summaries.latest_corrections(results, LATEST_CORRECTIONS)
     return {
-        "title": folder.name,
-        "model": results.model,
-        "written": datetime.now().strftime("%Y-%m-%d %H:%M"),
-        "rows": [(tally, _seen(tally, roles)) for tally in tallies],
-        "data": as_json(data),
-        "style": Markup(style),
-        "script": Markup(script),
-        "policy": f"default-src 'none'; img-src data:; style-src {_digest(style)}; script-src {_digest(script)}",
+        "store": summaries.folder_id(results),  # browsers let all local files share one storage
+        "folder": results.folder.resolve().name,
+        "revision": corrections[0][2] if corrections else 0,
+        "corrections": corrections,
+        "classes": len(list(takewhile(results.model.labels.__contains__, labels))),
     }
 
 
-def _seen(tally: Tally, roles: Mapping[str, str]) -> list[tuple[str, int]]:
+def _seen(tally: Tally, model: ModelRecord) -> list[tuple[str, int]]:
     """Return the sightings of each class but the empty one, the commonest first."""
-    return [(label, one.sightings) for label, one in tally.classes.items() if one.sightings and roles[label] != "empty"]
-
-
-def _digest(text: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+    seen = ((label, one.sightings) for label, one in tally.classes.items())
+    return [(label, sightings) for label, sightings in seen if sightings and model.role_of(label) != "empty"]

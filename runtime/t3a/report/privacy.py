@@ -54,13 +54,13 @@ def may_show_person(results: Results, visit: Visit) -> bool:
                 if not (frame.time and start - gap <= seconds_of(frame.time) <= end + gap):
                     break
                 labels.update(frame.mentioned)
-    return any(label and results.model.role_of(label) == "person" for label in labels)
+    return any(label and results.model.may_be_person(label) for label in labels)
 
 
 def warn_if_blind(results: Results) -> bool:
     """Return whether people may have gone unseen, for want of a class or a detector."""
     model = results.model
-    blind = "person" not in map(model.role_of, model.classes) and summaries.has_frames(results, detected=False)
+    blind = not any(map(model.may_be_person, model.classes)) and summaries.has_frames(results, detected=False)
     if blind:
         log.warning("the model has no class for people, so only those that a reviewer marked can be left out")
     return blind

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from t3a.adjusters import Tuning
 from t3a.media.box import Box
 from t3a.media.paths import on_disk
-from t3a.text.names import ROLE_WORDS, bare
+from t3a.text.names import ROLE_WORDS, bare, mentions_person
 from t3a.text.times import shifted
 
 
@@ -34,6 +34,10 @@ class ModelRecord:
         """Return "empty", "person", "vehicle" or "animal". A detector or a reviewer may add one of the first three."""
         return self.roles.get(label, "animal") if label in self.classes else ROLE_WORDS.get(bare(label), "animal")
 
+    def may_be_person(self, label: str) -> bool:
+        """For privacy, which goes by the name too: a class may have been exported without its role."""
+        return self.role_of(label) == "person" or mentions_person(label)
+
     def label_of(self, role: str) -> str:
         """Return the class that means empty, person or vehicle or, if the model has none, that word."""
         return next((name for name in self.classes if self.roles.get(name) == role), role)
@@ -47,6 +51,10 @@ class ModelRecord:
     def labels(self) -> tuple[str, ...]:
         """All that a frame can be answered with: the classes, and then a detector's labels."""
         return tuple(dict.fromkeys([*self.classes, *self.all_roles]))
+
+    @cached_property
+    def people(self) -> tuple[str, ...]:
+        return tuple(filter(self.may_be_person, self.labels))
 
     @cached_property
     def animal_classes(self) -> list[int]:

@@ -195,7 +195,7 @@ class Retention:
 
     def _first_person(self, event: Event) -> int | None:
         """The report hides an event's pictures if any frame may show a person, so one such row must stay."""
-        people = json.dumps([name for name, role in self._results.model.all_roles.items() if role == "person"])
+        people = json.dumps(self._results.model.people)
         query = f"""SELECT min(seq) FROM frames, json_each(?) AS person
             WHERE camera = ? AND seq BETWEEN ? AND ?
             AND (person.value IN (label, source_label) OR {summaries.BOXED_PERSON})"""

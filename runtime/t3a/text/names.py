@@ -11,7 +11,20 @@ from t3a.errors import InputError
 
 MAX_NAME = 200  # characters in the name of a camera, a snapshot or a new species
 UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-ROLE_WORDS = {"empty": "empty", "blank": "empty", "person": "person", "human": "person", "vehicle": "vehicle"}
+PERSON_NAMES = (
+    "person", "persons", "people", "peoples", "human", "humans", "homo sapiens", "pedestrian", "pedestrians", "hiker",
+    "hikers", "cyclist", "cyclists", "man", "men", "woman", "women", "child", "children", "personen", "mensch",
+    "menschen", "personne", "personnes", "humain", "humains", "persona", "personas", "persone", "humano", "humanos",
+    "pessoa", "pessoas", "persoon", "mens", "mensen",
+)  # fmt: skip
+ROLE_WORDS = {
+    "empty": "empty",
+    "blank": "empty",
+    **{name.replace(" ", ""): "person" for name in PERSON_NAMES},
+    "vehicle": "vehicle",
+}
+# What our own tables, R or pandas read as a missing value.
+NO_LABELS = frozenset({"NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NaN", "nan", "-NaN", "-nan", "NULL", "null", "None"})
 SHORT = 5  # up to this length, real words differ by one letter: horse and house, moose and mouse
 LONGEST = 64  # longer names are not searched for slips
 
@@ -29,6 +42,13 @@ def fold(name: str) -> str:
 def bare(name: str) -> str:
     """Fold, and drop spaces and punctuation too: `File name` and `file_name` are one header."""
     return "".join(letter for letter in fold(name) if unicodedata.category(letter)[0] in "LNM")
+
+
+def mentions_person(label: str) -> bool:
+    """Whether any of its words means a person, as in "Human (staff)", "people_on_foot" and "PersonOnHorse"."""
+    text = fold(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label))
+    words = re.findall(r"[^\W\d_]+", re.sub(r"\b(?:non|no|not)[\W_]?(?:human|person|people)", "", text))
+    return any(word == "sapiens" or ROLE_WORDS.get(word) == "person" for word in (bare(label), *words))
 
 
 def match(name: str, known: Iterable[str]) -> str | None:
@@ -109,6 +129,8 @@ def checked_label(label: str, classes: Sequence[str], new_species: bool) -> str:
     """Return the class that a typed label means or, if it may be a new species, the label itself."""
     if found := match(checked_name("label", label), classes):
         return found
+    if label.strip() in NO_LABELS:
+        raise InputError(f"tables read {label!r} as a missing value, so it cannot be a label. Try 'unknown'.")
     if not new_species:
         raise InputError(f"{unknown('class', label, classes)} To record a new species, use the new-species option.")
     return label.strip()

@@ -23,18 +23,30 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a report in a new tab of this test's browser profile. Any script error or request fails the test."""
+    """Open a report, or a server's address, in a new tab of this test's browser profile.
+
+    A script error, a breach of the page's policy or a request to anywhere else fails the test.
+    """
     contexts, faults = [], []
 
-    def open_tab(path, **options):
+    def open_tab(page, **options):
+        address = page if isinstance(page, str) else page.as_uri()
         if not contexts:
             # West of Greenwich, where a date read in the browser's own zone would slip back a day.
-            contexts.append(browser.new_context(offline=True, timezone_id="America/Denver", **options))
+            offline = address.startswith("file:")
+            contexts.append(browser.new_context(offline=offline, timezone_id="America/Denver", **options))
+            contexts[0].clock.install()  # it runs, but a test can put it forward
+        own = (address.partition("#")[0], "file:", "data:", "blob:")
+
+        def hear(message):
+            if message.type == "error" and not message.text.startswith("Failed to load resource"):
+                faults.append(message.text)
+
         tab = contexts[0].new_page()
         tab.on("pageerror", faults.append)
-        tab.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        tab.on("request", lambda request: request.url.startswith(("file:", "data:", "blob:")) or faults.append(request))
-        tab.goto(path.as_uri())
+        tab.on("console", hear)
+        tab.on("request", lambda request: request.url.startswith(own) or faults.append(request))
+        tab.goto(address)
         return tab
 
     yield open_tab

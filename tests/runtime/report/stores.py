@@ -69,7 +69,9 @@ def make_store(folder, cameras, classes=CLASSES):
                     answers = (shot.label, shot.confidence, shot.plain or shot.label, 0.6) if shot.label else ()
                     frame = FrameRecord(shot.id, camera, seq, model.id, time, shot.source, *answers, file=file)
                     row = features[classes.index(shot.label)] if shot.label else None
-                    writer.add_frames([NewFrame(frame, row if shot.pictured else None, shot.thumbnail)])
+                    writer.add_frames(
+                        [NewFrame(frame, row, shot.thumbnail) if shot.pictured else NewFrame(frame, None, b"")]
+                    )
                     if shot.label:
                         adjuster.step([row], ids=[seq])
                     if shot.correction:

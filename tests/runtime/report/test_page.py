@@ -50,6 +50,7 @@ def test_galleries_hold_the_right_frames_with_corrections_applied(tmp_path):
         {"label": "deer", "plain": "person"},
         {"label": "deer", "correction": "person"},
         {"label": "deer", "correction": "Human"},
+        {"label": "deer", "correction": "People"},
         {"label": "person", "correction": "deer"},
     ],
 )
@@ -65,6 +66,14 @@ def test_no_picture_of_a_burst_with_a_person_is_in_the_file(tmp_path, person, so
     assert not any(shot.is_in(page) for shot in burst)
     assert all(shot.is_in(page) for shot in others)
     assert data_of(page)["cameras"] == counts
+
+
+@pytest.mark.parametrize("name", ["People", "persons", "HUMANS", "Homo_sapiens", "person on horse", "HumanStaff"])
+def test_people_are_left_out_by_any_spelling_and_without_a_role(tmp_path, name, caplog):
+    shots = [Shot(name, 0), Shot("deer", 900, correction=f"{name} (2)"), Shot("non-human primate", 1800)]
+    page = write_report(make_store(tmp_path, {"gate": shots}, ("deer", name, "non-human primate")), people=False)
+    assert [shot.is_in(page) for shot in shots] == [False, False, True]
+    assert "no class for people" not in caplog.text
 
 
 def test_the_part_of_a_burst_where_a_person_went_unrecognised_is_left_out_too(tmp_path):
@@ -105,7 +114,7 @@ def test_the_page_fills_its_limit_and_shares_it_fairly(tmp_path, monkeypatch, se
 
 
 def test_a_selection_takes_each_sighting_before_a_second_frame_of_any(tmp_path, monkeypatch):
-    monkeypatch.setattr(page_module, "PAGE_BYTES", 150_000)
+    monkeypatch.setattr(page_module, "PAGE_BYTES", 180_000)
     long_burst = [Shot("deer", at / 10, confidence=0.8) for at in range(200)]
     singles = [Shot("deer", 3600 * hour, confidence=0.99) for hour in range(1, 9)]
     page = write_report(make_store(tmp_path, {"gate": long_burst + singles}))

@@ -10,9 +10,9 @@ from tests.runtime.report.stores import Shot, hourly, make_store
 
 
 def bars(tab, label, kind):
-    """The titles of the bars that have any height."""
+    """The numbers that a chart lists."""
     row = tab.locator(".sighting", has=tab.get_by_role("heading", name=label, exact=True))
-    return row.locator(f".{kind} .bars span:has(i)").evaluate_all("bars => bars.map(bar => bar.title)")
+    return row.locator(f".{kind} li").all_text_contents()
 
 
 def test_sightings_are_charted_by_day_and_hour_for_all_cameras_and_for_each(tmp_path, visit):
@@ -29,6 +29,11 @@ def test_sightings_are_charted_by_day_and_hour_for_all_cameras_and_for_each(tmp_
     assert bars(tab, "deer", "time") == ["1 May 2024: 2", "3 May 2024: 1"]
     assert bars(tab, "deer", "hours") == ["06:00: 2", "23:00: 1"]
     assert bars(tab, "fox", "hours") == ["08:00: 1"]
+    hours = tab.locator(".hours").first
+    hours.locator(".bars span").nth(6).click()
+    assert hours.locator("output").inner_text() == "06:00: 2"
+    tab.keyboard.press("ArrowRight")
+    assert hours.locator("output").inner_text() == "07:00: 0"
     assert "UTC+02:00" in tab.inner_text("#sightings")
 
     tab.get_by_role("link", name="north/pond 1").click()
@@ -81,7 +86,7 @@ def test_times_that_would_mislead_are_explained_and_not_charted(tmp_path, visit)
 
 
 def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr(page_module, "PAGE_BYTES", 250_000)
+    monkeypatch.setattr(page_module, "PAGE_BYTES", 290_000)
     classes = ("deer", "fox", "person", *(f"bird {number}" for number in range(997)))
     shots = hourly(*["deer"] * 100, "fox", "fox", "fox", "person", "person", *classes[3:23])
     shots[100].pictured = False

@@ -38,7 +38,7 @@ def command(
         Path | None, typer.Option(metavar="FOLDER", help="The folder that the CSV's paths start from.")
     ] = None,
     overrule: Annotated[
-        bool, typer.Option("--overrule", help="Let a frames CSV replace corrections that may be later than it.")
+        bool, typer.Option("--overrule", help="Let a CSV replace corrections that may be later than it.")
     ] = False,
 ) -> None:
     """Correct or confirm labels. Each teaches its camera from then on; the model's own answer stays on record."""

@@ -1,7 +1,7 @@
 // The page's data, and the few ways in which everything on it is built. These files are joined into one module.
 
 const $ = (id) => document.getElementById(id);
-const report = JSON.parse($("data").textContent);
+const report = JSON.parse($("data").textContent); // the served page fills most of it in as its charts arrive
 
 // Children become text nodes, never markup, so no name needs escaping.
 function el(tag, properties, ...children) {
@@ -14,15 +14,55 @@ const numbers = new Intl.NumberFormat("en");
 const number = (n) => numbers.format(n);
 const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 const percent = (share) => `${Math.round(100 * share)}%`;
+const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const fold = (text) => text.normalize("NFKC").toLowerCase().replace(/[^\p{L}\p{N}\p{M}]/gu, "") || text.trim();
 const isEmpty = (label) => report.empty.includes(label);
 const hint = (...children) => el("p", { className: "hint" }, ...children);
 const note = (...children) => el("p", { className: "note" }, ...children);
-const pictureOf = (frame) => `data:image/jpeg;base64,${frame.jpeg}`;
+const button = (text, onclick, properties) => el("button", { type: "button", onclick, ...properties }, text);
+const section = (id, title, ...children) => el("section", { id }, el("h2", {}, title), ...children);
+const fill = (node, ...children) => node.replaceChildren(...children.flat().filter(Boolean));
+const announce = () => dispatchEvent(new Event("marks")); // whatever shows a mark draws itself again
 
-// A camera's pictures are parsed when they are wanted, so a thousand cameras open as quickly as one.
-const galleriesOf = (camera) => JSON.parse($(`galleries-${report.cameras.indexOf(camera)}`).textContent);
+// Holds marks back while there is something new to look at, and says so on the controls with these ids.
+function gate(...ids) {
+  let timer = null;
+  const set = (shut) => ids.forEach((id) => ($(id).ariaDisabled = shut));
+  return {
+    isOpen: () => $(ids[0]).ariaDisabled === "false",
+    shut(milliseconds) {
+      clearTimeout(timer);
+      set(true);
+      if (milliseconds !== undefined) timer = setTimeout(set, milliseconds, false);
+    },
+  };
+}
+
+// A mark has a key of its own in the browser's storage, so that two tabs do not overwrite each other's.
+function keep(key, value) {
+  try {
+    if (value) localStorage.setItem(key, JSON.stringify(value));
+    else localStorage.removeItem(key);
+  } catch {
+    $("unkept").hidden = false; // storage is blocked or full, and the marks live in this page alone
+  }
+}
+
+function kept(prefix) {
+  try {
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(prefix));
+    return keys.sort().map((key) => [key.slice(prefix.length), JSON.parse(localStorage.getItem(key))]);
+  } catch {
+    return [];
+  }
+}
+
+function saveFile(blob, name) {
+  const href = URL.createObjectURL(blob);
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
 
 // Renders the first items into `list`, and returns the button that renders more.
 function paged(list, items, render, first, step) {

@@ -1,4 +1,4 @@
-// Visits by class, each with its own bars over time and by hour of day.
+// The totals, and the visits by class, each with its own bars over time and by hour of day.
 
 const DAY = 86400000;
 const MAX_BARS = 100;
@@ -65,22 +65,35 @@ function timeAxis(classes) {
   return { unit, bins, gaps: spans.slice(1).map((span, at) => [spans[at][1], span[0]]) };
 }
 
+// A touch, the pointer or the arrow keys read out one bar, and "Numbers" lists them all.
 function chart(kind, caption, bars, ticks) {
   const peak = Math.max(0, ...bars.map((bar) => bar?.value ?? 0));
+  const words = (bar) => (bar ? `${bar.title}: ${number(bar.value)}` : "More than a year without frames");
   const columns = bars.map((bar) => {
-    if (!bar) return el("span", { className: "gap", title: "More than a year without frames" });
-    const column = el("span", { title: `${bar.title}: ${number(bar.value)}` });
-    if (bar.value) column.appendChild(el("i")).style.height = `${(100 * bar.value) / peak}%`;
+    const column = el("span", { className: bar ? "" : "gap" });
+    if (bar?.value) column.appendChild(el("i")).style.height = `${(100 * bar.value) / peak}%`;
     return column;
   });
-  const highest = bars.find((bar) => bar?.value === peak);
-  const ariaLabel = peak ? `${caption}, highest at ${highest.title} with ${number(peak)}` : `${caption}: none`;
+  const reading = el("output", {}, `peak ${number(peak)}`);
+  const plot = el("div", { className: "bars", role: "img", ariaLabel: caption, tabIndex: 0 }, columns);
+  let at = -1;
+  function read(place) {
+    columns[at]?.classList.remove("read");
+    at = Math.max(0, Math.min(place, bars.length - 1));
+    columns[at].classList.add("read");
+    reading.textContent = words(bars[at]);
+  }
+  plot.onpointerdown = plot.onpointermove = ({ clientX }) =>
+    read(columns.findLastIndex((column) => column.getBoundingClientRect().left <= clientX));
+  plot.onkeydown = ({ key }) => /^Arrow(Left|Right)$/.test(key) && read(at + (key === "ArrowLeft" ? -1 : 1));
+  const values = bars.filter((bar) => bar?.value).map((bar) => el("li", {}, words(bar)));
   return el(
     "figure",
     { className: `chart ${kind}` },
-    el("figcaption", {}, el("span", {}, caption), el("span", {}, `peak ${number(peak)}`)),
-    el("div", { className: "bars", role: "img", ariaLabel }, columns),
+    el("figcaption", {}, el("span", {}, caption), reading),
+    plot,
     el("div", { className: "ticks" }, ticks.map((tick) => el("span", {}, tick))),
+    peak > 0 && el("details", {}, el("summary", {}, "Numbers"), el("ul", {}, values)),
   );
 }
 
@@ -145,15 +158,15 @@ function sightingsChart(cameras, classes, coverOf, overview) {
   const axis = timeAxis(classes);
   const most = Math.max(1, ...classes.filter(({ label }) => !isEmpty(label)).map((entry) => entry.sightings));
   function row(entry) {
-    const cover = coverOf(entry);
+    const cover = coverOf?.(entry);
     const empty = isEmpty(entry.label);
     const share = el("i");
     share.style.width = `${(100 * entry.sightings) / most}%`;
     const where = cameras.length > 1 ? ` · ${count(entry.cameras.length, "camera")}` : "";
     return el(
       "div",
-      { className: `sighting${empty ? " empty" : ""}${axis ? "" : " undated"}` },
-      cover ? el("img", { className: "cover", src: pictureOf(cover), alt: "" }) : el("span", { className: "cover" }),
+      { className: `sighting${empty ? " empty" : ""}${axis ? "" : " undated"}${coverOf ? "" : " uncovered"}` },
+      coverOf && el(cover ? "img" : "span", { className: "cover", src: cover, alt: "" }),
       el(
         "div",
         { className: "tally" },
@@ -168,4 +181,36 @@ function sightingsChart(cameras, classes, coverOf, overview) {
   }
   const notes = [...effortNotes(cameras, classes, days), ...timeNotes(cameras, axis)];
   return [...notes, el("div", { className: "panel" }, byClass(classes, row))];
+}
+
+function sightingsSection(cameras, classes, coverOf) {
+  if (!classes.length) return section("sightings", "Visits", hint("No frame has been classified yet."));
+  const about = hint("A visit is one stay at a camera, counted once for each species in it. Each chart has its own scale.");
+  const overview = cameras.length === report.cameras.length;
+  return section("sightings", "Visits", about, sightingsChart(cameras, classes, coverOf, overview));
+}
+
+function summary(title, cameras, classes, detail) {
+  const total = (name) => sum(cameras, (camera) => camera[name]);
+  const seen = classes.filter((entry) => !isEmpty(entry.label) && entry.sightings);
+  const days = cameras.flatMap((camera) => (camera.first ? [camera.first, camera.last] : [])).sort();
+  const dates = [...new Set([days[0], days.at(-1)])].filter(Boolean).map((day) => dayName(Date.parse(day) / DAY));
+  const figure = (value, one, many = one) =>
+    el("div", {}, el("b", {}, number(value)), el("span", {}, value === 1 ? one : many));
+  return [
+    el("h1", {}, title),
+    el("p", { className: "subtitle" }, [dates.join(" to "), detail].filter(Boolean).join(" · ")),
+    el(
+      "div",
+      { className: "figures" },
+      figure(sum(seen, (entry) => entry.sightings), "visit", "visits"),
+      figure(seen.length, "class seen", "classes seen"),
+      figure(total("frames"), "frame", "frames"),
+      figure(total("changed"), "changed by adaptation"),
+      figure(total("reviewed"), "frame reviewed", "frames reviewed"),
+      figure(total("errors"), "error", "errors"),
+    ),
+    total("removed") > 0 &&
+      note(`Retention has removed ${count(total("removed"), "older frame")}, which the frame counts leave out.`),
+  ];
 }

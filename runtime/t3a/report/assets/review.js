@@ -1,176 +1,231 @@
-// The panel in which the selected picture is relabelled, by keyboard or by touch.
+// Reviewing one item after another, by keyboard or by touch. The items are a source's: the served page's visits
+// (visits.js) or the report's pictures (galleries.js). A source has:
+//   noun, keyed, labels(), isEmpty(label), progress(), canUndo()
+//   whole                        whether an item has several frames, species and counts
+//   view(item)                   {title, animals: [[label, count]], reviewed, state, best, note}
+//   frames(item)                 a promise of what stage.js and drawFrame show
+//   neighbour(item, step), following(item)      the item beside it and the next unreviewed one, or promises of them
+//   mark(item, animals, frame), undo()          no animals withdraws; undo returns the item
+//   moved(item), closed(item)
 
-const KEYED = 9; // labels that have a digit
-const cardFrames = new WeakMap();
-let reviewed = null; // the camera on show
-let shortcuts = []; // its labels in the order of their digits, which stays put so that fingers can learn it
-let choices = [];
-let selected = null;
+// An item takes no mark until its picture has been on the screen this long, so a key pressed twice marks only one.
+const GLANCE = 350; // milliseconds
+const AFTER_TYPING = 900; // where a second Enter is a habit
+const FLIP = 300; // for each frame, when stills are played
 
-function beginReview(camera, classes) {
-  select(null);
-  reviewed = camera;
-  undoable.length = 0;
-  const common = [...classes].sort((a, b) => b.frames - a.frames).map((entry) => entry.label);
-  const labels = [...new Set([...common, ...report.labels.keys()])].slice(0, KEYED);
-  shortcuts = labels.sort((a, b) => a - b).map((label) => report.labels[label]);
+const looking = gate("confirm", "choices");
+let review = null; // {source, item, frames, at, shown, leaving, mode, labels, counted, flipping}
+
+const say = (text) => ($("status").textContent = text);
+const spoken = (animals) => animals.map(([label, n]) => (n ? `${label} × ${number(n)}` : label)).join(" + ");
+const labelsOf = (animals) => animals.map(([label]) => label);
+const shownAnimals = () => review.source.view(review.item).animals;
+const frameOnShow = () => review.frames[review.at];
+
+function openReview(source, item) {
+  if (!$("review").open) $("review").showModal();
+  $("review").classList.toggle("whole", Boolean(source.whole));
+  $("review").prepend($("alerts"));
+  say("");
+  showItem(source, item, GLANCE);
 }
 
-function select(card) {
-  selected?.classList.remove("selected");
-  selected = card;
-  $("review").hidden = !card;
-  $("typed").value = "";
-  $("status").textContent = "";
-  if (card) {
-    card.classList.add("selected");
-    showSelected();
-  }
-  // The panel covers the foot of the window, so the page must be able to scroll clear of it.
-  document.documentElement.style.setProperty("--panel", `${$("review").offsetHeight}px`);
-  card?.focus({ preventScroll: true });
-  card?.scrollIntoView({ block: "nearest" });
+function closeReview() {
+  if (!review) return;
+  $("review").focus(); // which saves a count that is being typed
+  const { source, item } = review;
+  stopPlaying();
+  clearStage();
+  review = null;
+  $("review").close();
+  document.querySelector(".bar").after($("alerts"));
+  source.closed(item);
 }
 
-function showSelected() {
-  const frame = cardFrames.get(selected);
-  const guess = ([label, probability]) => `${report.labels[label]} ${percent(probability)}`;
-  const line = (term, text) => el("p", {}, el("span", {}, `${term}: `), text);
-  $("large").src = pictureOf(frame);
-  $("about").replaceChildren(
-    el("h3", {}, labelOf(frame), " ", el("small", {}, stateOf(frame))),
-    line("Model", [frame.model, ...frame.others.filter(([, share]) => share >= 0.01)].map(guess).join(", ")),
-    line("Without adaptation", guess(frame.plain)),
-    el("p", {}, frame.time ?? "No capture time"),
-    el("p", { className: "file" }, frame.file || frame.id, frame.number !== null && `, frame ${frame.number}`),
-  );
-  $("withdraw").disabled = reviewOf(frame) === null;
-  $("undo").disabled = !undoable.length;
-  showChoices();
+async function showItem(source, item, glance) {
+  $("review").focus();
+  if (review) stopPlaying();
+  const mine = (review = { source, item, frames: [], at: 0, mode: null });
+  looking.shut();
+  resetPicker();
+  clearStage();
+  fill($("animals"));
+  draw();
+  $("review").scrollTop = 0;
+  source.moved?.(item);
+  const frames = await source.frames(item);
+  if (review !== mine) return;
+  mine.frames = frames;
+  await goToFrame(frames.findIndex(({ id }) => id === source.view(item).best));
+  mine.shown = true;
+  if (review === mine) looking.shut(glance);
 }
 
-function stateOf(frame) {
-  if (!marks.has(frame.id)) return frame.correction === null ? "" : "reviewed";
-  if (reviewOf(frame) === null) return "withdrawn";
-  return reviewOf(frame) === report.labels[frame.model[0]] ? "confirmed" : "relabelled";
+function goToFrame(at) {
+  review.at = Math.max(0, Math.min(at, review.frames.length - 1));
+  const shown = showFrame(frameOnShow());
+  const next = review.frames[review.at + 1];
+  if (next?.picture) loaded(next.picture).catch(() => {});
+  draw();
+  const [strip, chosen] = [$("strip"), $("strip").children[review.at]];
+  if (chosen) strip.scrollLeft = chosen.offsetLeft - (strip.clientWidth - chosen.offsetWidth) / 2;
+  return shown;
 }
 
-function showChoices() {
-  const typed = $("typed").value.replace(/\s+/g, " ").replace(/\p{C}/gu, "").trim();
-  const key = fold(typed);
-  const novel = [];
-  choices = shortcuts;
-  if (typed) {
-    const marked = [...marks.values()].map((mark) => mark.label).filter(Boolean);
-    const known = [...new Set([...report.labels, ...marked])].filter((label) => fold(label).includes(key));
-    const closeness = (label) => (label === typed) + (fold(label) === key) + fold(label).startsWith(key);
-    choices = known.sort((a, b) => closeness(b) - closeness(a)).slice(0, KEYED - 1);
-    if (!choices.some((label) => fold(label) === key)) {
-      novel.push(el("button", { id: "novel", onclick: () => markAs(typed) }, `Add “${typed}” as a new species`));
-    }
-  }
-  const current = labelOf(cardFrames.get(selected));
-  const buttons = choices.map((label, at) => {
-    const className = (typed ? at === 0 : label === current) ? "current" : "";
-    return el("button", { className, onclick: () => markAs(label) }, !typed && el("kbd", {}, at + 1), label);
+// `wanted` may take a while, during which nothing can be marked.
+async function goTo(wanted, otherwise, glance = GLANCE) {
+  const mine = review;
+  if (mine.leaving) return;
+  mine.leaving = true;
+  looking.shut();
+  const item = await Promise.resolve(wanted).catch((error) => {
+    otherwise = `The next ${mine.source.noun} could not be loaded: ${error.message}.`;
   });
-  $("choices").replaceChildren(...buttons, ...novel);
+  mine.leaving = false;
+  if (review !== mine) return;
+  if (item && item !== mine.item) return showItem(mine.source, item, glance);
+  say(otherwise);
+  if (mine.shown) looking.shut(0);
 }
 
-function markAs(label) {
-  const card = selected;
-  const frame = cardFrames.get(card);
-  if (label !== reviewOf(frame)) {
-    undoable.push({ card, label: reviewOf(frame) });
-    setReview(reviewed, frame, label);
-  } else if (label === null) return;
-  select(label === null ? card : (neighbour(1) ?? card));
-  $("status").textContent = label === null ? "Withdrawn." : `Marked as ${label}.`;
+function stepItem(step) {
+  $("review").focus();
+  const { source, item } = review;
+  say("");
+  goTo(source.neighbour(item, step), `This is the ${step > 0 ? "last" : "first"} ${source.noun} of this list.`);
 }
 
-function undo() {
-  if (!undoable.length) return;
-  const { card, label } = undoable.pop();
-  setReview(reviewed, cardFrames.get(card), label);
-  if (card.isConnected) select(card);
-  $("status").textContent = "Undone.";
+function nextUnreviewed(said = "", glance = GLANCE) {
+  const { source, item } = review;
+  say(said);
+  goTo(source.following(item), `${said} No other ${source.noun} of this list is left to review.`, glance);
 }
 
-const visibleCards = () =>
-  [...document.querySelectorAll(".card")].filter((card) => !card.closest("details:not([open])"));
-
-// Moving on from a gallery's last picture shows more of it, and at its real end goes to the next gallery.
-function neighbour(step) {
-  const more = selected.parentNode.nextElementSibling;
-  if (step > 0 && !selected.nextElementSibling && !more.hidden) more.click();
-  const cards = visibleCards();
-  return cards[cards.indexOf(selected) + step];
+function stepFrame(step) {
+  if (!review.source.whole) return stepItem(step);
+  stopPlaying();
+  if (review.frames.length) goToFrame(review.at + step);
 }
 
-function move(step) {
-  select(neighbour(step) ?? selected);
+function stopPlaying() {
+  review.flipping = null;
+  stopClip();
 }
 
-function moveByRow(step) {
-  const { offsetTop, offsetLeft } = selected;
-  const grid = selected.parentNode;
-  if (step > 0 && grid.lastChild.offsetTop === offsetTop && !grid.nextElementSibling.hidden) {
-    grid.nextElementSibling.click();
+async function togglePlaying() {
+  if (review.flipping || $("clip")) return stopPlaying();
+  if (frameOnShow()?.clip) return playClip();
+  const flipping = review.frames.length > 1 && (review.flipping = {});
+  while (flipping && review?.flipping === flipping) {
+    const shown = goToFrame((review.at + 1) % review.frames.length);
+    $("play").ariaPressed = true;
+    await shown;
+    await new Promise((resolve) => setTimeout(resolve, FLIP));
   }
-  const cards = visibleCards();
-  const beyond = cards.filter((card) => (card.offsetTop - offsetTop) * step > 0);
-  const top = beyond.at(step > 0 ? 0 : -1)?.offsetTop;
-  select(beyond.findLast((card) => card.offsetTop === top && card.offsetLeft <= offsetLeft) ?? selected);
 }
 
-const confirmLabel = () => markAs(labelOf(cardFrames.get(selected)));
-const KEYS = new Map([
-  ["ArrowRight", () => move(1)],
-  ["ArrowLeft", () => move(-1)],
-  ["ArrowDown", () => moveByRow(1)],
-  ["ArrowUp", () => moveByRow(-1)],
-  ["Enter", confirmLabel],
-  ["Delete", () => markAs(null)],
-  ["Backspace", () => markAs(null)],
-  ["u", undo],
-  ["U", undo],
-  ["/", () => $("typed").focus()],
-  ["Escape", () => select(null)],
-]);
+// Marking
 
-function actionOf(event) {
-  const { key, target } = event;
-  if (target === $("typed")) {
-    if (key === "Escape") return () => select(selected);
-    if (key !== "Enter" || event.isComposing || !target.value.trim()) return null;
-    // A slip of the finger must not found a species, so that takes a second Enter, on its button.
-    return choices.length ? () => markAs(choices[0]) : () => $("novel")?.focus();
+function mayMark(event) {
+  const invalid = $("animals").querySelector(":invalid");
+  if (invalid) say("A count is a whole number, from 1.");
+  else if (event?.detail > 1) return false; // the second half of a double click
+  else if (review.leaving) return false;
+  else if (!looking.isOpen()) say(`This ${review.source.noun} had only just appeared, so it is not marked.`);
+  else return true;
+  invalid?.focus();
+  return false;
+}
+
+function save(animals, frame) {
+  Object.assign(review, { mode: null, labels: null });
+  resetPicker();
+  review.source.mark(review.item, animals, frame);
+  const what = frame ? `Frame ${review.at + 1}` : review.source.view(review.item).title;
+  say(animals.length ? `${what}: ${spoken(animals)}.` : `${what}: withdrawn.`);
+}
+
+// Counts go along only where a reviewer set them just now: the others stay as they are stored.
+const uncounted = (animals) => animals.map(([label]) => [label, null]);
+
+function settle(animals, { stay, glance } = {}) {
+  const { reviewed, animals: shown } = review.source.view(review.item);
+  if (reviewed && String(labelsOf(animals)) === String(labelsOf(shown))) {
+    resetPicker();
+    say("");
+    draw();
+  } else save(animals);
+  if (!stay) nextUnreviewed($("status").textContent, glance);
+}
+
+function choose(label, event, glance) {
+  $("review").focus();
+  if (!mayMark(event)) return;
+  const { source, item, mode } = review;
+  const { animals, reviewed } = source.view(item);
+  if (mode === "frame") return save([[label, null]], frameOnShow());
+  if (mode === "add") {
+    if (source.isEmpty(label)) return say(`“${label}” means that nothing is there, so it cannot be a second species.`);
+    review.counted = label;
+    return save([...uncounted(animals).filter(([one]) => one !== label && !source.isEmpty(one)), [label, null]]);
   }
-  if (target.closest("input, select, dialog")) return null;
-  if (event.ctrlKey || event.metaKey) return key === "z" ? undo : null;
-  if (event.altKey) return null;
-  if (key === "Enter" && target !== selected && target !== document.body) return null; // it presses that button
-  if (!selected) return key === "ArrowRight" ? selectFirstInView : null;
-  if (/^[1-9]$/.test(key) && key <= shortcuts.length) return () => markAs(shortcuts[key - 1]);
-  return KEYS.get(key);
+  const counted = reviewed && animals.length === 1 && !source.isEmpty(label); // another name for the same animals
+  settle([[label, counted ? animals[0][1] : null]], { stay: event?.shiftKey, glance });
 }
 
-function selectFirstInView() {
-  const cards = visibleCards();
-  select(cards.find((card) => card.getBoundingClientRect().top > 0) ?? cards.at(-1) ?? null);
+// Whatever is typed comes first. A slip of the finger must not found a species, so by key that takes a second Enter.
+function confirmShown(event) {
+  const typed = typedChoice(review.source.labels());
+  if (typed?.fault) return say(typed.fault);
+  if (typed?.novel && event.type === "keydown" && picker.warned !== typed.label) {
+    picker.warned = typed.label;
+    const other = picker.matches.length ? `, and ↓ chooses ${picker.matches[0]}` : "";
+    return say(`“${typed.label}” is not a label yet. Enter again adds it as a new species${other}.`);
+  }
+  if (typed) return choose(typed.label, event, AFTER_TYPING);
+  if (review.mode === "add") return say("Choose the second species, or press Esc.");
+  $("review").focus();
+  if (!mayMark(event)) return;
+  if (review.mode === "frame") save([[frameOnShow().label, null]], frameOnShow());
+  else settle(uncounted(shownAnimals()), { stay: event.shiftKey });
 }
 
-addEventListener("keydown", (event) => {
-  const action = actionOf(event);
-  if (!action) return;
-  event.preventDefault();
-  if (!event.repeat || event.key.startsWith("Arrow")) action(); // a key held down must not mark a whole gallery
-});
-addEventListener("marks", () => selected && showSelected());
-$("typed").oninput = showChoices;
-$("confirm").onclick = confirmLabel;
-$("withdraw").onclick = () => markAs(null);
-$("undo").onclick = undo;
-$("previous").onclick = () => move(-1);
-$("next").onclick = () => move(1);
-$("close").onclick = () => select(null);
+function withdraw() {
+  if (!$("withdraw").disabled && review.frames.length) save([], review.mode === "frame" ? frameOnShow() : undefined);
+}
+
+function setCount(label, n) {
+  if (n < 1 || review.source.isEmpty(label) || !mayMark()) return;
+  review.counted = label;
+  save(shownAnimals().map(([one]) => [one, one === label ? n : null]));
+}
+
+function stepCount(step, label = review.counted) {
+  const [name, n] = shownAnimals().find(([one]) => one === label) ?? shownAnimals()[0];
+  if (review.source.whole) setCount(name, n ? n + step : step > 0 ? 2 : 1);
+}
+
+function toggleMode(mode) {
+  if (!review.source.whole || !review.frames.length) return;
+  stopPlaying();
+  review.mode = review.mode === mode ? null : mode;
+  say({ frame: "Choose this frame's label.", add: "Choose the second species." }[review.mode] ?? "");
+  draw();
+}
+
+function undoLast() {
+  const { source } = review;
+  if (!source.canUndo()) return say("There is nothing to undo.");
+  showItem(source, source.undo(), GLANCE);
+  say("Undone.");
+}
+
+function cancel() {
+  if ($("animals").contains(document.activeElement)) document.activeElement.value = document.activeElement.defaultValue;
+  else if (!review.mode && !typedText() && document.activeElement !== $("typed")) return closeReview();
+  review.mode = null;
+  resetPicker();
+  $("review").focus();
+  say("");
+  draw();
+}

@@ -1,45 +1,33 @@
-// The two views, all cameras and one camera, and the address that chooses between them.
+// The report's two views, all cameras and one camera, and the address that chooses between them.
 
 const ADJUSTERS = { none: "no adaptation", t3a: "T3A adaptation", guarded: "guarded adaptation" };
-const section = (id, title, ...children) => el("section", { id }, el("h2", {}, title), ...children);
 
-function summary(title, cameras, classes, detail) {
-  const total = (name) => sum(cameras, (camera) => camera[name]);
-  const seen = classes.filter((entry) => !isEmpty(entry.label) && entry.sightings);
-  const days = cameras.flatMap((camera) => (camera.first ? [camera.first, camera.last] : [])).sort();
-  const dates = [...new Set([days[0], days.at(-1)])].filter(Boolean).map((day) => dayName(Date.parse(day) / DAY));
-  const figure = (value, one, many = one) =>
-    el("div", {}, el("b", {}, number(value)), el("span", {}, value === 1 ? one : many));
-  return [
-    el("h1", {}, title),
-    el("p", { className: "subtitle" }, [dates.join(" to "), detail].filter(Boolean).join(" · ")),
-    el(
-      "div",
-      { className: "figures" },
-      figure(sum(seen, (entry) => entry.sightings), "visit", "visits"),
-      figure(seen.length, "class seen", "classes seen"),
-      figure(total("frames"), "frame", "frames"),
-      figure(total("changed"), "changed by adaptation"),
-      figure(total("reviewed"), "reviewed"),
-      figure(total("errors"), "error", "errors"),
-    ),
-    total("removed") > 0 &&
-      note(`Retention has removed ${count(total("removed"), "older frame")}, which the frame counts leave out.`),
-  ];
-}
+// A camera's pictures are parsed when they are wanted, so a thousand cameras open as quickly as one.
+const galleriesOf = (camera) => JSON.parse($(`galleries-${report.cameras.indexOf(camera)}`).textContent);
 
 // A reviewed picture of the class if the page has one, or else the surest.
 function coverIn({ classes, frames }, label) {
   const sureness = (frame) => (frame.correction === null ? frame.model[1] : 2);
   const places = classes.find((entry) => entry[0] === label)?.[4] ?? [];
-  return places.map((place) => frames[place]).sort((a, b) => sureness(b) - sureness(a))[0];
+  const [cover] = places.map((place) => frames[place]).sort((a, b) => sureness(b) - sureness(a));
+  return cover && pictureOf(cover);
 }
 
-function sightingsSection(cameras, classes, coverOf) {
-  if (!classes.length) return section("sightings", "Visits", hint("No frame has been classified yet."));
-  const about = hint("A visit is one stay at a camera, counted once for each species in it. Each chart has its own scale.");
-  return section("sightings", "Visits", about, sightingsChart(cameras, classes, coverOf, cameras.length === report.cameras.length));
+// Opens the first unreviewed picture of the camera on show or, from the overview, of any.
+function reviewFirstUnreviewed() {
+  const camera = onShow?.camera ?? report.cameras.find((one) => galleriesOf(one).frames.some(isUnreviewed));
+  if (camera && !onShow) {
+    history.pushState(null, "", addressOf(camera));
+    route();
+  }
+  const frame = onShow?.frames.find(isUnreviewed);
+  if (frame) reviewPicture(frame, []);
+  else $("start").textContent = "No picture here is left to review";
 }
+
+const startButton = () =>
+  button("Review from the first unreviewed picture", reviewFirstUnreviewed, { id: "start", className: "primary" });
+const addressOf = (camera) => `#camera=${encodeURIComponent(camera.name)}`;
 
 function overview() {
   const { cameras } = report;
@@ -55,6 +43,7 @@ function overview() {
   }
   return [
     summary("All cameras", cameras, classes, count(cameras.length, "camera")),
+    el("nav", {}, startButton()),
     sightingsSection(cameras, classes, coverOf),
   ];
 }
@@ -88,7 +77,6 @@ function picturesSection({ frames, classes: entries }) {
   const cramped = entries.some(([, total, people, dropped, shown]) => shown.length < total - people - dropped);
   const about = hint(
     "Select a picture to confirm or relabel it. ",
-    el("span", { className: "keys" }, "Arrow keys move, Enter confirms, and a digit or / relabels. "),
     cramped && "A selection is drawn at random from the whole period, with each visit's best frame first. ",
     cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
   );
@@ -109,10 +97,10 @@ function cameraView(camera) {
     supportsSection(galleries),
   ];
   const link = (part) => el("button", { onclick: () => part.scrollIntoView() }, part.querySelector("h2").textContent);
-  beginReview(camera, classes);
+  showCamera(camera, classes, galleries);
   return [
     summary(camera.name, [camera], classes, `${ADJUSTERS[camera.adjuster]}${camera.frozen ? ", frozen" : ""}`),
-    el("nav", { ariaLabel: "Further down this page" }, below.map(link)),
+    el("nav", { ariaLabel: "On this page" }, startButton(), below.map(link)),
     sightingsSection([camera], classes, (entry) => coverIn(galleries, entry.label)),
     below,
   ];
@@ -121,25 +109,27 @@ function cameraView(camera) {
 function supportsSection({ frames, supports, supportsError }) {
   const about = "The frames that this camera keeps as its examples of each class. A wrong one can be relabelled here.";
   const folded = el("details", { id: "supports" }, el("summary", {}, el("h2", {}, "Supports")));
-  const fill = () =>
+  const unfold = () =>
     supports.length
       ? folded.append(hint(about), classGalleries(frames, supports, "The first", { ranked: true }))
       : folded.append(hint(supportsError ?? "This camera keeps no frames as supports."));
-  folded.addEventListener("toggle", fill, { once: true });
+  folded.addEventListener("toggle", unfold, { once: true });
   return folded;
 }
 
 function route() {
   const name = new URLSearchParams(location.hash.slice(1)).get("camera");
   const place = report.cameras.length === 1 ? 0 : report.cameras.findIndex((camera) => camera.name === name);
-  beginReview(null, []);
+  closeReview();
+  onShow = null;
   $("view").replaceChildren(el("div", {}, ...(place < 0 ? overview() : cameraView(report.cameras[place]))));
   $("cameras").hidden = place >= 0 || !report.cameras.length;
   if ($("camera")) $("camera").value = place < 0 ? "" : place;
+  announce();
 }
 
 $("camera")?.addEventListener("change", ({ target }) => {
-  location.hash = target.value ? `camera=${encodeURIComponent(report.cameras[target.value].name)}` : "";
+  location.hash = target.value ? addressOf(report.cameras[target.value]) : "";
 });
 $("find-camera")?.addEventListener("input", ({ target }) => {
   for (const row of document.querySelectorAll("#cameras tbody tr")) {
@@ -152,4 +142,3 @@ addEventListener("hashchange", () => {
 });
 loadMarks();
 route();
-marksChanged();

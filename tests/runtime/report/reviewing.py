@@ -1,0 +1,43 @@
+"""What a reviewer does in the browser, on the report and the served page alike."""
+
+from contextlib import contextmanager
+
+from t3a.store import Results
+
+MARKUP = '</script><img src="x" onerror="document.title=1">{{7*7}}&amp;'
+PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+
+
+def glance(tab, button="#confirm"):
+    """Let the moment pass in which a new picture takes no mark."""
+    tab.wait_for_selector(button)
+    for _ in range(2000):
+        if tab.get_attribute(button, "aria-disabled") == "false":
+            return
+        tab.clock.fast_forward(200)
+    raise AssertionError("the page takes no marks")
+
+
+def press(tab, *keys):
+    for key in keys:
+        glance(tab)
+        tab.keyboard.press(key)
+
+
+def type_label(tab, text, *keys):
+    press(tab, "/")
+    tab.keyboard.type(text)
+    for key in keys:
+        tab.keyboard.press(key)
+
+
+@contextmanager
+def stopped_clock(tab):
+    tab.clock.pause_at(tab.evaluate("Date.now()") / 1000 + 30)
+    yield
+    tab.clock.resume()
+
+
+def corrections(folder):
+    with Results.open(folder) as results:
+        return [frame.correction for frame in results.frames()]
