@@ -1,6 +1,7 @@
 // Choosing a label, by its digit, its button or its name. A name is never completed unasked: "cat" is not "cattle".
 
 const KEYED = 9; // labels that have a digit
+const LISTED = 18; // up to this many labels, each has a button
 const picker = { matches: [], at: -1, warned: null };
 
 // The commonest labels, in the model's order, which stays put so that fingers can learn it.
@@ -32,7 +33,7 @@ function moveAmongMatches(step) {
   picker.at = Math.max(-1, Math.min(picker.at + step, picker.matches.length - 1));
 }
 
-// With nothing typed: the labels that have a digit, and then the `likely` ones that have none.
+// With nothing typed: the labels that have a digit, and then the rest or, of many, the `likely` ones.
 function drawChoices({ labels, digits, likely, current, choose }) {
   const key = fold(typedText());
   const closeness = (label) => (fold(label) === key) + fold(label).startsWith(key);
@@ -44,5 +45,6 @@ function drawChoices({ labels, digits, likely, current, choose }) {
       className: chosen.includes(label) ? "current" : "",
       title: label,
     });
-  fill($("choices"), (key ? picker.matches : [...new Set([...digits, ...likely])]).map(choice));
+  const rest = new Set(labels).size <= LISTED ? labels : likely;
+  fill($("choices"), (key ? picker.matches : [...new Set([...digits, ...rest])]).map(choice));
 }

@@ -52,7 +52,8 @@ function tableForm(format) {
       for (const input of inputs) if (input.value) asked[input.name] = await valueOf(input);
       const response = await ask(`page/tables/${format}`, asked);
       saveFile(await response.blob(), /filename="(.+)"/.exec(response.headers.get("Content-Disposition"))[1]);
-      fill(outcome, outbox.waiting.length > 0 && note("It lacks the marks that are not saved yet."));
+      const warnings = JSON.parse(response.headers.get("T3A-Warnings")).map((text) => note(text));
+      fill(outcome, outbox.waiting.length > 0 && note("It lacks the marks that are not saved yet."), warnings);
     } catch (error) {
       fill(outcome, note(`It could not be written: ${error.message}`));
     }
