@@ -29,6 +29,8 @@ def make(name, featurizer=None, **setting):
     ("name", "setting", "changed"),
     [
         ("tent-full", {}, {"0.1"}),
+        ("tent-norm", {}, {"0.1"}),
+        ("shot-window", {}, {"0.0", "0.1"}),
         ("tent-bn", {}, set()),
         ("tent-c", {}, {"1"}),
         ("bn-norm", {}, set()),
@@ -52,6 +54,30 @@ def test_losses():
     information = entropy + shares @ np.log(shares + 1e-5)
     expected = {"tent-c": entropy, "pl-c": pseudo, "shot-im": information, "shot": information + 0.1 * pseudo}
     assert {name: make(name)[0].loss(torch.tensor(LOGITS)).item() for name in expected} == pytest.approx(expected)
+
+
+def test_tent_norm_keeps_batch_statistics_and_takes_layer_norm():
+    method, _, before, _ = make("tent-norm")
+    torch.testing.assert_close(method.step(IMAGES[:1]), before(IMAGES[:1]))
+    method, network, before, _ = make("tent-norm", nn.Sequential(nn.Flatten(), nn.Linear(48, 5), nn.LayerNorm(5)))
+    method.step(IMAGES[:1])
+    assert network[0][1].weight.equal(before[0][1].weight) and not network[0][2].weight.equal(before[0][2].weight)
+    with pytest.raises(InputError, match="has none"):
+        make("tent-norm", nn.Sequential(nn.Flatten(), nn.Linear(48, 5)))
+
+
+def test_shot_window_gives_one_frame_the_gradient_that_it_has_in_a_batch():
+    def gradient(method, logits):
+        logits = logits.clone().requires_grad_()
+        return torch.autograd.grad(method.loss(logits), logits)[0][-1] * len(logits)
+
+    method = make("shot-window", rate=0, weight=0)[0]
+    images = 5 * torch.randn(40, 3, 4, 4, generator=torch.Generator().manual_seed(1))
+    earlier = torch.cat([method.step(image[None]) for image in images])
+    last, batched = torch.tensor([[0, 1, 0.5]]), make("shot", weight=0)[0]
+    expected = gradient(batched, torch.cat([earlier[-31:], last]))
+    torch.testing.assert_close(gradient(method, last), expected, atol=1e-4, rtol=0)
+    assert expected.abs().max() > 0.01 > 100 * gradient(batched, last).abs().max()
 
 
 def test_the_grids_are_the_papers():

@@ -13,8 +13,8 @@ from t3a.errors import InputError
 from t3a.text.names import match, unknown
 from t3a_training.baselines.method import Method, Source
 from t3a_training.baselines.pseudo_label import PL, PLC
-from t3a_training.baselines.shot import SHOT, SHOTIM
-from t3a_training.baselines.tent import BNNorm, TentBN, TentC, TentFull
+from t3a_training.baselines.shot import SHOT, SHOTIM, SHOTWindow
+from t3a_training.baselines.tent import BNNorm, TentBN, TentC, TentFull, TentNorm
 from t3a_training.reference import ReferenceT3A
 
 
@@ -51,6 +51,9 @@ METHODS: dict[str, type[Method]] = {
     "tent-c": TentC,
     "tent-bn": TentBN,
     "t3a": T3A,
+    # Not in the paper: for frames that come one at a time.
+    "tent-norm": TentNorm,
+    "shot-window": SHOTWindow,
 }
 GUARDED = "guarded"  # the runtime's own adjuster, in NumPy, whichever engine made the features
 

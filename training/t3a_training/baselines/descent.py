@@ -22,7 +22,9 @@ class Descent(Method):
         self.steps = steps
         self.network = nn.Sequential(nn.Identity() if self.head_only else source.featurizer, source.classifier)
         tuned = [one.requires_grad_() for one in self.tuned()]
-        self.optimizer = torch.optim.Adam(tuned, rate * source.learning_rate, weight_decay=source.weight_decay)
+        self.optimizer = torch.optim.Adam(
+            tuned, rate * source.learning_rate, weight_decay=source.weight_decay, fused=True
+        )
 
     def tuned(self) -> Iterable[nn.Parameter]:
         """Prepare `network`, and return the parameters that learn."""

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 import torch
 from torch import nn
 
+from t3a.adjusters.tuning import PAPER_BATCH
 from t3a_training.baselines.descent import Descent, entropy, pseudo_label_loss
 from t3a_training.baselines.method import Source
 
@@ -19,8 +20,12 @@ class SHOTIM(Descent):
         return self.source.featurizer.parameters()
 
     def loss(self, logits: torch.Tensor) -> torch.Tensor:
-        shares = logits.softmax(1).mean(0)
-        return entropy(logits) + shares @ (shares + 1e-5).log()
+        chances = logits.softmax(1)
+        return entropy(logits) + chances.mean(0) @ (self.shares(chances) + 1e-5).log()
+
+    def shares(self, chances: torch.Tensor) -> torch.Tensor:
+        """The mix of classes that should be diverse."""
+        return chances.mean(0)
 
 
 class SHOT(SHOTIM):
@@ -35,3 +40,27 @@ class SHOT(SHOTIM):
 
     def loss(self, logits: torch.Tensor) -> torch.Tensor:
         return super().loss(logits) + self.weight * pseudo_label_loss(logits, self.threshold)
+
+
+class SHOTWindow(SHOT):
+    """SHOT for frames that come singly, where a batch's diversity would cancel its entropy.
+
+    Diversity is that of the latest answers, so a frame gets the gradient that it would have in a batch of them.
+    """
+
+    title = "SHOT-Window"
+
+    def __init__(self, source: Source, **setting: Any) -> None:
+        super().__init__(source, **setting)
+        self.earlier = source.classifier.weight.new_empty(0, source.classifier.out_features)
+
+    def shares(self, chances: torch.Tensor) -> torch.Tensor:
+        return self._window(chances.detach()).mean(0)
+
+    def step(self, batch: torch.Tensor) -> torch.Tensor:
+        logits = super().step(batch)
+        self.earlier = self._window(logits.softmax(1))
+        return logits
+
+    def _window(self, chances: torch.Tensor) -> torch.Tensor:
+        return torch.cat([self.earlier, chances])[-max(PAPER_BATCH, len(chances)) :]

@@ -41,6 +41,22 @@ class TentFull(Descent):
         return [one for norm in use_batch_statistics(self.source.featurizer) for one in norm.parameters()]
 
 
+class TentNorm(Descent):
+    """Tent for frames that come singly, and for transformers: batch norm keeps its training statistics.
+
+    Only the scales and shifts of batch, layer and group norms descend the entropy.
+    """
+
+    title = "Tent-Norm"
+
+    def tuned(self) -> Iterable[nn.Parameter]:
+        kinds = nn.BatchNorm2d | nn.LayerNorm | nn.GroupNorm
+        own = [one for part in self.source.featurizer.modules() if isinstance(part, kinds) for one in part.parameters()]
+        if not own:
+            raise InputError("this method adapts norm layers, and the backbone has none; use live batch norm")
+        return own
+
+
 class _Standardised(nn.Module):
     """Batch norm on a batch's own statistics. PyTorch's refuses one row, which here becomes the shift alone."""
 

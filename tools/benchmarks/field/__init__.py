@@ -1,0 +1,1 @@
+"""The guarded adjuster beside T3A, Tent, SHOT and PL, on cameras that the model has never seen."""
