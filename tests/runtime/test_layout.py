@@ -11,7 +11,7 @@ ROOT = Path(t3a.__file__).parent
 LAYERS = [
     "live checkup",
     "serve",
-    "cards evaluation",
+    "cards evaluation learning",
     "report",
     "outputs",
     "runtime",

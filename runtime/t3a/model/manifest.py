@@ -24,6 +24,7 @@ MANIFEST = "manifest.json"
 HEAD = "head.npz"
 PROBES = "probes.npz"
 SOURCE = "source.npz"
+LEARNED = "learned.npz"
 
 REPAIR = "Copy the whole model folder again, or export it again with `t3a export`."
 
