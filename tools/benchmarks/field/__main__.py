@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--no-boxes", action="store_true", help="train without the CSV's boxes")
     parser.add_argument("--methods", nargs="+", choices=everything, default=everything)
     parser.add_argument("--jobs", type=int, default=1)
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="for gradients; times are the CPU's")
+    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu", help="times are always the CPU's")
     given = parser.parse_args()
     folds, methods = find_folds(given.data.absolute(), given.work), list(dict.fromkeys(["none", *given.methods]))
     if len(folds) < 2:
@@ -41,7 +41,7 @@ def main() -> None:
 
     with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (1,)) as pool:
         options = Options(backbone=given.backbone, freeze_backbone=True)
-        list(pool.map(partial(prepare_fold, options=options, boxes=not given.no_boxes), folds))
+        list(pool.map(partial(prepare_fold, options=options, boxes=not given.no_boxes, device=given.device), folds))
         methods = [method for method in methods if method != GIVEN or all(fold.cameras(boxed=True) for fold in folds)]
         wanted = [(fold, entry) for fold in folds for method in methods for entry in entries(method)]
         jobs = [pool.submit(answer, fold, entry, given.device) for fold, entry in wanted if not fold.has(str(entry))]

@@ -57,7 +57,7 @@ def find_folds(data: Path, work: Path) -> list[Fold]:
     return [Fold(data, name, work / name) for name in sorted({row["fold"] for row in _rows(data)})]
 
 
-def prepare_fold(fold: Fold, options: Options, boxes: bool) -> None:
+def prepare_fold(fold: Fold, options: Options, boxes: bool, device: str) -> None:
     """Train, and store the model's looks at the cameras left out, so that every method meets the same pixels."""
     rows, source = _rows(fold.data), fold.folder / "source.csv"
     fold.folder.mkdir(parents=True, exist_ok=True)
@@ -65,16 +65,20 @@ def prepare_fold(fold: Fold, options: Options, boxes: bool) -> None:
         writer = csv.DictWriter(file, [name for name in rows[0] if boxes or name not in BOX], extrasaction="ignore")
         writer.writeheader()
         writer.writerows(row for row in rows if row["fold"] != fold.name)
-    train(read_labelled([source], root=fold.data.parent), fold.run, options)  # a finished run checks its options
+    samples = read_labelled([source], root=fold.data.parent)
+    train(samples, fold.run, options, device=device)  # a finished run checks its options
     if not fold.has("looks"):
         samples = read_labelled([fold.data])
         left_out = sorted({row["domain"] for row in rows if row["fold"] == fold.name})
-        _observe(fold, load_run(fold.run), [frame for camera in left_out for frame in choose_frames(samples, camera)])
+        frames = [frame for camera in left_out for frame in choose_frames(samples, camera)]
+        _observe(fold, load_run(fold.run), frames, torch.device(device))
 
 
-def _observe(fold: Fold, run: Run, frames: Sequence[Sample]) -> None:
+def _observe(fold: Fold, run: Run, frames: Sequence[Sample], device: torch.device) -> None:
+    featurizer = run.featurizer.to(device)
+
     def graph(pixels: np.ndarray) -> np.ndarray:
-        return run.featurizer(normalise(np.array(pixels), run.backbone, torch.device("cpu"))).numpy()
+        return featurizer(normalise(np.array(pixels), run.backbone, device)).cpu().numpy()
 
     cells, looks = run.backbone.locator.cells if run.backbone.locator else 0, []
     features, given = np.full((2, len(frames), run.backbone.features), np.nan, np.float32)
