@@ -1,5 +1,6 @@
 """Reads a whole timm classifier, from the hub, a folder or a file of weights, with timm's preprocessing for it."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -14,11 +15,13 @@ from torch import nn
 
 from t3a.errors import InputError
 from t3a_export.checkpoint import on_pixels, torch_network
-from t3a_export.foreign.class_names import class_names
+from t3a_export.foreign.class_names import class_names, read_names
 from t3a_export.foreign.facts import PREPROCESSING, Facts
 from t3a_export.foreign.torch_file import load_exactly
 from t3a_export.network import Network, Original
 from t3a_training.backbones import unknown_timm_model
+
+log = logging.getLogger(__name__)
 
 RESIZES = {"center": "cover", "squash": "stretch"}  # by timm's crop_mode
 WEIGHTS_UNDER = ("state_dict_ema", "model_ema", "state_dict", "model")  # in timm's own order of preference
@@ -33,6 +36,8 @@ def read_timm(name: str, facts: Facts) -> Network:
         raise InputError(f"{name} is not a file, a folder or a timm model's name; {unknown_timm_model(name)}")
     model = _create(name, pretrained=True)
     config: Any = model.pretrained_cfg
+    if facts.size and config.get("fixed_input_size") and hasattr(model, "set_input_size"):
+        model.set_input_size(img_size=facts.size)
     own = config.get("label_names")
     # Only of timm's own weights is it known that 1,000 classes are ImageNet's.
     if not own and (official or name.startswith("hf-hub:timm/")) and (subset := infer_imagenet_subset(model)):
@@ -62,7 +67,7 @@ def read_timm_weights(content: Mapping[str, Any], path: Path, facts: Facts) -> N
     return _split(model, name, None, facts)
 
 
-def _create(name: str, **options: Any) -> nn.Module:
+def _create(name: str, **options: Any) -> Any:
     try:
         return timm.create_model(name, **options).eval().requires_grad_(False)
     except Exception as error:  # timm and the hub's client raise many types
@@ -85,17 +90,36 @@ class _Tap(nn.Module):
         return nn.functional.pad(features, self.margins) if any(self.margins) else features
 
 
-def _split(model: Any, name: str, own: list[str] | None, facts: Facts) -> Network:
-    """A distilled model averages two heads on two tokens, which is one head on both tokens' features."""
+def _last_layers(model: Any) -> list[nn.Linear | nn.Conv2d]:
     heads = model.get_classifier()
     found = (
         [part for part in head.modules() if isinstance(part, nn.Linear | nn.Conv2d)]
         for head in (heads if isinstance(heads, tuple) else [heads])
         if head is not None
     )
-    layers = [parts[-1] for parts in found if parts]
-    if not layers:
-        raise InputError(f"{name} has no head, so it is not a classifier. Give it one with `t3a train --backbone`.")
+    return [parts[-1] for parts in found if parts]
+
+
+def _blank_head(model: Any, name: str, facts: Facts) -> list[nn.Linear | nn.Conv2d]:
+    """A backbone alone, such as DINOv2, gets a head that finds every class equally likely."""
+    names = read_names(facts.classes, "--classes") if facts.classes else []
+    if len(names) < 2:
+        raise InputError(
+            f"{name} has no head, so it is not a classifier. Name two or more classes with --classes, and teach them "
+            "with reviews and `t3a learn`; or give it a head with `t3a train --backbone`."
+        )
+    model.reset_classifier(len(names))
+    layers = _last_layers(model.eval().requires_grad_(False))
+    for layer in layers:
+        for parameter in layer.parameters():
+            parameter.zero_()
+    log.warning("%s has no head, so its answers mean nothing yet. Run it, review some frames, and `t3a learn`.", name)
+    return layers
+
+
+def _split(model: Any, name: str, own: list[str] | None, facts: Facts) -> Network:
+    """A distilled model averages two heads on two tokens, which is one head on both tokens' features."""
+    layers = _last_layers(model) or _blank_head(model, name, facts)
     weight = torch.cat([layer.weight.flatten(1) for layer in layers], 1)
     bias = sum((layer.bias for layer in layers if layer.bias is not None), torch.zeros(len(weight))) / len(layers)
     taps, before = [], 0

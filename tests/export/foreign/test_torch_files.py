@@ -147,6 +147,18 @@ def test_a_timm_folder_brings_its_names_and_its_preprocessing(tmp_path):
     assert (model.classes, model.fit.resize, model.fit.interpolation) == (("a", "b", "c"), "cover", "bicubic")
 
 
+def test_a_backbone_without_a_head_gets_one_that_knows_nothing(tmp_path):
+    original = timm.create_model("test_vit", num_classes=0).eval()
+    timm.models.save_for_hf(original, tmp_path / "saved", safe_serialization=True)
+    with pytest.raises(InputError, match=r"has no head.*--classes"):
+        read_source(tmp_path / "saved", Facts())
+    facts = Facts(classes="a,b", size=(32, 32), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
+    network = read_source(tmp_path / "saved", facts)
+    assert network.classes == ("a", "b") and not network.weight.any() and not network.bias.any()
+    original.set_input_size(img_size=(32, 32))
+    np.testing.assert_allclose(network.reference(PIXELS), original(IMAGES).detach(), atol=1e-4)
+
+
 def test_a_training_checkpoint_of_a_model_with_two_heads(tmp_path):
     name = "deit_tiny_distilled_patch16_224"
     original = timm.create_model(name, num_classes=3, img_size=32)
