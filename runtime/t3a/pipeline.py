@@ -47,7 +47,7 @@ class Pipeline:
             )
             log.info("using %s", self.featurizer.description)
             self.observer = Observer(model, self.featurizer, thumbnails=folder is not None)
-            record = ModelRecord(model.id, self.featurizer.precision, model.classes, model.roles, model.tuning)
+            record = ModelRecord.of(model, self.featurizer.precision)
             # The folder is touched last, so that a device that fails leaves nothing behind.
             writer = stack.enter_context(closing(Writer(folder))) if folder and not rehearsal else None
             if writer:

@@ -153,7 +153,7 @@ class _Rows:
         name: Callable[[FileRecord], str],
     ) -> None:
         self._results, self._survey, self._meanings, self._tables, self._name = results, survey, meanings, tables, name
-        self._classifier = f"t3a {version('t3a')}, model {results.model.id}"
+        self._classifier = f"t3a {version('t3a')}, model "
         self._species: set[str] = set()
         self.levels: set[str] = set()
         self._points: list[tuple[float, float]] = []
@@ -271,7 +271,8 @@ class _Rows:
             cells["count"] = seen.count
             self._species.update([species] if species else [])
         if seen.label and not seen.reviewed:
-            cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier}
+            model = seen.best.model if isinstance(seen, Sighting) else ends[0].model
+            cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier + model}
             cells["classificationProbability"] = None if seen.uncertain else rounded(seen.confidence)
         self.levels.add(str(ids["observationLevel"]))
         self._add("observations", cells)

@@ -12,6 +12,7 @@ HEADER = (
     "camera", "file", "frame", "time", "status", "label", "confidence", "source_label", "source_confidence", "error",
     "id", "time_source", "uncertain", "model_label", "model_confidence", "reviewed", "partial",
     "x", "y", "width", "height", "count", "visit", "visit_label", "animals", "recorded_time",
+    "model", "first_model", "first_label", "first_confidence",
 )  # fmt: skip
 
 
@@ -37,7 +38,7 @@ def frame_rows(
 ) -> Iterator[tuple[Cell, ...]]:
     """Nothing in a row depends on when or in how many goes the run was made."""
     for frame, visit in with_visits(results, camera):
-        file = frame.file
+        file, first = frame.file, frame.first
         where, error = (name(file), file.error) if file else (None, None)
         time = frame.time.isoformat() if frame.time else None
         yield (
@@ -48,6 +49,7 @@ def frame_rows(
             *(frame.box or (None,) * 4), frame.count,
             *((visit.id, visit.label_of(frame)) if visit else (None, None)), _animals(frame),
             frame.recorded_time.isoformat() if frame.recorded_time else None,
+            frame.model, first and first.model, first and first.label, first and rounded(first.confidence),
         )  # fmt: skip
 
 

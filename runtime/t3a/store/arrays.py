@@ -10,6 +10,7 @@ import numpy as np
 
 BLOCK = 4000  # bytes: one block fills one of SQLite's pages
 IN_USE = ""  # the snapshot name of a camera's own state
+PARKED = "\n"  # with a model's id, that of the state which waits for that model's featurizer to be put back
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -42,6 +43,12 @@ def save_state(
         "INSERT INTO blocks VALUES (?, ?, ?, ?) ON CONFLICT (state, array, number) DO UPDATE SET data = excluded.data",
         blocks,
     )
+
+
+def drop_state(connection: sqlite3.Connection, camera: str, snapshot: str) -> None:
+    which = "FROM states WHERE camera = ? AND snapshot = ?"
+    connection.execute(f"DELETE FROM blocks WHERE state IN (SELECT key {which})", (camera, snapshot))
+    connection.execute(f"DELETE {which}", (camera, snapshot))
 
 
 def _checksum(layout: str, arrays: Arrays) -> int:

@@ -17,9 +17,10 @@ import numpy as np
 from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
 from t3a.errors import InputError, StoreError
 from t3a.media.box import Box
+from t3a.model import Model
 from t3a.store import database, migrations
-from t3a.store.arrays import IN_USE, load_state
-from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, Subject
+from t3a.store.arrays import IN_USE, PARKED, load_state
+from t3a.store.records import CameraRecord, FileRecord, FirstAnswer, FrameRecord, ModelRecord, Subject
 from t3a.text.names import unknown
 from t3a.text.times import shifted
 
@@ -30,12 +31,20 @@ FILE = """files.camera, path, fingerprint, import, files.time, files.time_source
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,
-        new_species, box, subjects, animals, shift, {FILE}
+        new_species, box, subjects, animals, shift, first_model, first_label, first_confidence, first_source_label,
+        {FILE}
     FROM frames
     LEFT JOIN files ON files.id = frames.file
     LEFT JOIN imports ON imports.key = files.import
     LEFT JOIN corrections ON corrections.frame = frames.key
+    LEFT JOIN first_answers ON first_frame = frames.key
 """
+# For a row of `frames`, its features from any of the models in a JSON list, or NULL.
+FEATURES = """(SELECT features FROM (
+    SELECT features, coalesce((SELECT first_model FROM first_answers WHERE first_frame = frame), frames.model) AS maker
+    FROM media WHERE frame = frames.key AND length(features)
+    UNION ALL SELECT features, model FROM later_features WHERE frame = frames.key
+) WHERE maker IN (SELECT value FROM json_each(?)))"""
 
 
 class Results:
@@ -44,6 +53,7 @@ class Results:
     def __init__(self, folder: Path, connection: sqlite3.Connection) -> None:
         self.folder = folder
         self.connection = connection
+        self._models: dict[str, ModelRecord] = {}
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str]) -> "Results":
@@ -92,11 +102,43 @@ class Results:
                 raise database.damaged(self.folder, f"a row cannot be read: {error}") from error
             yield record
 
+    def refresh(self) -> None:
+        """Forget what is known of the models, after an upgrade."""
+        self._models = {}
+        for name in ("model", "head"):
+            vars(self).pop(name, None)
+
+    def models(self) -> dict[str, ModelRecord]:
+        """Return every model that the folder has had, by id, its first one first."""
+        if not self._models:
+            stored = list(self.records(_model, "SELECT id, precision, about FROM models ORDER BY rowid"))
+            roles = {name: one.role_of(name) for one in sorted(stored, key=lambda m: m.turn) for name in one.classes}
+            self._models = {
+                one.id: replace(one, former={name: roles[name] for name in sorted(roles.keys() - set(one.classes))})
+                for one in stored
+            }
+        return self._models
+
     def find_model(self) -> ModelRecord | None:
-        model = next(self.records(_model, "SELECT id, precision, about FROM models"), None)
+        """Return the model in use."""
+        model = max(self.models().values(), key=lambda one: one.turn, default=None)
         if model is None and self.row("SELECT 1 FROM cameras"):
             raise database.damaged(self.folder, "its model is missing")
         return model
+
+    def model_of(self, id: str) -> ModelRecord:
+        if id not in self.models():  # there has been an upgrade since this reader last looked
+            self.refresh()
+        return self.models()[id]
+
+    def kin(self, model: Model | None = None) -> list[str]:
+        """Return the ids of the models whose features this one, by default the one in use, can read."""
+        if model is None:
+            return [id for id, one in self.models().items() if self.model.shares_featurizer(one)]
+        known = {
+            one.featurizer or id for id, one in self.models().items() if model.shares_featurizer(id, one.featurizer)
+        }
+        return sorted({model.id, *(id for id, one in self.models().items() if (one.featurizer or id) in known)})
 
     @cached_property
     def model(self) -> ModelRecord:
@@ -106,13 +148,16 @@ class Results:
 
     @cached_property
     def head(self) -> Head:
-        return next(self.records(_head, "SELECT head FROM models WHERE id = ?", self.model.id))
+        return self.head_of(self.model.id)
+
+    def head_of(self, model: str) -> Head:
+        return next(self.records(_head, "SELECT head FROM models WHERE id = ?", model))
 
     def cameras(self) -> list[CameraRecord]:
-        return list(self.records(_camera, "SELECT * FROM cameras ORDER BY name"))
+        return list(self.records(self._camera, "SELECT * FROM cameras ORDER BY name"))
 
     def find_camera(self, name: str) -> CameraRecord | None:
-        return next(self.records(_camera, "SELECT * FROM cameras WHERE name = ?", name), None)
+        return next(self.records(self._camera, "SELECT * FROM cameras WHERE name = ?", name), None)
 
     def camera(self, name: str) -> CameraRecord:
         if (record := self.find_camera(name)) is None:
@@ -155,19 +200,32 @@ class Results:
         row = self.row("SELECT thumbnail FROM media JOIN frames ON frames.key = media.frame WHERE id = ?", id)
         return row[0] if row else None
 
-    def features(self, id: str) -> np.ndarray | None:
-        """Return a frame's features (d,), unless it failed or retention has dropped them."""
-        query = "SELECT features FROM media JOIN frames ON frames.key = frame WHERE id = ? AND length(features)"
-        return next(self.records(lambda row: self.head.rows([np.frombuffer(row[0], "<f2")])[0], query, id), None)
+    def features(self, id: str, kin: Sequence[str] | None = None) -> np.ndarray | None:
+        """Return a frame's features, float32 (d,), from one of the models `kin`, by default for the one in use.
 
-    def snapshots(self, camera: str) -> dict[str, dict[str, Any]]:
+        It has none if it failed, if retention has dropped them, or if only other featurizers have seen it.
+        """
+
+        def decode(row: Sequence[Any]) -> np.ndarray | None:
+            features = None if row[0] is None else np.frombuffer(row[0], "<f2").astype(np.float32)
+            return self.head.rows([features])[0] if kin is None and features is not None else features
+
+        models = json.dumps(self.kin() if kin is None else kin)
+        return next(self.records(decode, f"SELECT {FEATURES} FROM frames WHERE id = ?", models, id), None)
+
+    def snapshots(self, camera: str, *, parked: bool = False) -> dict[str, dict[str, Any]]:
+        """Say of each its adjuster, M, model and revision: of those that users saved, or else of those `parked`."""
         query = "SELECT snapshot, about FROM states WHERE camera = ? AND snapshot != ? ORDER BY snapshot"
-        return dict(self.records(lambda row: (row[0], json.loads(row[1])), query, camera, IN_USE))
+        first = {"model": next(iter(self.models()), "")}  # format 1 did not say
+        found = self.records(lambda row: (row[0], first | json.loads(row[1])), query, camera, IN_USE)
+        return {name: about for name, about in found if name.startswith(PARKED) == parked}
 
     def adjuster(self, camera: CameraRecord, snapshot: str = IN_USE) -> tuple[Adjuster, Mapping[str, np.ndarray]]:
-        """Rebuild a camera's adjuster. Also returns the arrays that it was built from."""
+        """Rebuild a camera's adjuster as it was saved, for `camera.model`. Also returns its arrays."""
         try:
-            adjuster = make_adjuster(camera.adjuster, self.head, self.model.tuning, max_supports=camera.max_supports)
+            tuning = self.model_of(camera.model).tuning
+            head = self.head if camera.model == self.model.id else self.head_of(camera.model)
+            adjuster = make_adjuster(camera.adjuster, head, tuning, max_supports=camera.max_supports)
             with database.explained(self.folder):
                 arrays = load_state(self.connection, camera.name, snapshot)
             adjuster.load_state(arrays)
@@ -180,23 +238,40 @@ class Results:
 
     def supports(self, camera: str) -> dict[str, list[int]]:
         """Return, by class name, the `seq` of each frame that the camera's adjuster keeps as a support."""
-        adjuster, _ = self.adjuster(self.camera(camera))
-        return dict(zip(self.model.classes, adjuster.support_ids(), strict=True))
+        record = self.camera(camera)
+        kept = self._by_class(record.model, self.adjuster(record)[0].support_ids())
+        return {name: kept.get(name, []) for name in self.model.classes}
+
+    def _by_class(self, model: str, values: Sequence[Record]) -> dict[str, Record]:
+        """Name what a state of `model` has for each class. Beside another featurizer, it counts for nothing."""
+        owner = self.model_of(model)
+        return dict(zip(owner.classes, values, strict=True)) if owner.shares_featurizer(self.model) else {}
+
+    def _camera(self, row: Sequence[Any]) -> CameraRecord:
+        name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings = row
+        supports = json.loads(supports)
+        if model != self.model.id:
+            counts = self._by_class(model, supports)
+            supports, drift = [counts.get(label, 0) for label in self.model.classes], drift if counts else 0.0
+        return CameraRecord(
+            name, model, adjuster, max_supports, bool(frozen), next_seq, seen, changed, drift, supports,
+            json.loads(settings),
+        )  # fmt: skip
 
     def _frame(self, row: Sequence[Any]) -> FrameRecord:
         id, camera, seq, model, time, time_source, label, confidence, source_label, source_confidence = row[:10]
         uncertain, top, empty_probability, number, root, correction, new_species, box, subjects, named = row[10:20]
-        shift, file = row[20], None if row[21] is None else file_record(row[21:])
+        shift, file = row[20], None if row[25] is None else file_record(row[25:])
         if file and shift:
             file = replace(file, time=shifted(file.time, shift))
         return FrameRecord(
             id, camera, seq, model, shifted(_time(time), shift), time_source, label, confidence, source_label,
             source_confidence,
             bool(uncertain), tuple(map(tuple, json.loads(top))) if top else (), empty_probability, number,
-            file, root, correction, bool(new_species),
+            file, root, correction, bool(new_species) and correction not in self.model.labels,
             Box(*json.loads(box)) if box else None,
             None if subjects is None else _subjects(subjects, label, correction, self.model),
-            json.loads(named) if named else {}, shift,
+            json.loads(named) if named else {}, shift, FirstAnswer(*row[21:25]) if row[21] else None,
         )  # fmt: skip
 
 
@@ -206,19 +281,14 @@ def _time(text: str | None) -> datetime | None:
 
 def _model(row: Sequence[Any]) -> ModelRecord:
     about = json.loads(row[2])
-    return ModelRecord(row[0], row[1], tuple(about["classes"]), about["roles"], Tuning(**about["tuning"]))
+    return ModelRecord(
+        row[0], row[1], tuple(about["classes"]), about["roles"], Tuning(**about["tuning"]), about.get("featurizer"),
+        about.get("folder"), about.get("turn", 0),
+    )  # fmt: skip
 
 
 def _head(row: Sequence[Any]) -> Head:
     return Head.from_arrays(dict(np.lib.npyio.NpzFile(io.BytesIO(row[0]))))
-
-
-def _camera(row: Sequence[Any]) -> CameraRecord:
-    name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings = row
-    return CameraRecord(
-        name, model, adjuster, max_supports, bool(frozen), next_seq, seen, changed, drift,
-        json.loads(supports), json.loads(settings),
-    )  # fmt: skip
 
 
 def file_record(row: Sequence[Any]) -> FileRecord:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from t3a.adjusters import Tuning
 from t3a.media.box import Box
 from t3a.media.paths import on_disk
+from t3a.model import Model
 from t3a.text.names import ROLE_WORDS, bare, mentions_person
 from t3a.text.times import shifted
 
@@ -29,10 +30,30 @@ class ModelRecord:
     classes: tuple[str, ...]
     roles: dict[str, str]  # by class name: "empty", "person" or "vehicle"
     tuning: Tuning
+    featurizer: str | None = None  # `Model.featurizer_id`, which format 1 did not record
+    folder: str | None = None  # where it was when it was last used
+    turn: int = 0  # the highest is that of the model in use
+    former: dict[str, str] = field(default_factory=dict)  # the roles of the classes that only other models have had
+
+    @classmethod
+    def of(cls, model: Model, precision: str) -> "ModelRecord":
+        return cls(
+            model.id, precision, model.classes, model.roles, model.tuning, model.featurizer_id, str(model.folder)
+        )
+
+    def shares_featurizer(self, other: "ModelRecord") -> bool:
+        return self.id == other.id or (self.featurizer is not None and self.featurizer == other.featurizer)
+
+    def places_in(self, other: "ModelRecord") -> list[int | None]:
+        """Return the index of each of its classes among those of another model of the same results folder."""
+        places = {name: index for index, name in enumerate(other.classes)}
+        return [places.get(name) for name in self.classes]
 
     def role_of(self, label: str) -> str:
         """Return "empty", "person", "vehicle" or "animal". A detector or a reviewer may add one of the first three."""
-        return self.roles.get(label, "animal") if label in self.classes else ROLE_WORDS.get(bare(label), "animal")
+        if label in self.classes:
+            return self.roles.get(label, "animal")
+        return self.former.get(label) or ROLE_WORDS.get(bare(label), "animal")
 
     def may_be_person(self, label: str) -> bool:
         """For privacy, which goes by the name too: a class may have been exported without its role."""
@@ -44,13 +65,14 @@ class ModelRecord:
 
     @cached_property
     def all_roles(self) -> dict[str, str]:
-        """`roles`, with the labels that a detector gives where the model has no class for them."""
-        return {self.label_of(role): role for role in ROLE_WORDS.values()} | self.roles
+        """`roles`, with the labels that a detector or an earlier model gives where this one has no class for them."""
+        former = {name: role for name, role in self.former.items() if role != "animal"}
+        return {self.label_of(role): role for role in ROLE_WORDS.values()} | former | self.roles
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        """All that a frame can be answered with: the classes, and then a detector's labels."""
-        return tuple(dict.fromkeys([*self.classes, *self.all_roles]))
+        """All that a frame can have been answered with: the classes, and then a detector's and earlier models'."""
+        return tuple(dict.fromkeys([*self.classes, *self.all_roles, *self.former]))
 
     @cached_property
     def people(self) -> tuple[str, ...]:
@@ -74,6 +96,15 @@ class Subject(NamedTuple):
         return self.top[0][0]
 
 
+class FirstAnswer(NamedTuple):
+    """What a frame was answered at the time, where a later model has reclassified it."""
+
+    model: str
+    label: str
+    confidence: float
+    source_label: str
+
+
 class Correction(NamedTuple):
     """A reviewer's word on one frame."""
 
@@ -95,7 +126,7 @@ class Correction(NamedTuple):
 @dataclass
 class CameraRecord:
     name: str
-    model: str
+    model: str  # that its saved state belongs to, which is an earlier one until it is next saved
     adjuster: str
     max_supports: int | None
     frozen: bool = False
@@ -103,7 +134,7 @@ class CameraRecord:
     seen: int = 0  # frames classified
     changed: int = 0  # of those, the ones where adaptation changed the answer
     drift: float = 0.0
-    supports: list[int] = field(default_factory=list)  # a count for each class
+    supports: list[int] = field(default_factory=list)  # a count for each class of the model in use
     settings: dict[str, Any] = field(default_factory=dict)  # "crop" and "events", as last used, and the two below
 
     @property
@@ -160,7 +191,7 @@ class FrameRecord:
     id: str
     camera: str
     seq: int  # its place in its camera's order
-    model: str
+    model: str  # that gave the answer below
     time: datetime | None  # without a zone, unless the source gave one
     time_source: str | None  # one of CAPTURE_TIMES, "file" (last modified) or "clock" (arrival)
     model_label: str | None = None  # the adjuster's answer, which a correction leaves on record
@@ -179,6 +210,12 @@ class FrameRecord:
     subjects: tuple[Subject, ...] | None = None  # with the correction applied; None where no detector has spoken
     named: Mapping[str, int | None] = field(default_factory=dict, hash=False)  # see Correction.animals
     shift: int = 0  # seconds that have been added to `time`, to mend a wrong clock
+    first: FirstAnswer | None = None
+
+    @property
+    def first_label(self) -> str | None:
+        """The answer given at the time."""
+        return self.first.label if self.first else self.model_label
 
     @property
     def recorded_time(self) -> datetime | None:
@@ -193,9 +230,10 @@ class FrameRecord:
 
     @property
     def mentioned(self) -> tuple[str | None, ...]:
-        """Every label that the model, the plain head, a detector or a reviewer has given it."""
+        """Every label that any model, its plain head, a detector or a reviewer has given it."""
         boxed = [one.label for one in self.subjects or ()]
-        return self.model_label, self.source_label, self.correction, *self.named, *boxed
+        first = (self.first.label, self.first.source_label) if self.first else ()
+        return self.model_label, self.source_label, self.correction, *self.named, *boxed, *first
 
     @property
     def animals(self) -> Counter[str]:

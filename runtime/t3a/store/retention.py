@@ -196,9 +196,10 @@ class Retention:
     def _first_person(self, event: Event) -> int | None:
         """The report hides an event's pictures if any frame may show a person, so one such row must stay."""
         people = json.dumps(self._results.model.people)
-        query = f"""SELECT min(seq) FROM frames, json_each(?) AS person
+        query = f"""SELECT min(seq)
+            FROM frames LEFT JOIN first_answers ON first_frame = frames.key, json_each(?) AS person
             WHERE camera = ? AND seq BETWEEN ? AND ?
-            AND (person.value IN (label, source_label) OR {summaries.BOXED_PERSON})"""
+            AND (person.value IN (label, source_label, first_label, first_source_label) OR {summaries.BOXED_PERSON})"""
         return self._results.row(query, people, event.camera, event.first.seq, event.last.seq)[0]
 
     def _forget(self, camera: str, start: int) -> int | None:

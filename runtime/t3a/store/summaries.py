@@ -74,8 +74,9 @@ def label_counts(results: Results, camera: str) -> Iterator[tuple[str, str, int,
 
 
 def with_people(results: Results, camera: str, labels: Collection[str]) -> Iterator[FrameRecord]:
-    """Yield the frames with a person's box, or that the model, the plain head or a reviewer gave one of `labels`."""
+    """Yield the frames with a person's box, or that any model, its plain head or a reviewer gave one of `labels`."""
     named = """EXISTS (SELECT 1 FROM json_each(?) WHERE value IN (frames.label, source_label, corrections.label)
+        OR value IN (first_label, first_source_label)
         OR value IN (SELECT one.key FROM json_each(animals) AS one))"""
     return results.frames_where(
         f"WHERE frames.camera = ? AND ({BOXED_PERSON} OR {named})", camera, json.dumps([*labels])

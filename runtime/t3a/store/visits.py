@@ -117,7 +117,7 @@ class CameraVisits:
             # A file's date may be when its whole card was copied, so it joins only stills that got the same answer.
             if one.time_source != following.time_source or one.number is not None or following.number is not None:
                 return one.file == following.file
-            if one.model_label != following.model_label:
+            if one.first_label != following.first_label:
                 return False
         streamed = one.time_source == following.time_source == "clock" and self._period  # it need never pause
         if streamed and seconds_of(one.time) // self._period != seconds_of(following.time) // self._period:

@@ -4,8 +4,8 @@ import io
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
-from contextlib import AbstractContextManager, ExitStack, closing
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from t3a.adjusters import Head
-from t3a.errors import StoreError
-from t3a.store import database, locks, migrations, receipts
-from t3a.store.arrays import Arrays, save_state
+from t3a.errors import StoreError, StoreFullError
+from t3a.store import command_queue, database, locks, migrations, receipts
+from t3a.store.arrays import IN_USE, PARKED, Arrays, drop_state, save_state
 from t3a.store.files import Files
 from t3a.store.reader import Results
 from t3a.store.records import CameraRecord, FrameRecord, ModelRecord
@@ -60,7 +60,7 @@ def _is_there(path: Path) -> bool:
 
 
 class Writer:
-    """Opening one migrates the store. Every change after `bind`, those of `files` too, belongs inside `transaction`.
+    """Opening one migrates the store. Every change but those of the model belongs inside `transaction`.
 
     A `brief` one, which others wait for, waits for nobody. Nor does it back SQLite's locks with its own, because to let
     go of those would cost its process's readers theirs.
@@ -112,13 +112,31 @@ class Writer:
 
     def bind(self, model: ModelRecord, head: Head) -> None:
         """Keep what the adjusters need of the model, so that the folder works without it."""
-        if self.results.find_model() is None:
-            file = io.BytesIO()
-            np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
-            about = json.dumps({"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)})
-            with self.transaction():
-                values = (model.id, model.precision, about, file.getvalue())
-                self.connection.execute("INSERT INTO models VALUES (?, ?, ?, ?)", values)
+        stored = self.results.find_model()
+        if stored is None:
+            self.take_up(model, head)
+        elif (stored.featurizer, stored.folder) != (model.featurizer, model.folder):
+            with suppress(StoreFullError):
+                self.take_up(model, head)
+
+    def take_up(self, model: ModelRecord, head: Head, kin: Sequence[str] = (), queued: int | None = None) -> None:
+        """Make a model the one in use, in one transaction. `kin` share its featurizer; `queued` asked for it."""
+        execute, file, before = self.connection.execute, io.BytesIO(), self.results.find_model()
+        np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
+        about = {"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)}
+        about |= {"featurizer": model.featurizer, "folder": model.folder, "turn": before.turn + 1 if before else 0}
+        with self.transaction():
+            for id in kin:
+                query = "UPDATE models SET about = json_set(about, '$.featurizer', ?) WHERE id = ?"
+                execute(query, (model.featurizer, id))
+            execute(
+                """INSERT INTO models VALUES (?, ?, ?, ?)
+                ON CONFLICT (id) DO UPDATE SET precision = excluded.precision, about = excluded.about""",
+                (model.id, model.precision, json.dumps(about), file.getvalue()),
+            )
+            if queued is not None:
+                command_queue.remove(self.results, queued)
+        self.results.refresh()
 
     def add_frames(self, frames: Iterable[NewFrame]) -> None:
         file = None
@@ -129,10 +147,7 @@ class Writer:
                 self.files.save(file)
             values = (
                 frame.id, frame.camera, frame.seq, frame.model, file.id if frame.file and file else None, frame.number,
-                _text(frame.recorded_time), frame.time_source, frame.model_label, frame.model_confidence,
-                frame.source_label, frame.source_confidence, frame.model_uncertain, json.dumps(frame.top),
-                frame.empty_probability, frame.box and json.dumps([round(share, 4) for share in frame.box]),
-                None if frame.subjects is None else json.dumps(frame.subjects), frame.shift,
+                _text(frame.recorded_time), frame.time_source, *answer_values(frame), frame.shift,
             )  # fmt: skip
             cursor = self.connection.execute(f"INSERT INTO frames VALUES (NULL{', ?' * len(values)})", values)
             if new.receipt:
@@ -151,12 +166,31 @@ class Writer:
         self.connection.execute(f"INSERT OR REPLACE INTO cameras VALUES (?{', ?' * (len(values) - 1)})", values)
 
     def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Arrays | None) -> None:
+        if saved is None:
+            self._park(camera)
         self.save_record(camera)
         save_state(self.connection, camera.name, arrays, saved)
 
     def save_snapshot(self, camera: CameraRecord, name: str, arrays: Arrays) -> None:
         save_state(self.connection, camera.name, arrays, None, name)
+        self._describe(camera, name)
+
+    def _park(self, camera: CameraRecord) -> None:
+        """A state that another featurizer's is about to replace is kept, in case that featurizer is put back."""
+        stored, execute = self.results.find_camera(camera.name), self.connection.execute
+        if stored is None or stored.model == camera.model:
+            return
+        kin = self.results.kin()
+        for id in kin:
+            drop_state(self.connection, camera.name, PARKED + id)
+        if stored.model not in kin:
+            query = "UPDATE states SET snapshot = ? WHERE camera = ? AND snapshot = ?"
+            execute(query, (PARKED + stored.model, camera.name, IN_USE))
+            self._describe(stored, PARKED + stored.model)
+
+    def _describe(self, camera: CameraRecord, name: str) -> None:
         about = {
+            "model": camera.model,
             "adjuster": camera.adjuster,
             "max_supports": camera.max_supports,
             "revision": self._revision(),
@@ -176,6 +210,16 @@ class Writer:
 
     def _revision(self) -> int:
         return self.results.row("SELECT coalesce(max(revision), 0) FROM corrections")[0]
+
+
+def answer_values(frame: FrameRecord) -> tuple[object, ...]:
+    """Return the columns of `frames` from `label` to `subjects`."""
+    return (
+        frame.model_label, frame.model_confidence, frame.source_label, frame.source_confidence, frame.model_uncertain,
+        json.dumps(frame.top), frame.empty_probability,
+        frame.box and json.dumps([round(share, 4) for share in frame.box]),
+        None if frame.subjects is None else json.dumps(frame.subjects),
+    )  # fmt: skip
 
 
 def _text(time: datetime | None) -> str | None:

@@ -34,6 +34,34 @@ CREATE INDEX damaged_files ON files (camera) WHERE status != 'ok';
 
 ALTER TABLE corrections ADD COLUMN animals TEXT; -- JSON: each species with its count or null, where `label` is not all
 
+-- After an upgrade, `models` has several rows. A camera's `model` is the one that its saved state belongs to.
+CREATE TABLE first_answers (        -- the answer given at the time, of a frame whose row now has a later model's
+    first_frame INTEGER PRIMARY KEY,
+    first_model TEXT NOT NULL,      -- which also made the frame's features in `media`
+    first_label TEXT NOT NULL,
+    first_confidence REAL,
+    first_source_label TEXT,
+    first_source_confidence REAL,
+    first_uncertain INTEGER,
+    first_top TEXT,
+    first_empty_probability REAL,
+    first_box TEXT,
+    first_subjects TEXT
+);
+CREATE TABLE later_features (       -- made from a frame's original, by a model with another featurizer
+    frame INTEGER NOT NULL,
+    model TEXT NOT NULL,
+    features BLOB NOT NULL,
+    UNIQUE (frame, model)
+);
+CREATE TRIGGER later_features_removed AFTER DELETE ON media BEGIN
+    DELETE FROM later_features WHERE frame = old.frame;
+END;
+CREATE TRIGGER first_answer_removed AFTER DELETE ON frames BEGIN
+    DELETE FROM first_answers WHERE first_frame = old.key;
+    DELETE FROM later_features WHERE frame = old.key;
+END;
+
 -- Classified frames in order of time. Files that hold no capture time come last, as they were read.
 CREATE VIEW moments AS
 SELECT key AS frame, camera, seq AS turn,
