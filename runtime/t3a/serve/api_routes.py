@@ -161,7 +161,7 @@ def frame(site: Served, id: str, response: Response) -> Frame:
 def picture(
     site: Served, id: str, width: Annotated[int | None, Query(ge=16, description="At most so many pixels.")] = None
 ) -> Response:
-    """The original or, failing that, the stored thumbnail. The header T3A-Picture says which."""
+    """The `original`, or else a live event's `kept` picture, or else the `thumbnail`, as T3A-Picture says."""
     return site.pictures.best(id, width)
 
 

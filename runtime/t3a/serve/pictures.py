@@ -21,7 +21,7 @@ from t3a.media.clips import USUAL_RATE
 from t3a.media.decode import decode, file_content, open_header
 from t3a.outputs.safe_paths import original_of
 from t3a.serve.folder import Folder, NotFoundError, frame_of, visit_around
-from t3a.store import FrameRecord, Results
+from t3a.store import FrameRecord, Results, pictures
 from t3a.text.times import seconds_from
 
 SHOWN_AS_IT_IS = {"JPEG": "image/jpeg", "MPO": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp"}
@@ -45,11 +45,16 @@ class Pictures:
     def best(self, id: str, width: int | None) -> Response:
         with self._folder.reading() as results:
             frame = self._permitted(results, id)
-            seconds = _seconds(results, frame)
+            width = min(width or 0, LONGEST_SIDE)
+            seconds, kept = _seconds(results, frame), pictures.find(results, id)
         with suppress(OSError, FrameError), self._decoders:  # the card may be pulled at any time
             if original := original_of(frame):
-                content, kind = _picture(original, frame.number, seconds, min(width or 0, LONGEST_SIDE))
+                content, kind = _picture(original, frame.number, seconds, width)
                 return Response(content, media_type=kind, headers={**KEPT, "T3A-Picture": "original"})
+        if kept:
+            with self._decoders:
+                content = _encoded(decode(kept.jpeg, (1, width)).image, width) if width else kept.jpeg
+            return Response(content, media_type="image/jpeg", headers={**KEPT, "T3A-Picture": "kept"})
         response = self.thumbnail(id)
         del response.headers["Cache-Control"]  # the card may be back in a moment
         return response
@@ -99,6 +104,8 @@ class Pictures:
 
 
 def _stored(results: Results, frame: FrameRecord) -> str:
+    if pictures.has(results, frame.id):
+        return "kept"
     return "thumbnail" if results.thumbnail(frame.id) else "none"
 
 
@@ -119,10 +126,14 @@ def _picture(path: Path, number: int | None, seconds: float | None, width: int) 
             if not width and (kind := SHOWN_AS_IT_IS.get(open_header(io.BytesIO(content)).format or "")):
                 return content, kind
             image = decode(content, (1, width) if width else None).image
+    return _encoded(image, width), "image/jpeg"
+
+
+def _encoded(image: Image.Image, width: int) -> bytes:
     image.thumbnail((width or LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BILINEAR)
     file = io.BytesIO()
     image.save(file, "JPEG", quality=QUALITY)
-    return file.getvalue(), "image/jpeg"
+    return file.getvalue()
 
 
 def _make_room(folder: Path) -> None:

@@ -6,7 +6,7 @@ why confirming changes no count.
 
 import hashlib
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from t3a.store.events import EventRules, Run
@@ -41,6 +41,7 @@ class Hindsight(Run):
         self.mentioned: set[str | None] = set()  # by the model, the plain head, a detector or a reviewer
         self.words = hashlib.sha256()  # of its reviewers
         self._role_of = model.role_of
+        self._least_empty: FrameRecord | None = None  # where a missed animal would be
         self._odds: defaultdict[str, float] = defaultdict(float)  # probabilities, summed over the frames not empty
         self._showing: Counter[str] = Counter()
         self._spans: dict[str, tuple[datetime, datetime]] = {}
@@ -73,7 +74,8 @@ class Hindsight(Run):
             self.words.update(repr(Correction.on(frame)).encode())
         else:
             self._unreviewed += 1
-            self.emptiness = min(self.emptiness, frame.empty_probability or 0.0)
+            if not self._least_empty or (frame.empty_probability or 0.0) < self.emptiness:
+                self.emptiness, self._least_empty = min(frame.empty_probability or 0.0, 1.0), frame
         if empty:
             return
         self._occupied += weight
@@ -92,7 +94,8 @@ class Hindsight(Run):
         seen = [label for label in self._showing if self._role_of(label) != "empty"]
         if not seen:
             label = max(self._showing, key=self._showing.__getitem__)
-            return (self._sighting(label, self.emptiness, not self._unreviewed),)
+            nothing = self._sighting(label, self.emptiness, not self._unreviewed)
+            return (replace(nothing, best=self._least_empty or nothing.best),)
         labels = self._species(seen)
         sightings = []
         for label in sorted(labels, key=lambda label: (-self._showing[label], label)):

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cache
 
@@ -68,6 +68,8 @@ def make_store(folder, cameras, classes=CLASSES):
                     shot.id, shot.thumbnail = file.frame_id(None), noise(pictures := pictures + 1)
                     answers = (shot.label, shot.confidence, shot.plain or shot.label, 0.6) if shot.label else ()
                     frame = FrameRecord(shot.id, camera, seq, model.id, time, shot.source, *answers, file=file)
+                    if shot.label == "empty":
+                        frame = replace(frame, empty_probability=shot.confidence)
                     row = features[classes.index(shot.label)] if shot.label else None
                     writer.add_frames(
                         [NewFrame(frame, row, shot.thumbnail) if shot.pictured else NewFrame(frame, None, b"")]

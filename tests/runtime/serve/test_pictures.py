@@ -1,6 +1,7 @@
 import io
 import math
 import shutil
+from contextlib import closing
 from datetime import timedelta
 
 import av
@@ -10,6 +11,9 @@ from PIL import Image
 
 from t3a.media import playback
 from t3a.media.clips import Clip
+from t3a.media.kept import kept_of
+from t3a.store import pictures
+from t3a.store.writer import Writer
 from tests.cards import NOON, frames_of, ingest, write_clip, write_still
 from tests.models import colour_of, picture_of
 from tests.runtime.report.stores import Shot, make_store
@@ -71,6 +75,19 @@ def test_a_file_that_is_gone_or_is_another_gives_way_to_the_thumbnail(card, clie
         assert reply.body == client.send("GET", f"/page/frames/{id}/thumbnail").body
         assert looks_like(opened(reply), "deer")
         assert reply.headers["T3A-Picture"] == described(client, id)["picture"] == "thumbnail"
+
+
+def test_a_live_event_shows_its_kept_picture_before_its_thumbnail(tmp_path):
+    make_store(tmp_path, {"gate": (shots := [Shot("deer", 0), Shot("deer", 1)])})
+    kept = kept_of(picture_of("deer", size=(480, 640)), None)
+    with closing(Writer(tmp_path)) as writer, writer.transaction():
+        pictures.save(writer.connection, {shots[0].id: kept})
+    with served(tmp_path) as url:
+        client, address = Client(url), f"/v1/frames/{shots[0].id}/picture"
+        reply = client.send("GET", address)
+        assert (reply.body, reply.headers["T3A-Picture"]) == (kept.jpeg, "kept")
+        assert opened(client.send("GET", f"{address}?width=320")).shape == (240, 320, 3)
+        assert [described(client, shot.id)["picture"] for shot in shots] == ["kept", "thumbnail"]
 
 
 def test_a_clip_gives_each_frame_and_plays(card, client):

@@ -66,6 +66,13 @@ def test_what_a_visit_showed(tmp_path, script, reviews, expected):
     assert labels_in(make_store(tmp_path, {"gate": shots_of(script, reviews)})) == expected
 
 
+def test_an_empty_visit_is_shown_by_the_frame_that_may_hold_an_animal(tmp_path):
+    shots = [Shot("empty", at, confidence=sure) for at, sure in enumerate([0.99, 0.6, 0.5, 0.9])]
+    shots[2].correction = "empty"
+    (visit,) = visits_in(make_store(tmp_path, {"gate": shots}))
+    assert (visit.sightings[0].best.id, visit.sightings[0].confidence) == (shots[1].id, 0.6)
+
+
 def test_time_alone_cuts_and_a_long_gap_is_not_cut_short(tmp_path):
     make_store(tmp_path, {"gate": [Shot("deer", seconds) for seconds in (0, 60, 121, 1900, 3700, 5501)]})
     assert [visit.frames for visit in visits_in(tmp_path)] == [2, 1, 1, 1, 1]

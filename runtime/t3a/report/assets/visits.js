@@ -70,6 +70,7 @@ function viewOf(id) {
   };
 }
 
+const STAND_INS = { kept: "the picture that was kept of its event", thumbnail: "its stored thumbnail" };
 const PICTURE_NOTES = {
   none: "The original is gone, and no thumbnail is stored.",
   hidden: "This visit may show a person, so its pictures are withheld.",
@@ -96,8 +97,8 @@ function shownFrame(frame, remark) {
     small: picture === "thumbnail",
     clip: frame.clip && `page/frames/${id}/clip`,
     seconds: frame.seconds,
-    boxes: picture !== "original" ? [] : detections?.length ? detections : looked, // a thumbnail is a crop already
-    note: picture === "thumbnail" ? `${lost}, so this is its stored thumbnail.` : (PICTURE_NOTES[picture] ?? remark),
+    boxes: picture === "thumbnail" || !there ? [] : detections?.length ? detections : looked, // a thumbnail is a crop already
+    note: picture in STAND_INS ? `${lost}, so this is ${STAND_INS[picture]}.` : (PICTURE_NOTES[picture] ?? remark),
   };
 }
 
