@@ -11,6 +11,7 @@ from t3a.errors import FrameError
 from t3a.featurizer import Featurizer
 from t3a.media import Crop, Frame, Picture, prepare
 from t3a.media.box import Box, Detection
+from t3a.media.glance import glance_of
 from t3a.model import Model
 from t3a.model.looking import NOT_FINITE, look
 from t3a.text.times import CAPTURE_TIMES, seconds_of
@@ -39,6 +40,7 @@ class Observation:
     time_source: str
     number: int | None = None  # within a clip
     detections: tuple[Detection, ...] | None = None  # animals first, in the order of `looks`; None without a detector
+    glance: np.ndarray | None = None  # uint8 (48, 64, 3): all of the view, whatever the model takes of it
 
     @property
     def seconds(self) -> float:
@@ -82,7 +84,8 @@ class Observer:
             self._model.head.rows(one.features[None])
         thumbnail = (seen[0].view if seen else picture).thumbnail() if self._thumbnails else b""
         looks = tuple(Look(one.box, one.features) for one in seen)
-        return Observation(looks, thumbnail, time, time_source, number, found)
+        glance = glance_of(picture.decoded.image) if self._thumbnails else None
+        return Observation(looks, thumbnail, time, time_source, number, found, glance)
 
 
 def _plain(time: datetime) -> datetime:

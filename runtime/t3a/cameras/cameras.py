@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from t3a.cameras.announcer import Announcer
 from t3a.cameras.best_frames import BestFrames
 from t3a.cameras.camera import Answer
 from t3a.cameras.commands import Command
+from t3a.cameras.conditions import Conditions
 from t3a.cameras.roster import Roster
 from t3a.cameras.upkeep import COMMIT_SECONDS, Upkeep
 from t3a.errors import InputError, StoreError
@@ -27,6 +29,7 @@ from t3a.media.kept import Kept
 from t3a.observer import Observation
 from t3a.store import CameraRecord, ModelRecord, Results, command_queue, pictures, receipts
 from t3a.store.events import EventRules
+from t3a.store.faults import Fault, lasting_faults
 from t3a.store.outbox import Outbox
 from t3a.store.receipts import Receipt
 from t3a.store.records import FileRecord
@@ -68,6 +71,7 @@ class Cameras:
         self._writes: list[commands.Write] = []
         self._announcers: dict[str, Announcer] = {}
         self._best = BestFrames()
+        self._conditions = Conditions()
         self._closed = False
         self._upkeep: Upkeep | None = None
         with ExitStack() as stack:
@@ -133,7 +137,21 @@ class Cameras:
                 self._rows.append(NewFrame(answer.row, features, seen.thumbnail, receipt(answer) if receipt else None))
             for row, _ in answers if name in self._announcers else ():
                 self._announcers[name].add(row, snapshot)
+            for seen, (row, _) in zip(frames, answers, strict=True):
+                self.glance(name, seen.glance, seen.time, row.seq)
             return answers
+
+    def glance(self, name: str, glance: np.ndarray | None, time: datetime, seq: int | None = None) -> None:
+        """Check a camera's view for faults. A frame that is not classified has no `seq`: the last one stands in."""
+        with self._memory():
+            if self._writer and self._results and glance is not None:
+                record = self._roster.load(name).record
+                self._conditions.see(self._results, record, glance, time, record.next_seq - 1 if seq is None else seq)
+
+    def faults(self) -> dict[str, list[Fault]]:
+        """Return the lasting faults of each camera's view, as of the last commit."""
+        with self._memory():
+            return lasting_faults(self._results) if self._results else {}
 
     def keep(self, name: str, id: str, picture: Callable[[], Kept | None]) -> None:
         """Offer a picture of the frame that a live camera has just had. It is made only if it may be needed."""
@@ -188,6 +206,8 @@ class Cameras:
             with self._memory():
                 self._writes += commands.apply(command, self._roster, self._results)
                 self._best.settle({id for id, *_ in command.corrections})  # a reviewed frame is its event's best
+                if command.action == "accept" and self._results:
+                    self._conditions.accept(self._results, command.camera, datetime.now().astimezone())
                 if queued is not None:
                     self._writes.append(lambda writer: command_queue.remove(writer.results, queued))
             self.commit()
@@ -255,13 +275,16 @@ class Cameras:
             writes, self._writes = self._writes, []
             roster.unsaved -= names
             best = self._best.due(roster.unsaved)
+            conditions = self._conditions.unsaved(roster.unsaved)
         try:
-            if states or writes or news or best:
+            if states or writes or news or best or conditions:
                 with writer.transaction():
                     writer.add_frames(rows)
                     pictures.save(writer.connection, best)
                     for camera, record, arrays in states:
                         writer.save_camera(record, arrays, camera.saved)
+                    for condition in conditions:
+                        condition.write(writer.connection)
                     for write in writes:
                         write(writer)
                     if news:
@@ -284,6 +307,7 @@ class Cameras:
             if outbox:
                 outbox.saved(news)
             roster.unload()
+            self._conditions.saved(conditions, roster.loaded)
         self.fault = writer.why_gone()
         if self.fault:
             raise self.fault

@@ -73,7 +73,7 @@ def apply(command: Command, roster: Roster, results: Results | None) -> list[Wri
         roster.start_afresh(command.camera, command.name or record.adjuster)
     elif command.action in ("freeze", "unfreeze"):
         roster.change(command.camera).record.frozen = command.action == "freeze"
-    else:
+    elif command.action != "accept":  # which is of the camera's view, and not of its adjuster
         assert results
         return STORED_ACTIONS[command.action](command, roster, results)
     return []
@@ -140,4 +140,4 @@ def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
 
 
 STORED_ACTIONS = {"correct": _correct, "clock": _clock, "save": _save, "restore": _restore}  # which need a store
-ACTIONS = ("freeze", "unfreeze", "reset", *STORED_ACTIONS)
+ACTIONS = ("freeze", "unfreeze", "reset", "accept", *STORED_ACTIONS)

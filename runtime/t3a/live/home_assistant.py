@@ -30,6 +30,13 @@ def discovery(config: MqttConfig, camera: str, topic: str, status_topic: str, em
             "payload_on": "online",
             "payload_off": "offline",
         },
+        ("binary_sensor", "view"): {
+            "device_class": "problem",
+            "entity_category": "diagnostic",
+            "state_topic": f"{topic}/faults",
+            "value_template": "{{ 'ON' if value_json.faults else 'OFF' }}",
+            "json_attributes_topic": f"{topic}/faults",
+        },
     }
     if config.snapshots:
         entities["image", "snapshot"] = {"image_topic": f"{topic}/snapshot", "content_type": "image/jpeg"}

@@ -17,6 +17,7 @@ from t3a.live.sources.source import Shot
 from t3a.live.status import CameraStatus
 from t3a.media import Crop
 from t3a.media.decode import decode
+from t3a.media.glance import glance_of
 from t3a.media.kept import Kept, kept_of
 from t3a.pipeline import Pipeline
 
@@ -55,7 +56,8 @@ class LiveCamera:
             else:
                 picture = self._observer.prepare(frame := shot.frame(), crop=self._crop)
                 if self._gate and not self._gate.passes(picture.pixels):
-                    status.still += 1
+                    status.still += 1  # as all frames of a covered camera are
+                    self._cameras.glance(self.name, glance_of(picture.decoded.image), shot.time)
                     return
                 began, snapshot, kept = time.monotonic(), partial(_snapshot, frame), partial(kept_of, frame, self._crop)
                 seen = self._observer.observe(picture, shot.time)

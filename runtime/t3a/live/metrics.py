@@ -11,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from t3a.live.config import MetricsConfig
 from t3a.live.status import BOUNDS, CameraStatus
 from t3a.pipeline import Pipeline
+from t3a.serve import faults
 from t3a.serve.access import Access, token_from_environment
 from t3a.serve.app import make_app
 from t3a.serve.server import Server
@@ -49,11 +50,11 @@ class Watched(Protocol):
 
 
 class _Vitals:
-    def __init__(self, watch: Watched) -> None:
-        self._watch = watch
+    def __init__(self, watch: Watched, pipeline: Pipeline) -> None:
+        self._watch, self._pipeline = watch, pipeline
 
     def health(self) -> dict[str, Any]:
-        return self._watch.health()
+        return self._watch.health() | faults.as_health(self._pipeline.cameras.faults())
 
     def collect(self) -> Iterator[Metric]:
         watch = self._watch
@@ -73,6 +74,7 @@ class _Vitals:
         yield _gauge("t3a_camera_up", "Whether the camera is live.", "camera", up)
         drift = {camera.name: camera.drift for camera in watch.cameras}
         yield _gauge("t3a_drift", "How far the camera's frames lie from the training data.", "camera", drift)
+        yield from faults.as_metrics(self._pipeline.cameras.faults())
         yield _gauge("t3a_events_waiting", "Event messages not yet delivered.", "sink", watch.outbox.waiting())
         yield CounterMetricFamily("t3a_events_lost", "Event messages dropped for lack of room.", watch.events_lost)
         yield GaugeMetricFamily("t3a_store_bytes", "The size of the results folder's database.", watch.store_bytes)
@@ -103,7 +105,7 @@ def serving(config: MetricsConfig, watch: Watched, pipeline: Pipeline) -> Iterat
         stack.callback(server.close)
         if not access.closed:
             site = stack.enter_context(closing(Site(pipeline.folder, pipeline, people=config.people)))
-        server.start(make_app(access, _Vitals(watch), site))
+        server.start(make_app(access, _Vitals(watch, pipeline), site))
         stack.callback(server.close, FINISH_SECONDS)  # before the site
         log.info("serving /metrics and /health on %s:%d", config.host, config.port)
         if config.review:

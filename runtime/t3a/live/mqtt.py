@@ -158,6 +158,9 @@ class Publisher:
         retained = dict(self._discovery)
         for camera in self._cameras:
             retained[f"{self._topic(camera.name)}/status"] = "online" if camera.state == "live" else "offline"
+            if camera.faults is not None:
+                message = {"camera": camera.name, "faults": [fault.as_json() for fault in camera.faults]}
+                retained[f"{self._topic(camera.name)}/faults"] = json.dumps(message)
         return retained | {self._status_topic: "online"}
 
     def _of_event(self, message: Message) -> list[Publication]:

@@ -3,6 +3,8 @@
 from bisect import bisect_left
 from dataclasses import dataclass, field
 
+from t3a.store.faults import Fault
+
 BOUNDS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.5, 10.0)  # seconds
 
 
@@ -31,6 +33,7 @@ class CameraStatus:
     failed: int = 0
     reconnects: int = 0
     drift: float = 0.0
+    faults: list[Fault] | None = None  # of its view, once they have been read
     label: str | None = None
     confidence: float = 0.0
     lag: Timings = field(default_factory=Timings)  # from decoded to classified

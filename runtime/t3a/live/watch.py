@@ -192,7 +192,9 @@ class Watch:
         trimming = False
         while not self._stop.wait(TICK_SECONDS / 2 if trimming else 5 * TICK_SECONDS):
             self._cameras.end_events([name for name in self._live if not self._inbox.holds(name)], if_quiet=True)
+            faults = self._cameras.faults()
             for status in self.cameras:
+                status.faults = faults.get(status.name, [])
                 status.drift = record.drift if (record := self._cameras.record(status.name)) else 0.0
             trimming = False
             with suppress(StoreFullError), self._cameras.writing(commit=False):  # which the next commit reports

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,10 +13,12 @@ from t3a.errors import StoreError
 from t3a.outputs.effort import Effort
 from t3a.pipeline import Pipeline
 from t3a.report.privacy import warn_if_blind
+from t3a.serve import faults
 from t3a.serve.census import Census, Charts
 from t3a.serve.folder import Folder
 from t3a.serve.intake import Intake
 from t3a.serve.pictures import Pictures
+from t3a.store.faults import lasting_faults
 
 
 class Site:
@@ -47,21 +49,24 @@ class Site:
         return bool(self.intake and self.intake.waiting) or self.folder.changing.locked()
 
     def health(self) -> dict[str, Any]:
-        problems = []
+        problems, found = [], {}
         try:
             with self.folder.reading(posted=False) as results:
                 results.find_model()
+                found = lasting_faults(results)
         except StoreError:
             problems.append("the results folder cannot be read")
         if self._cameras and (self._cameras.fault or self._cameras.failure):
             problems.append("the results folder cannot be written")
-        return {"status": "failing" if problems else "ok", "problems": problems}
+        return {"status": "failing" if problems else "ok", "problems": problems} | faults.as_health(found)
 
     def collect(self) -> Iterator[Metric]:
         requests = CounterMetricFamily("t3a_requests", "HTTP requests answered.", labels=["status"])
         for status, count in self.answers.copy().items():
             requests.add_metric([str(status)], count)
         yield requests
+        with suppress(StoreError), self.folder.reading(posted=False) as results:  # which /health tells of
+            yield from faults.as_metrics(lasting_faults(results))
         if self.intake:
             frames = CounterMetricFamily("t3a_frames", "Frames classified.", labels=["camera"])
             for camera, count in self.intake.classified.copy().items():

@@ -1,15 +1,27 @@
 """What has been wrong with each camera's view, and since when."""
 
+import sqlite3
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from t3a.store.reader import Results
 from t3a.text.times import shifted
 
+KINDS = ("moved", "blocked", "fogged", "dark")
+
+
+class Change(NamedTuple):
+    """A fault begins or, without a `seq`, all of its kind end."""
+
+    kind: str
+    time: str  # ISO 8601, as the camera's clock read
+    seq: int | None = None
+
 
 class Fault(NamedTuple):
     camera: str
-    kind: str  # "moved", "blocked", "fogged" or "dark"
+    kind: str  # one of KINDS
     since: datetime  # the time of the first frame that showed it, with any shift of the camera's clock
     until: datetime | None  # that of the first that no longer did; None while it lasts
     frame: str | None  # the id of that first frame, if the store has it
@@ -32,6 +44,40 @@ def faults_of(results: Results, camera: str | None = None, *, lasting: bool = Fa
         FROM faults LEFT JOIN frames ON frames.camera = faults.camera AND frames.seq = faults.seq
         WHERE coalesce(faults.camera = ?, 1) AND NOT (? AND until IS NOT NULL) ORDER BY faults.camera, faults.seq"""
     return list(results.records(_fault, query, camera, lasting))
+
+
+def lasting_faults(results: Results) -> dict[str, list[Fault]]:
+    """Return, for every camera, the faults that have not ended."""
+    found: dict[str, list[Fault]] = {name: [] for (name,) in results.rows("SELECT name FROM cameras ORDER BY name")}
+    for fault in faults_of(results, lasting=True):
+        found.setdefault(fault.camera, []).append(fault)
+    return found
+
+
+def saved_condition(results: Results, camera: str) -> dict[str, bytes]:
+    return dict(results.rows("SELECT part, data FROM conditions WHERE camera = ?", camera))
+
+
+def save(
+    connection: sqlite3.Connection,
+    camera: str,
+    condition: Mapping[str, bytes],
+    saved: Mapping[str, bytes],
+    changes: Iterable[Change],
+) -> None:
+    """Write the parts of `condition` that differ from those `saved`, and the faults that it has found since."""
+    gone = [(camera, part) for part in saved.keys() - condition.keys()]
+    connection.executemany("DELETE FROM conditions WHERE camera = ? AND part = ?", gone)
+    new = [(camera, part, data) for part, data in condition.items() if saved.get(part) != data]
+    connection.executemany(
+        "INSERT INTO conditions VALUES (?, ?, ?) ON CONFLICT (camera, part) DO UPDATE SET data = excluded.data", new
+    )
+    for kind, time, seq in changes:
+        if seq is None:
+            query = "UPDATE faults SET until = ? WHERE camera = ? AND kind = ? AND until IS NULL"
+            connection.execute(query, (time, camera, kind))
+        else:
+            connection.execute("REPLACE INTO faults VALUES (?, ?, ?, ?, NULL)", (camera, kind, time, seq))
 
 
 def _fault(row: Any) -> Fault:

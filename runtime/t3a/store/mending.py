@@ -20,6 +20,7 @@ OF_A_CAMERA = (
     "stripped",
     "thinned_events",
     "faults",
+    "conditions",
 )  # tables with that column
 LISTED = "IN (SELECT value FROM json_each(?))"
 

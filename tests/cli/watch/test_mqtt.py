@@ -102,6 +102,7 @@ def test_tls_snapshots_discovery_and_a_polite_goodbye(watch, program, visits, tm
     tls = 'tls = true\nca_file = "cert.pem"\ncert_file = "cert.pem"\nkey_file = "key.pem"\ntopic = "farm/box"'
     running = watch(config(visits, port, tls))
     running.until(lambda: len(listener.on("farm/box/north_gate/events")) >= 4, "two events")
+    running.until(lambda: listener.last("farm/box/north_gate/faults"), "word of its view")
     running.stop()
     wait_for(lambda: listener.last("farm/box/status") == b"offline", "the goodbye")
 
@@ -111,11 +112,11 @@ def test_tls_snapshots_discovery_and_a_polite_goodbye(watch, program, visits, tm
     assert {Image.open(io.BytesIO(jpeg)).size for jpeg in snapshots} == {(256, 192)}
 
     late = cleanup.enter_context(Listener(broker, "home assistant"))
-    wait_for(lambda: len(late.heard) >= 8, "the retained messages")
+    wait_for(lambda: len(late.heard) >= 10, "the retained messages")
     entities = {
         topic.split("/")[3]: json.loads(text) for topic, text in late.heard if topic.startswith("homeassistant/")
     }
-    assert entities.keys() == {"label", "occupancy", "connection", "snapshot"}
+    assert entities.keys() == {"label", "occupancy", "connection", "view", "snapshot"}
     for entity in entities.values():
         assert entity["device"]["name"] == "north/gate"
         assert all(late.last(topic) for key, topic in entity.items() if key.endswith("_topic"))
@@ -123,6 +124,7 @@ def test_tls_snapshots_discovery_and_a_polite_goodbye(watch, program, visits, tm
     def shown(name, **changes):
         return jinja2.Template(entities[name]["value_template"]).render(value_json=events[0] | changes)
 
+    assert [shown("view", faults=found) for found in ([], [{"kind": "dark"}])] == ["OFF", "ON"]
     assert shown("label") == events[0]["label"]
     assert [shown("occupancy"), shown("occupancy", type="end"), shown("occupancy", label="empty")] == [
         "ON",

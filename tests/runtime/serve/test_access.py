@@ -84,7 +84,7 @@ def test_all_but_the_health_check_needs_the_token(folder, guarded, requests, giv
     for request in requests:
         reply = guarded.send(*request, given and {"Authorization": given})
         assert (reply.status, reply.headers["WWW-Authenticate"], set(reply.json)) == (401, "Bearer", {"error"}), request
-    assert guarded.get("/health") == {"status": "ok", "problems": []}
+    assert guarded.get("/health") == {"status": "ok", "problems": [], "faults": {}}
     assert frames_of(folder)[0].correction is None
 
 

@@ -22,6 +22,7 @@ class Action(str, Enum):
     reset = "reset"
     save = "save"
     restore = "restore"
+    accept = "accept"
     clock = "clock"
     rename = "rename"
     remove = "remove"
@@ -32,7 +33,8 @@ DONE = {
     Action.freeze: "is frozen: it no longer learns from its frames.",
     Action.unfreeze: "learns from its frames again.",
     Action.reset: "starts afresh. Its predictions, corrections and snapshots are kept.",
-    Action.save: "is saved as the snapshot {}.",
+    Action.save: "is saved as the snapshot {}, inside the results folder.",
+    Action.accept: "has no fault now, and its view is learned anew.",
     Action.restore: "is back at the snapshot {}.",
 }
 
@@ -68,7 +70,7 @@ def command(
         raise typer.BadParameter("it goes with reset", param_hint="--adjuster")
     if action is None:
         cameras = _cameras(folder)
-        print(json.dumps(cameras, indent=2) if as_json else _as_text(cameras))
+        print(json.dumps(cameras, indent=2) if as_json else _as_text(cameras) + _faults(folder))
         return
     if camera is None or (action is not Action.remove and len(values) != (action in VALUES)):
         raise typer.BadParameter(
@@ -95,6 +97,7 @@ def command(
 
 def _cameras(folder: Path) -> list[dict[str, Any]]:
     from t3a.store import Results
+    from t3a.store.faults import faults_of
 
     with Results.open(folder) as results:
         return [
@@ -108,6 +111,7 @@ def _cameras(folder: Path) -> list[dict[str, Any]]:
                 "max_supports": camera.max_supports,
                 "supports": dict(zip(results.model.classes, camera.supports, strict=True)),
                 "snapshots": list(results.snapshots(camera.name)),
+                "faults": [fault.as_json() for fault in faults_of(results, camera.name)],
             }
             for camera in results.cameras()
         ]
@@ -131,3 +135,17 @@ def _as_text(cameras: list[dict[str, Any]]) -> str:
             ]
         )
     return table(rows, right=(2, 3, 4))
+
+
+def _faults(folder: Path) -> str:
+    """Return a line for each camera that has had any, the lasting ones first and then the latest."""
+    from t3a.store import Results
+    from t3a.store.faults import faults_of
+    from t3a.text.names import listing
+
+    text = ""
+    with Results.open(folder) as results:
+        for camera in results.cameras():
+            if found := sorted(faults_of(results, camera.name), key=lambda fault: not fault.until):
+                text += f"\nCamera {camera.name}: {listing(reversed(found), len(found))}."
+    return text and f"\n{text}"

@@ -115,3 +115,10 @@ CREATE TABLE faults (               -- of a camera's view
     until TEXT,                     -- NULL while it lasts
     PRIMARY KEY (camera, kind, since, seq)
 ) WITHOUT ROWID;
+
+CREATE TABLE conditions (           -- what is remembered of a camera's view, to find those faults
+    camera TEXT NOT NULL,
+    part TEXT NOT NULL,
+    data BLOB NOT NULL,
+    UNIQUE (camera, part)
+);
