@@ -3,18 +3,20 @@
     python -m benchmarks.condition DATA [--alarms]
 
 DATA holds camera-trap, night-sites and roads. It needs no model. The roads have no times, so their frames are given one
-every half hour. Faults are drawn onto real frames; for "moved", the view is also swapped for another camera's.
+every hour and, once a fault has begun, every minute, as a live camera's would be judged. Faults are drawn onto real
+frames; for "moved", the view is also swapped for another camera's.
 """
 
 import argparse
 import csv
-import statistics
 import time
+import timeit
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 from PIL import Image, ImageFilter
@@ -25,22 +27,27 @@ from t3a.store.faults import Change
 
 SETS = {"camera-trap": "labels-timed.csv", "night-sites": "labels.csv", "roads": "labels.csv"}
 HELD_OUT = ("3", "4")  # folds that had no part in choosing the constants
-BEFORE, AFTER, EVERY = 10, 12, 25  # judged frames before a fault, with it, and between the trials of one camera
+BEFORE = 10  # judged frames before a camera's first trial, which also waits for its second day
+AFTER = 12  # judged frames with the fault, or twice as many of a live camera; the next trial begins after them
+MINUTE, DAY = timedelta(minutes=1), timedelta(days=1)
 START = datetime(2024, 1, 1)
+WEEK = datetime(2016, 4, 2)  # one in which the trap fired often, by day and by night
 Frame = tuple[datetime, np.ndarray]
+Group = dict[str, list[Frame]]  # by camera
+Trial = tuple[dict[str, bytes], list[Frame], list[Frame]]  # a camera's state, its next frames, and another camera's
 Fault = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of a glance, and one of another camera
 
 
-def cameras(data: Path) -> dict[str, dict[str, list[Frame]]]:
+def cameras(data: Path) -> dict[str, Group]:
     """Return, by group and camera, the frames in order of time."""
-    groups: dict[str, dict[str, list[Frame]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[str, Group] = defaultdict(lambda: defaultdict(list))
     for name, table in SETS.items():
         with (data / name / table).open(encoding="utf-8", newline="") as file:
             for row in csv.DictReader(file):
                 group = name + ", held out" * (row.get("fold") in HELD_OUT)
                 frames = groups[group][row["domain"] if "fold" in row else name]
                 when = (
-                    datetime.fromisoformat(row["time"]) if "time" in row else START + len(frames) * timedelta(hours=0.5)
+                    datetime.fromisoformat(row["time"]) if "time" in row else START + len(frames) * timedelta(hours=1)
                 )
                 frames.append((when, glance_of(Image.open(data / name / row["file"]).convert("RGB"))))
     return {
@@ -103,21 +110,67 @@ def spoiled(frames: list[Frame], others: list[Frame], fault: Fault) -> Iterator[
         yield when, pixels
 
 
-def trials(
-    group: dict[str, list[Frame]], spare: list[Frame]
-) -> Iterator[tuple[dict[str, bytes], list[Frame], list[Frame]]]:
-    """Yield a camera's state at some moment, its next frames, and those of another camera."""
-    long = [frames for frames in map(judged, group.values()) if len(frames) >= BEFORE + AFTER]
+def trials(group: Group, spare: list[Frame], *, live: bool) -> Iterator[Trial]:
+    after = 2 * AFTER if live else AFTER
+    long = [frames for frames in map(judged, group.values()) if len(frames) >= BEFORE + after]
     for frames, others in zip(long, [*long[1:], long[0]] if len(long) > 1 else [spare], strict=True):
         condition, done = Condition(), 0
-        for at in range(BEFORE, len(frames) - AFTER + 1, EVERY):
+        for at in range(BEFORE, len(frames) - after + 1, after):
             list(flags(condition, frames[done:at]))
-            yield condition.state(), frames[at : at + AFTER], others[-AFTER:]
-            done = at
+            following, done = frames[at : at + after], at
+            if live:
+                following = [(frames[at][0] + n * MINUTE, glance) for n, (_, glance) in enumerate(following)]
+            if frames[at][0] - frames[0][0] > DAY:
+                yield condition.state(), following, others[-after:]
 
 
-def median(values: list[float]) -> str:
-    return f"{statistics.median(values):.2g}" if values else "-"
+def detection(started: list[Trial], kind: str, fault: Fault, *, live: bool) -> str:
+    hits = []
+    for state, frames, others in started:
+        for at, one in islice(flags(Condition(state), spoiled(frames, others, fault)), 1):
+            delay = (frames[at][0] - frames[0][0]) / (MINUTE if live else DAY)
+            hits.append((one.kind == kind, one.seq == 0, at + 1, delay))
+    if not hits:
+        return "0"
+    named, dated, counts, delays = zip(*hits, strict=True)
+    delay = f"{median(delays):.0f} min" if live else f"{median(counts):g} frames, {median(delays):.0f} d"
+    return f"{len(hits)} ({sum(named)}, {sum(dated)}); {delay}"
+
+
+def nights(trap: list[Frame], other: list[Frame]) -> None:
+    """A live camera's first day and a half, made of one week of the trap's frames, with three kinds of night."""
+    week = [(when.hour, glance) for when, glance in trap if WEEK <= when < WEEK + 7 * DAY]
+    days, flashed = [one for hour, one in week if 8 <= hour < 18], [one for hour, one in week if not 5 <= hour < 21]
+    kinds: dict[str, Callable[[int, float], np.ndarray]] = {
+        "its own, by white flash": lambda n, light: flashed[n % len(flashed)],
+        "another site's, in infrared": lambda n, light: other[n % 7][1],
+        "unlit, after a dusk that halves the light every 3 minutes": lambda n, light: light * days[n % len(days)],
+    }
+    print("\n| Night | Starts | Alarms |\n|---|--:|--:|")
+    for about, night in kinds.items():
+        alarms, starts = 0, range(180, 1440, 360)
+        for start in starts:
+            lights = ((n, 2 ** ((360 - abs(n % 1440 - 720)) / 3)) for n in range(start, start + 2160))
+            frames = (
+                (START + n * MINUTE, days[n % len(days)] if light >= 1 else night(n, light)) for n, light in lights
+            )
+            alarms += len(list(flags(Condition(), ((when, one.astype(np.uint8)) for when, one in frames))))
+        print(f"| {about} | {len(starts)} | {alarms} |")
+
+
+def untouched(groups: dict[str, Group], *, listed: bool) -> None:
+    print("| Cameras | | Frames judged | Camera days | Alarms |\n|---|--:|--:|--:|--:|")
+    alarms, began, total = [], time.process_time(), 0
+    for name, group in groups.items():
+        found = [(camera, *flag) for camera, frames in group.items() for flag in flags(Condition(), frames)]
+        total += (count := sum(len(judged(frames)) for frames in group.values()))
+        days = "" if "roads" in name else f"{sum((one[-1][0] - one[0][0]) / DAY for one in group.values()):,.0f}"
+        print(f"| {name} | {len(group)} | {count:,} | {days} | {len(found)} |")
+        alarms += [f"{camera}: {one.kind} since {one.time}, frames {one.seq} to {at}" for camera, at, one in found]
+    judging, picture = 1000 * (time.process_time() - began) / total, Image.new("RGB", (640, 360))
+    glancing = timeit.timeit(lambda: glance_of(picture), timer=time.process_time, number=1000)
+    print(f"\nEach frame takes {glancing:.2f} ms, and one that is judged {judging:.2f} ms more.")
+    print(*alarms if listed else (), sep="\n")
 
 
 def main() -> None:
@@ -126,33 +179,18 @@ def main() -> None:
     parser.add_argument("--alarms", action="store_true", help="list those on the untouched cameras")
     given = parser.parse_args()
     groups = cameras(given.data)
-
-    print("| Untouched | Cameras | Frames judged | Camera days | Alarms |\n|---|--:|--:|--:|--:|")
-    listed, seconds, count = [], 0.0, 0
-    for name, group in groups.items():
-        began = time.process_time()
-        found = [(camera, *flag) for camera, frames in group.items() for flag in flags(Condition(), frames)]
-        seconds += time.process_time() - began
-        count += (frames_judged := sum(len(judged(frames)) for frames in group.values()))
-        days = sum((frames[-1][0] - frames[0][0]) / timedelta(days=1) for frames in group.values())
-        print(f"| {name} | {len(group)} | {frames_judged:,} | {days:,.0f} | {len(found)} |")
-        listed += [f"{camera}: {one.kind} since {one.time}, frames {one.seq} to {at}" for camera, at, one in found]
-    print(f"\nJudging a frame takes {1000 * seconds / count:.2f} ms.", *(listed if given.alarms else ()), sep="\n")
-
+    untouched(groups, listed=given.alarms)
     spare = judged(max(groups["night-sites"].values(), key=len))
-    for name, group in groups.items():
-        started = list(trials(group, spare))
-        print(f"\n| {name}: {len(started)} trials | Flagged | By its name | To the frame | Frames | Days |")
-        print("|---|--:|--:|--:|--:|--:|")
-        for about, (kind, fault) in FAULTS.items():
-            hits = [
-                (one.kind == kind, one.seq == 0, at + 1, (frames[at][0] - frames[0][0]) / timedelta(days=1))
-                for state, frames, others in started
-                if (first := next(flags(Condition(state), spoiled(frames, others, fault)), None))
-                for at, one in [first]
-            ]
-            named, dated, delays, days = ([hit[column] for hit in hits] for column in range(4))
-            print(f"| {about} | {len(hits)} | {sum(named)} | {sum(dated)} | {median(delays)} | {median(days)} |")
+    nights(judged(groups["camera-trap"]["camera-trap"]), spare)
+
+    tried = [name for name in groups if "held out" in name or name == "camera-trap"]
+    started = {name: list(trials(groups[name], spare, live="roads" in name)) for name in tried}
+    print("\nTrials flagged (by the right name, dated to the frame); the median delay.\n")
+    print("| Fault |", *(f"{name}: {len(some)} trials |" for name, some in started.items()))
+    print("|---" * (1 + len(started)) + "|")
+    for about, (kind, fault) in FAULTS.items():
+        cells = (detection(some, kind, fault, live="roads" in name) for name, some in started.items())
+        print(f"| {about} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":
