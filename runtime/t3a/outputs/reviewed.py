@@ -41,15 +41,21 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
     with replacing_folder(folder) as draft, writing_table(draft / LABELS, HEADER, bom=True) as add:
         for name in camera_names(results, camera):
             visits = CameraVisits(results, name)
-            reviewed = (frame for frame in results.frames(name) if frame.correction and len(frame.named) < 2)
-            for _, frames in groupby(reviewed, key=lambda frame: frame.file or frame.id):
+            kept = (frame for frame in _reviewed(results, name) if pictures.has(results, frame.id))
+            shown = {(visit.id, frame.label) for frame in kept if (visit := visits.of(frame))}
+            for _, frames in groupby(_reviewed(results, name), key=lambda frame: frame.file or frame.id):
                 for frame, path, kind in _pictures(results, list(frames), draft):
+                    sequence = visit.id if (visit := visits.of(frame)) else None
+                    if kind != "whole" and (sequence, frame.label) in shown:  # thumbnails would outnumber that picture
+                        path.unlink(missing_ok=True)
+                        kind = "spare"
                     counts[kind] += 1
                     progress("copying", counts.total(), total)
-                    if kind != "lost":
+                    if kind in ("whole", "thumbnail"):
                         time = frame.time.isoformat() if frame.time and frame.time_source in CAPTURE_TIMES else None
-                        visit = visits.of(frame)
-                        add((path.relative_to(draft).as_posix(), frame.label, name, time, visit.id if visit else None))
+                        add((path.relative_to(draft).as_posix(), frame.label, name, time, sequence))
+    if counts["spare"]:
+        logger.info("Left out %s frames without a full picture, whose visits have one", f"{counts['spare']:,}")
     if counts["thumbnail"]:
         logger.warning(
             "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream, "
@@ -59,7 +65,11 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
         )
     if counts["lost"]:
         logger.warning("Left out %s frames of which no picture remains", f"{counts['lost']:,}")
-    return counts.total() - counts["lost"]
+    return counts["whole"] + counts["thumbnail"]
+
+
+def _reviewed(results: Results, camera: str) -> Iterator[FrameRecord]:
+    return (frame for frame in results.frames(camera) if frame.correction and len(frame.named) < 2)
 
 
 def _pictures(results: Results, frames: Sequence[FrameRecord], folder: Path) -> Iterator[tuple[FrameRecord, Path, str]]:

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from t3a.cameras import Command, mending
+from t3a.cameras import Command, mending, submit
 from t3a.live.sources.source import Shot
 from t3a.media import Crop
 from t3a.media.kept import kept_of
@@ -61,6 +61,20 @@ def test_a_frame_that_is_reviewed_while_its_event_goes_on_exports_whole(model, t
     with Results.open(tmp_path / "results") as results:
         write_reviewed(results, tmp_path / "data")
     assert [Image.open(file).size for file in (tmp_path / "data/gate/fox").iterdir()] == [(1280, 720)]
+
+
+def test_a_reviewed_visit_exports_its_picture_and_only_the_thumbnails_of_another_label(model, tmp_path):
+    box = Box(model, tmp_path / "results")
+    for second in range(6):
+        show(box, "deer", second)
+    box.pipeline.close()
+    with Results.latest(tmp_path / "results") as results:
+        odd, *ids = sorted((frame.id for frame in results.frames()), key=kept_ids(results).__contains__)
+        submit(results.folder, Command("correct", corrections=[(odd, "fox"), *((id, "deer") for id in ids)]))
+        assert write_reviewed(results, tmp_path / "data") == 2
+    sizes = sorted((file.parent.name, Image.open(file).size) for file in (tmp_path / "data").rglob("*.jpg"))
+    assert sizes == [("deer", (320, 240)), ("fox", (160, 120))]
+    assert len((tmp_path / "data/labels.csv").read_text().splitlines()) == 3
 
 
 @pytest.mark.parametrize("encoded", [False, True])
