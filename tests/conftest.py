@@ -36,3 +36,19 @@ def model(tmp_path_factory):
     from tests.models import make_model
 
     return make_model(tmp_path_factory.mktemp("models") / "model")
+
+
+@pytest.fixture(scope="session")
+def wider(tmp_path_factory):
+    """The featurizer of `model`, with a further class between each two of its own."""
+    from tests.models import HUES, make_model
+
+    return make_model(tmp_path_factory.mktemp("models") / "wider", HUES)
+
+
+@pytest.fixture(scope="session")
+def other(tmp_path_factory):
+    """The classes of `wider`, on another featurizer."""
+    from tests.models import HUES, make_model
+
+    return make_model(tmp_path_factory.mktemp("models") / "other", HUES, size=(24, 24), features=24, seed=1)

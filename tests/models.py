@@ -15,6 +15,7 @@ from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
 from t3a.model.writing import drafting, seal
 
 CLASSES = ("empty", "deer", "fox")
+HUES = ("empty", "stoat", "deer", "hare", "fox", "lynx")  # the same three colours, and one between each two
 
 
 def colour_of(label, classes=CLASSES):

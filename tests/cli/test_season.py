@@ -12,14 +12,15 @@ from tests.released.conftest import RELEASED
 from tests.runtime.outputs.survey import rows_of
 
 PAGE = (Path(__file__).parents[2] / "docs" / "camera-traps.md").read_text(encoding="utf-8")
+SEASON, MONTHS = PAGE.split("## Better every month")  # the latter is run by watch/test_upgrading.py
 SEEN = [  # south's clock is slow, so its deer came in the second week
     ("north", "deer", 2, 9), ("north", "empty", 4, 9), ("north", "fox", 16, 9), ("north", "fox", 23, 9),
     ("south", "deer", 7, 18),
 ]  # fmt: skip
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
+def blocks(language, text=SEASON):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def test_a_season_from_cards_to_a_detection_history(cli, tmp_path, monkeypatch):

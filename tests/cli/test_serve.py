@@ -4,6 +4,8 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from tests.cards import frames_of, predictions, write_card
@@ -54,6 +56,25 @@ def test_sigterm_finishes_what_was_accepted(model, tmp_path):
             assert answer_on(connection)[0] == 200
         assert process.wait(60) == 0
     assert [row.label for row in frames_of(tmp_path)] == ["fox", "fox"]
+
+
+def test_frames_that_are_posted_during_an_upgrade_are_all_answered(cli, model, other, tmp_path):
+    def post():
+        while not upgraded.wait(0.01):
+            ids.append(client("POST", "/v1/cameras/gate/frames", FOX)["id"])
+        return client("POST", "/v1/cameras/gate/frames", FOX)
+
+    with serving(tmp_path, "--model", model) as (_, client), ThreadPoolExecutor() as pool:
+        ids, upgraded = [client("POST", "/v1/cameras/gate/frames", FOX)["id"]], threading.Event()
+        client("PUT", f"/v1/frames/{ids[0]}/label", {"label": "deer"})
+        posting = pool.submit(post)
+        try:
+            said = cli("upgrade", tmp_path, other, "--reclassify").stdout
+        finally:
+            upgraded.set()
+        assert "hare" in (last := posting.result())["probabilities"]
+        assert [row["id"] for row in client.all("/v1/frames")] == [*ids, last["id"]]
+    assert "originals cannot be reached: 1 of gate" in said and "keep their answer" in said
 
 
 def test_what_keeps_it_from_starting(cli, model, tmp_path):

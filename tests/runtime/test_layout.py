@@ -11,7 +11,7 @@ ROOT = Path(t3a.__file__).parent
 LAYERS = [
     "live checkup",
     "serve",
-    "cards evaluation learning",
+    "cards evaluation learning upgrading",
     "report",
     "outputs",
     "runtime",
@@ -23,7 +23,8 @@ LAYERS = [
     "model data",
     "adjusters media",
     "text",
-    "atomic cores progress errors",
+    "atomic cores progress",
+    "errors",
 ]
 NAMED_TUPLE = {"_fields", "_replace", "_asdict", "_make"}  # public, despite their names
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 import t3a
-from t3a.cameras import roster
+from t3a.cameras import carrying, roster
 from t3a.store import Results
 from tests.cards import blend, frames_of
 from tests.models import picture_of
@@ -101,7 +101,7 @@ def test_cameras_are_unloaded_to_bound_memory_and_change_no_answer(model, tmp_pa
 
 def test_the_byte_budget_lowers_m_once_and_says_so(model, tmp_path, monkeypatch, caplog):
     with monkeypatch.context() as patch, t3a.Runtime(model, state=tmp_path) as runtime:
-        patch.setattr(roster, "SUPPORT_BYTES", 3 * 16 * 4 * 5)
+        patch.setattr(carrying, "SUPPORT_BYTES", 3 * 16 * 4 * 5)
         runtime.stream("gate", adjuster="t3a")
     with t3a.Runtime(model, state=tmp_path) as runtime:
         answers(runtime.stream("gate"))

@@ -15,7 +15,7 @@ from t3a.errors import T3AError
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
     "demo", "train", "export", "eval", "run", "watch", "serve", "report", "results", "streams", "correct", "backup",
-    "learn", "bench", "doctor", "datasets", "sweep",
+    "learn", "upgrade", "bench", "doctor", "datasets", "sweep",
 )  # fmt: skip
 
 EXTRAS = {

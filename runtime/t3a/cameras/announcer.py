@@ -34,13 +34,18 @@ class Announcer:
         *,
         snapshots: bool,
     ) -> None:
-        self._camera, self._gap, self._wanted, self._outbox = camera, rules.gap, wanted, outbox
+        self._camera, self._outbox = camera, outbox
         self._results, self._best, self._with_snapshots = results, best, snapshots
-        self._tracker = EventTracker(rules, results.model.all_roles)
         self._snapshots: dict[str, bytes] = {}  # by frame id, of those that may yet be a best frame
         self._last_frame: float | None = time.monotonic()  # None once the listeners know that the event is over
         self._over: tuple[str, int] | None = None  # the id and length with which it was ended
         self._first_seq, self._started = outbox.progress(camera)
+        self.follow(rules, wanted)
+
+    def follow(self, rules: EventRules, wanted: frozenset[str]) -> None:
+        """Go on from the committed frames, by these rules and the model in use. An event under way is not ended."""
+        self._gap, self._wanted = rules.gap, wanted
+        self._tracker = EventTracker(rules, self._results.model.all_roles)
         self._resume()
 
     def add(self, frame: FrameRecord, snapshot: Callable[[], bytes] | None) -> None:

@@ -59,6 +59,8 @@ class Camera:
             for rows, times, seq in self._learned:
                 self.adjuster.step(rows, times, ids=[seq])
             raise
+        if min_confidence != record.settings.get("min_confidence", 0):
+            record.settings["min_confidence"] = min_confidence  # for the day when its frames are reclassified
         record.next_seq += len(answers)
         record.seen += len(answers)
         record.changed += sum(row.model_label != row.source_label for row, _ in answers)

@@ -20,6 +20,7 @@ from t3a.cameras import commands
 from t3a.cameras.announcer import Announcer
 from t3a.cameras.best_frames import BestFrames
 from t3a.cameras.camera import Answer
+from t3a.cameras.carrying import Handover, Target
 from t3a.cameras.commands import Command
 from t3a.cameras.conditions import Conditions
 from t3a.cameras.roster import Roster
@@ -58,12 +59,20 @@ class Cameras:
     """
 
     def __init__(
-        self, model: ModelRecord, head: Head, writer: Writer | None, live: Live | None = None, read: Path | None = None
+        self,
+        model: ModelRecord,
+        head: Head,
+        writer: Writer | None,
+        live: Live | None = None,
+        read: Path | None = None,
+        *,
+        upgradable: bool = False,
     ) -> None:
-        """`read` is a results folder to resume from without a writer."""
+        """`read` is a results folder to resume from without a writer. If `upgradable`, their owner sees to `asked`."""
         folder = writer.folder if writer else read
         self.model = model
         self.fault: StoreError | None = None  # why the last commit failed
+        self.asked: dict[int, Path] = {}  # the models that queued upgrades name, by their keys
         self._writer, self._live, self._process = writer, live, os.getpid()
         self._memory_lock, self._writer_lock = threading.RLock(), threading.RLock()
         self._rows: deque[NewFrame] = deque()
@@ -72,7 +81,7 @@ class Cameras:
         self._announcers: dict[str, Announcer] = {}
         self._best = BestFrames()
         self._conditions = Conditions()
-        self._closed = False
+        self._closed, self._upgradable = False, upgradable
         self._upkeep: Upkeep | None = None
         with ExitStack() as stack:
             self._results = stack.enter_context(Results.latest(folder)) if folder else None
@@ -179,13 +188,21 @@ class Cameras:
         """From now on, put messages in the outbox when this camera's events of these labels start and end."""
         if self._results and self.outbox:
             with self._memory():
-                self._announcers[name] = Announcer(
-                    name, rules, wanted, self._results, self.outbox, self._best, snapshots=snapshots
-                )
+                if name in self._announcers:
+                    self._announcers[name].follow(rules, wanted)
+                else:
+                    self._announcers[name] = Announcer(
+                        name, rules, wanted, self._results, self.outbox, self._best, snapshots=snapshots
+                    )
+
+    def silence(self, name: str) -> None:
+        """End a camera's event, and announce no more of it."""
+        with self._memory():
+            self._announcers.pop(name).end()
 
     def end_events(self, names: Collection[str], *, if_quiet: bool = False) -> None:
         with self._memory():
-            for announcer in (self._announcers[name] for name in names):
+            for announcer in filter(None, map(self._announcers.get, names)):
                 if announcer.quiet or not if_quiet:
                     announcer.end()
 
@@ -211,6 +228,27 @@ class Cameras:
                 if queued is not None:
                     self._writes.append(lambda writer: command_queue.remove(writer.results, queued))
             self.commit()
+
+    def prepare(self, target: Target) -> Handover:
+        """The long half of an upgrade, during which answers go on."""
+        with ExitStack() as stack:
+            with self.writing() as writer, self._memory():
+                running = {name: self._roster.loaded.get(name) for name in (*self._roster.loaded, *self._announcers)}
+                handover = Handover(target, stack.enter_context(Results.open(writer.folder)), running)
+            handover.prepare()
+        return handover
+
+    def upgrade(self, handover: Handover, queued: int | None) -> None:
+        """Change the model, wholly or not at all. No observation of the old one may follow."""
+        assert self._results
+        model, head, kin = handover.target
+        with self._writer_lock, self._memory(), self.writing() as writer:
+            cameras = handover.finish(self._results, self._roster.loaded)
+            writer.take_up(model, head, kin, queued)
+            self._results.refresh()
+            self.model, self._results.head, self._roster = model, head, Roster(model, head, self._results)
+            for camera in cameras:
+                self._roster.put(camera)
 
     @contextmanager
     def writing(self, *, commit: bool = True) -> Iterator[Writer]:
@@ -344,5 +382,14 @@ class Cameras:
 
     def _apply_queued(self) -> None:
         assert self._writer
+        asked = {}
+
+        def take(command: Command, key: int) -> None:
+            if command.action == "upgrade" and self._upgradable:
+                asked[key] = Path(command.name or "")
+            else:
+                self.carry_out(command, key)
+
         with self._writer_lock:
-            commands.apply_queued(self._writer.results, self.carry_out)
+            commands.apply_queued(self._writer.results, take)
+            self.asked = asked

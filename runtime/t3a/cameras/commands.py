@@ -1,11 +1,12 @@
 """Commands that change a camera from outside its frames: corrections, freezing, resets and snapshots."""
 
+import copy
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 
-from t3a.cameras.camera import Camera
+from t3a.cameras.carrying import Target, relearn, restored
 from t3a.cameras.roster import Roster
 from t3a.errors import InputError, StoreBusyError, StoreFullError, T3AError
 from t3a.store import CameraRecord, Results, command_queue, mending
@@ -15,13 +16,14 @@ from t3a.store.writer import FolderGoneError, Writer
 from t3a.text.names import checked_name, unknown
 
 Write = Callable[[Writer], None]
+CANNOT_UPGRADE = "`t3a run` or another program is writing these results with its own model; wait for it to end"
 
 
 @dataclass(frozen=True)
 class Command:
     action: str  # a key of ACTIONS
     camera: str = ""  # for corrections it may be left out; if it is not, the frames must be this camera's
-    name: str | None = None  # of the snapshot or, for a reset, of the adjuster to change to
+    name: str | None = None  # of the snapshot; for a reset, of the adjuster; for an upgrade, the model's folder
     corrections: Sequence[Correction | tuple[str, str | None]] = ()
     new_species: bool = False  # whether labels that the model lacks are accepted
     # For a clock: the seconds to add (0 undoes), and either the files, or which of "stills" and "clips" are meant
@@ -43,6 +45,8 @@ def check_adjuster(camera: CameraRecord, adjuster: str | None) -> None:
 
 def check(command: Command, results: Results) -> None:
     """Raise InputError if the store cannot take this command."""
+    if command.action == "upgrade":  # which only `Pipeline.upgrading` carries out
+        raise InputError(CANNOT_UPGRADE)
     if command.action not in ACTIONS:
         raise InputError(f"this t3a does not know the command {command.action!r}; restart it with a newer one")
     for id, label, animals in (Correction(*one) for one in command.corrections):
@@ -57,13 +61,18 @@ def check(command: Command, results: Results) -> None:
     for one in (Correction(*one) for one in command.expected):
         if (frame := results.frame(one.frame)) is None or Correction.on(frame) != one:
             raise InputError(f"frame {one.frame} has been changed by someone else meanwhile")
-    if command.action == "correct":
+    if command.action in ("correct", "relearn"):
         return
     snapshots = results.snapshots(results.camera(command.camera).name)
     if command.action == "save" and checked_name("snapshot", command.name) in snapshots:
         raise InputError(f"camera {command.camera!r} already has a snapshot {command.name!r}; choose another name")
     if command.action == "restore" and command.name not in snapshots:
         raise InputError(f"for camera {command.camera!r}, {unknown('snapshot', command.name or '', snapshots)}")
+    if command.action == "restore" and (model := snapshots[command.name or ""]["model"]) not in results.kin():
+        raise InputError(
+            f"the snapshot {command.name!r} is from the model {model}, which has another featurizer than the one in "
+            "use. Put that model back with `t3a upgrade` first."
+        )
 
 
 def apply(command: Command, roster: Roster, results: Results | None) -> list[Write]:
@@ -108,6 +117,13 @@ def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
     return writes
 
 
+def _relearn(command: Command, roster: Roster, results: Results) -> list[Write]:
+    """Teach the corrections on record of frames that have only now been given features."""
+    frames = filter(None, (results.frame(id) for id, *_ in command.corrections))
+    relearn(roster.change(command.camera), results, frames, results.kin())
+    return []
+
+
 def _clock(command: Command, roster: Roster, results: Results) -> list[Write]:
     assert command.shift
     (seconds, files, kinds), record = command.shift, roster.change(command.camera).record
@@ -131,13 +147,13 @@ def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
     name, now = command.name or "", roster.record(command.camera)
     assert now
     about = results.snapshots(command.camera)[name]
-    record = replace(now, adjuster=about["adjuster"], max_supports=about["max_supports"])
-    adjuster, _ = results.adjuster(record, name)
+    camera = restored(results, copy.copy(now), name, about, Target.in_use(results))
     for seq in results.corrected_since(command.camera, about["revision"]):
-        adjuster.withdraw(seq)  # a snapshot must not bring back a label that was since changed or taken back
-    roster.put(Camera(results.model, record, adjuster))
+        camera.adjuster.withdraw(seq)  # a snapshot must not bring back a label that was since changed or taken back
+    camera.checkpoint()
+    roster.put(camera)
     return []
 
 
-STORED_ACTIONS = {"correct": _correct, "clock": _clock, "save": _save, "restore": _restore}  # which need a store
+STORED_ACTIONS = {"correct": _correct, "relearn": _relearn, "clock": _clock, "save": _save, "restore": _restore}
 ACTIONS = ("freeze", "unfreeze", "reset", "accept", *STORED_ACTIONS)

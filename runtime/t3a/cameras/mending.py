@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from t3a.cameras.camera import Camera
-from t3a.cameras.cameras import Cameras
+from t3a.cameras.carrying import relearn, resumed
+from t3a.cameras.sending import apply_waiting
 from t3a.errors import InputError
 from t3a.store import CameraRecord, Results, mending
 from t3a.store.writer import Writer
@@ -26,7 +27,7 @@ def rename(folder: Path, old: str, new: str) -> Merge | None:
         if checked_name("camera", new) == old:
             raise InputError(f"the camera is already called {new!r}")
         other = results.find_camera(new)
-        camera, merge = _merge(writer, other, one) if other else (_load(results, one), None)
+        camera, merge = _merge(writer, other, one) if other else (resumed(results, one), None)
         former = {old, *one.former_names, *(other.former_names if other else ())} - {new}
         settings = camera.record.settings | (other.settings if other else {}) | {"former_names": sorted(former)}
         for record in results.cameras():  # a name leads to one camera only
@@ -46,7 +47,7 @@ def remove(folder: Path, name: str, files: Sequence[str] | None) -> None:
         if files is None:
             mending.remove_camera(results, name)
             return
-        camera = _load(results, results.camera(name))
+        camera = resumed(results, results.camera(name))
         for frame in filter(None, map(results.frame, mending.corrected(results, name, files))):
             camera.teach(frame.seq, None, None)
         camera.record.seen -= mending.extent(results, name, files).frames
@@ -63,27 +64,22 @@ def _merge(writer: Writer, *both: CameraRecord) -> tuple[Camera, Merge]:
         raise InputError(
             f"retention has thinned the events of both {kept.name!r} and {other.name!r}, so they cannot merge"
         )
-    camera = _load(results, kept)
+    camera = resumed(results, kept)
     doubles, taught = mending.drop_doubles(results, other.name, kept.name)
     taught += mending.corrected(results, other.name)
     kept.seen += mending.extent(results, other.name, None).frames
     kept.changed += mending.count_changed(results, other.name, None)
     mending.append(results, other.name, kept.name, kept.next_seq)
     kept.next_seq += other.next_seq
-    for frame in filter(None, map(results.frame, taught)):
-        camera.teach(frame.seq, results.features(frame.id), frame.correction if len(frame.named) < 2 else None)
+    relearn(camera, results, filter(None, map(results.frame, taught)), results.kin())
     return camera, Merge(kept.name, doubles)
-
-
-def _load(results: Results, record: CameraRecord) -> Camera:
-    return Camera(results.model, record, *results.adjuster(record))
 
 
 @contextmanager
 def _changing(folder: Path, name: str) -> Iterator[Writer]:
     with Results.open(folder) as results:  # first, so that a wrong folder is refused before anything is left in it
-        model, head, _ = results.model, results.head, results.camera(name)
+        _ = results.head, results.camera(name)
     with closing(Writer(folder)) as writer:
-        Cameras(model, head, writer).close()  # applies the commands that wait, while their names still hold
+        apply_waiting(writer)  # while their names still hold
         with writer.transaction():
             yield writer

@@ -1,17 +1,14 @@
 """Which cameras are in memory: each is loaded on first use, and unloaded when it idles or room is short."""
 
-import logging
 import time
 from dataclasses import replace
 
-from t3a.adjusters import Head, make_adjuster
+from t3a.adjusters import Head
 from t3a.cameras.camera import Camera
+from t3a.cameras.carrying import resumed, untaught
 from t3a.errors import InputError
 from t3a.store import CameraRecord, ModelRecord, Results
 
-log = logging.getLogger(__name__)
-
-SUPPORT_BYTES = 32 << 20  # for one camera
 LOADED_BYTES = 128 << 20  # for all cameras in memory, where there is a store to unload them to
 IDLE_SECONDS = 600.0
 
@@ -38,7 +35,9 @@ class Roster:
         if name not in self.loaded:
             if not (self._results and (record := self._results.find_camera(name))):
                 raise InputError(f"there is no camera {name!r}; open its stream again")
-            self._add(Camera(self._model, record, *self._results.adjuster(record)))
+            self._add(camera := resumed(self._results, record))
+            if camera.saved is None:
+                self.unsaved.add(name)
         self.loaded[name].used = time.monotonic()
         return self.loaded[name]
 
@@ -55,14 +54,10 @@ class Roster:
 
     def start_afresh(self, name: str, kind: str) -> None:
         """Give a camera, which may be new, an adjuster that has learned nothing."""
-        adjuster = make_adjuster(kind, self._head, self._model.tuning, budget=SUPPORT_BYTES)
-        if adjuster.max_supports != (usual := make_adjuster(kind, self._head, self._model.tuning).max_supports):
-            log.warning(
-                "camera %r keeps %s supports a class instead of %s, to stay within %d MB",
-                *(name, adjuster.max_supports, usual, SUPPORT_BYTES >> 20),
-            )
-        record = self.record(name) or CameraRecord(name, self._model.id, kind, None)
-        self.put(Camera(self._model, replace(record, adjuster=kind, max_supports=adjuster.max_supports), adjuster))
+        adjuster, model = untaught(name, kind, self._model, self._head), self._model
+        record = self.record(name) or CameraRecord(name, model.id, kind, None)
+        record = replace(record, model=model.id, adjuster=kind, max_supports=adjuster.max_supports)
+        self.put(Camera(model, record, adjuster))
 
     def unload(self) -> None:
         """Drop idle cameras, and the longest unused ones until there is room. Call it with no commit under way."""

@@ -13,16 +13,20 @@ from t3a.store.writer import Writer
 PATIENCE = 15.0  # seconds to wait for the writer
 
 
+def apply_waiting(writer: Writer) -> None:
+    Cameras(writer.results.model, writer.results.head, writer).close()  # which applies the queue as it opens
+
+
 def submit(folder: Path, command: Command) -> bool:
     """Return True once the command is applied, or False if it still waits in the queue for a busy writer."""
     with Results.latest(folder) as results:
         check(command, results)
-        model, head = results.model, results.head
+        _ = results.head  # so that damage to it is named before anything is queued
         key = command_queue.add(results, command.to_json())
         deadline = time.monotonic() + PATIENCE
         while True:
             with suppress(StoreBusyError), closing(Writer(folder, brief=True)) as writer:
-                Cameras(model, head, writer).close()  # which applies the queue as it opens
+                apply_waiting(writer)
             if command_queue.applied(results, key):
                 return True
             if time.monotonic() > deadline:

@@ -28,10 +28,10 @@ SNAPSHOT_QUALITY = 75
 
 
 class LiveCamera:
-    """`classify` is called by one worker at a time."""
+    """`classify` is called by one worker at a time. It serves one model and one config, and `status` outlasts it."""
 
-    def __init__(self, name: str, config: Config, pipeline: Pipeline) -> None:
-        self.name, self.config, self.status = name, config.cameras[name], CameraStatus(name)
+    def __init__(self, name: str, config: Config, pipeline: Pipeline, status: CameraStatus | None = None) -> None:
+        self.name, self.config, self.status = name, config.cameras[name], status or CameraStatus(name)
         self._observer, self._cameras = pipeline.observer, pipeline.cameras
         self._crop = Crop.parse(self.config.crop)
         self._gate = MotionGate(self.config.motion) if self.config.motion else None

@@ -35,9 +35,10 @@ HISTOGRAMS = {
 
 
 class Watched(Protocol):
-    cameras: list[CameraStatus]
     outbox: Outbox
 
+    @property
+    def cameras(self) -> list[CameraStatus]: ...
     @property
     def events_lost(self) -> int: ...
     @property

@@ -7,7 +7,7 @@ import socket
 import ssl
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from paho.mqtt.client import Client
@@ -114,17 +114,23 @@ def _tls_context(config: MqttConfig) -> ssl.SSLContext:
 class Publisher:
     """One event is in flight at a time, so they arrive in order, and paho's own queue never grows."""
 
-    def __init__(self, config: MqttConfig, cameras: Sequence[CameraStatus], empty: Sequence[str]) -> None:
-        self._config, self._cameras = config, cameras
-        self._status_topic = f"{config.topic}/status"
-        self._discovery: dict[str, str] = {}
-        for camera in cameras if config.home_assistant else ():
-            self._discovery |= discovery(config, camera.name, self._topic(camera.name), self._status_topic, empty)
+    def __init__(self, config: MqttConfig, cameras: Sequence[CameraStatus], roles: Mapping[str, str]) -> None:
+        self._config, self._status_topic = config, f"{config.topic}/status"
+        self._cameras: list[CameraStatus] = []
+        self.describe(cameras, roles)
         # The same id after a restart, so that the broker drops the old session, and its will, before this one begins.
         identity = json.dumps([socket.gethostname(), config.topic, [camera.name for camera in cameras]])
         self.broker = Broker(config, config.client_id or f"t3a{hashlib.sha256(identity.encode()).hexdigest()[:16]}")
         self.broker.client.will_set(self._status_topic, "offline", qos=1, retain=True)
         self._said: str | None = ""
+
+    def describe(self, cameras: Sequence[CameraStatus], roles: Mapping[str, str]) -> None:
+        """Take these cameras and classes from now on. A camera that is no longer among them is offline."""
+        gone = {camera.name for camera in self._cameras} - {camera.name for camera in cameras}
+        empty, found = [name for name, role in roles.items() if role == "empty"], {}
+        for camera in cameras if self._config.home_assistant else ():
+            found |= discovery(self._config, camera.name, self._topic(camera.name), self._status_topic, empty)
+        self._discovery, self._cameras = found, [*map(CameraStatus, sorted(gone)), *cameras]
 
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
         broker, session = self.broker, 0

@@ -6,20 +6,18 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from t3a.cameras import Live
 from t3a.cores import usable_cores
-from t3a.errors import StoreError, StoreFullError
+from t3a.errors import ModelError, StoreError, StoreFullError
 from t3a.live.config import DEFAULT_MAX_SIZE, Config
-from t3a.live.follower import follow, make_source
-from t3a.live.inbox import Inbox
-from t3a.live.live_camera import LiveCamera
+from t3a.live.crew import Crew
 from t3a.live.printer import deliver_lines
-from t3a.live.sources.drop_folder import DropFolder
-from t3a.live.sources.source import Shot
+from t3a.live.status import CameraStatus
 from t3a.model import Model
-from t3a.pipeline import Pipeline
+from t3a.pipeline import Pipeline, model_in_use
 from t3a.store import Results, database
 from t3a.store.outbox import MQTT, STDOUT
 from t3a.store.retention import Retention, used_bytes
@@ -33,11 +31,12 @@ TICK_SECONDS = 0.1
 STUCK_SECONDS = 60.0  # on one frame, after which the health check fails
 # Stopping waits this long for each of: the frames in hand, the last messages, and the goodbye to the broker.
 GRACE_SECONDS = 1.0
+REREAD = ("model", "cameras", "events")  # the keys that can change while it runs
 
 
 def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
     """The first half of a start, which `--check` rehearses."""
-    model = Model.open(config.model)
+    model = model_in_use(config.out, config.model)
     config.events.wanted(model.classes)
     if config.max_size is None and database.exists(config.out):
         with Results.open(config.out) as results:
@@ -54,6 +53,7 @@ def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
         threads=max(1, usable_cores() // len(config.cameras)),
         live=Live([STDOUT, MQTT] if config.mqtt else [STDOUT], config.commit_seconds),
         rehearsal=rehearsal,
+        upgradable=True,
     )
 
 
@@ -61,34 +61,24 @@ class Watch:
     """`write` takes each event message, as one line of JSON. Call `run` once, and then `close`."""
 
     def __init__(self, config: Config, write: Callable[[str], None]) -> None:
-        self._config, self._write = config, write
+        self._write, self._named = write, _identify(config.model)
+        self._read_config: Callable[[], Config] | None = None
         self._stop, self._stop_publishing = threading.Event(), threading.Event()
-        self._inbox: Inbox[Shot] = Inbox()
+        self._workers: list[threading.Thread] = []
         self._failure: BaseException | None = None
         self._publisher: Publisher | None = None
         with ExitStack() as stack:
-            pipeline = stack.enter_context(open_pipeline(config))
+            pipeline = self._pipeline = stack.enter_context(open_pipeline(config))
             assert pipeline.cameras.outbox
-            self._cameras, self._workers, self.outbox = (
-                pipeline.cameras,
-                pipeline.observer.workers,
-                pipeline.cameras.outbox,
-            )
+            self._cameras, self.outbox = pipeline.cameras, pipeline.cameras.outbox
             with self._cameras.writing(commit=False) as writer:
                 self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE)
-            self._live = {name: LiveCamera(name, config, pipeline) for name in config.cameras}
-            self._sources = {
-                name: DropFolder(name, camera.config, pipeline)
-                if camera.config.folder
-                else make_source(camera.config, index / len(self._live))
-                for index, (name, camera) in enumerate(self._live.items())
-            }
-            self.cameras = [camera.status for camera in self._live.values()]
+            self._crew = Crew(config, pipeline)
+            self._inbox = self._crew.inbox
             if config.mqtt:
                 from t3a.live import mqtt
 
-                empty = [name for name, role in pipeline.model.roles.items() if role == "empty"]
-                self._publisher = mqtt.Publisher(config.mqtt, self.cameras, empty)
+                self._publisher = mqtt.Publisher(config.mqtt, self.cameras, pipeline.model.roles)
             if config.metrics:
                 from t3a.live.metrics import serving
 
@@ -96,6 +86,10 @@ class Watch:
             with suppress(StoreError):  # it is reported, and tried again, in the background
                 self._cameras.commit()
             self._opened = stack.pop_all()
+
+    @property
+    def cameras(self) -> list[CameraStatus]:
+        return [camera.status for camera in self._crew.live.values()]
 
     @property
     def writable(self) -> bool:
@@ -139,21 +133,16 @@ class Watch:
         publishers = [self._start("print", partial(deliver_lines, self.outbox, self._write, self._stop_publishing))]
         if self._publisher:
             publishers.append(self._start("mqtt", partial(self._publisher.run, self.outbox, self._stop_publishing)))
-        count = min(self._workers, len(self._live))
-        workers = [*(self._start("worker", self._work) for _ in range(count)), self._start("tidy", self._tidy)]
-        for name, camera in self._live.items():
-            take = partial(self._take, camera)
-            self._start(
-                "camera", partial(follow, self._sources[name], camera.config.shown, camera.status, take, self._stop)
-            )
+        self._crew.start(self._start)
+        self._workers += [self._start("tidy", self._tidy), self._start("change", self._see_to_changes)]
         try:
             while not (stopped() or self._failure or self._played()):
                 time.sleep(TICK_SECONDS)
                 self._failure = self._failure or self._cameras.failure
         finally:
             self._stop.set()
-            self._inbox.close()
-            _join(workers)
+            self._crew.stop()
+            _join(self._workers)
             try:
                 self._say_the_rest()
             finally:
@@ -161,6 +150,10 @@ class Watch:
                 _join(publishers[1:])
         if self._failure:
             raise self._failure
+
+    def reread(self, read_config: Callable[[], Config]) -> None:
+        """Have the config read again, and taken up, in the background. A signal handler may call this."""
+        self._read_config = read_config
 
     def close(self) -> None:
         """Cameras' threads are not waited for: one may hang, and none holds anything that needs saving."""
@@ -175,23 +168,41 @@ class Watch:
 
         thread = threading.Thread(target=guarded, name=f"t3a-{name}", daemon=True)
         thread.start()
+        if name == "worker":
+            self._workers.append(thread)
         return thread
 
-    def _take(self, camera: LiveCamera, shot: Shot) -> None:
-        camera.status.dropped += shot.overtaken + self._inbox.put(camera.name, shot, wait=shot.file is not None)
+    def _see_to_changes(self) -> None:
+        while not self._stop.wait(TICK_SECONDS):
+            self._pipeline.see_to_upgrade(partial(self._change, self._crew.config))
+            if read_config := self._read_config:
+                self._read_config = None
+                try:
+                    self._take_up(read_config())
+                except Exception as error:  # whatever is wrong with that config, this one goes on
+                    log.warning("going on as before, since the config cannot be taken up: %s", error)
 
-    def _work(self) -> None:
-        while True:
-            with self._inbox.turn() as turn:
-                if turn is None:
-                    return
-                self._live[turn[0]].classify(turn[1])
+    def _take_up(self, read: Config) -> None:
+        """A config that still names the same model does not undo a `t3a upgrade`."""
+        config, named = self._crew.config, _identify(read.model)
+        model = self._pipeline.model if named == self._named else Model.open(read.model)
+        self._change(config.model_copy(update={key: getattr(read, key) for key in REREAD}), model)
+        self._named = named
+        if others := [key for key, value in vars(read).items() if key not in REREAD and value != getattr(config, key)]:
+            log.warning("only a restart takes up the change to %s", ", ".join(others))
+        log.info("the config has been read again")
+
+    def _change(self, config: Config, model: Model, queued: int | None = None) -> None:
+        self._crew.change(config, model, queued)
+        self._crew.start(self._start)
+        if self._publisher:
+            self._publisher.describe(self.cameras, model.roles)
 
     def _tidy(self) -> None:
         """Retention goes in short steps, with time between them for frames."""
         trimming = False
         while not self._stop.wait(TICK_SECONDS / 2 if trimming else 5 * TICK_SECONDS):
-            self._cameras.end_events([name for name in self._live if not self._inbox.holds(name)], if_quiet=True)
+            self._cameras.end_events([name for name in self._crew.live if not self._inbox.holds(name)], if_quiet=True)
             faults = self._cameras.faults()
             for status in self.cameras:
                 status.faults = faults.get(status.name, [])
@@ -204,10 +215,17 @@ class Watch:
         return all(camera.state == "finished" and not self._inbox.holds(camera.name) for camera in self.cameras)
 
     def _say_the_rest(self) -> None:
-        self._cameras.end_events(self._live if self._failure is None else ())
+        self._cameras.end_events(self._crew.live if self._failure is None else ())
         with suppress(StoreError):  # `close` tries once more, and raises
             self._cameras.commit()
         self.outbox.wait_until_empty([STDOUT, MQTT] if self.broker_connected else [STDOUT], GRACE_SECONDS)
+
+
+def _identify(folder: Path) -> tuple[Path, str | None]:
+    try:
+        return folder, Model.open(folder).id
+    except ModelError:
+        return folder, None
 
 
 def _join(threads: list[threading.Thread]) -> None:

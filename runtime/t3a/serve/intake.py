@@ -27,9 +27,9 @@ MAX_WAITING_BYTES = 512 << 20
 class Intake:
     def __init__(self, pipeline: Pipeline, folder: Folder) -> None:
         self.waiting, self.classified = 0, Counter[str]()
-        self._observer, self._cameras, self._folder = pipeline.observer, pipeline.cameras, folder
-        self._pool = ThreadPoolExecutor(self._observer.workers, thread_name_prefix="t3a-worker")
-        self.room, self._bytes = max(MAX_WAITING, 4 * self._observer.workers), 0
+        self._pipeline, self._cameras, self._folder = pipeline, pipeline.cameras, folder
+        self._pool = ThreadPoolExecutor(pipeline.observer.workers, thread_name_prefix="t3a-worker")
+        self.room, self._bytes = max(MAX_WAITING, 4 * pipeline.observer.workers), 0
         self._turns = [threading.Lock() for _ in range(1024)]  # a repeat waits for the request that it repeats
 
     def close(self) -> None:
@@ -53,7 +53,10 @@ class Intake:
 
     def _answer(self, camera: str, picture: bytes, time: datetime | None, key: str | None) -> tuple[str, bool]:
         digest = hashlib.sha256(f"{time}\n".encode() + picture).hexdigest()[:24] if key else ""
-        with self._turns[hash((camera, key)) % len(self._turns)] if key else nullcontext():
+        with (
+            self._turns[hash((camera, key)) % len(self._turns)] if key else nullcontext(),
+            self._pipeline.gate.passing(),
+        ):
             if key and (earlier := self._cameras.receipt(camera, key)):
                 if earlier.digest != digest:
                     raise InputError(
@@ -63,7 +66,7 @@ class Intake:
                 return earlier.answer, False
             record = self._cameras.record(camera)
             crop = Crop.parse(record.settings.get("crop")) if record else None
-            seen = self._observer.observe(picture, time, crop=crop)
+            seen = self._pipeline.observer.observe(picture, time, crop=crop)
             if record is None:  # only now, so that a picture that is refused leaves no camera behind
                 self._cameras.open(camera, None, crop=None)
 

@@ -14,8 +14,7 @@ def applied(results: Results, key: int) -> bool:
     """Whether a command has been applied. One that was refused is removed, and raises the reason."""
     row = results.row("SELECT error FROM commands WHERE key = ?", key)
     if row and row[0] is not None:
-        with database.transaction(results.connection, results.folder):
-            remove(results, key)
+        withdraw(results, key)
         raise InputError(row[0])
     return row is None
 
@@ -31,6 +30,11 @@ def refuse(results: Results, key: int, reason: str) -> None:
         )
 
 
-def remove(results: Results, key: int) -> None:
-    """Call it inside the transaction that applies the command."""
-    results.connection.execute("DELETE FROM commands WHERE key = ?", (key,))
+def withdraw(results: Results, key: int) -> None:
+    with database.transaction(results.connection, results.folder):
+        remove(results, key)
+
+
+def remove(results: Results, key: int) -> bool:
+    """Call it inside the transaction that applies the command. Returns whether it was still there."""
+    return bool(results.connection.execute("DELETE FROM commands WHERE key = ?", (key,)).rowcount)

@@ -51,7 +51,7 @@ class Hindsight(Run):
         self._certain: set[str] = set()
         self._named: set[str] = set()  # by a reviewer, on any frame
         self._overruled: set[str] = set()
-        self._relabelled = False
+        self._relabelled = self._reclassified = self._reviewed_before = False
         self._unreviewed = self._occupied = 0
         self._counted: dict[str, int] = {}  # by a reviewer
         self._boxed: dict[str, int] = {}
@@ -76,8 +76,10 @@ class Hindsight(Run):
             self._unreviewed += 1
             if not self._least_empty or (frame.empty_probability or 0.0) < self.emptiness:
                 self.emptiness, self._least_empty = min(frame.empty_probability or 0.0, 1.0), frame
+        self._reclassified |= frame.first_label != frame.model_label
         if empty:
             return
+        self._reviewed_before |= bool(frame.correction) and frame.first is None
         self._occupied += weight
         for label, count in frame.animals.items() if frame.named or frame.subjects else ():
             most = self._counted if frame.named.get(label) else self._boxed
@@ -125,7 +127,8 @@ class Hindsight(Run):
 
     def _species(self, seen: list[str]) -> set[str]:
         lasting = self._lasting.intersection(seen)
-        if self._relabelled:
+        # Nor may a later model outvote a review.
+        if self._relabelled or (self._reclassified and self._reviewed_before):
             return self._named | {one for one in lasting if one not in self._overruled or self._showing[one] > BURST}
         labels = lasting | {max(seen, key=self._odds.__getitem__)}
         animals = [label for label in seen if label in self._sure and self._role_of(label) == "animal"]

@@ -135,7 +135,7 @@ class CameraRecord:
     changed: int = 0  # of those, the ones where adaptation changed the answer
     drift: float = 0.0
     supports: list[int] = field(default_factory=list)  # a count for each class of the model in use
-    settings: dict[str, Any] = field(default_factory=dict)  # "crop" and "events", as last used, and the two below
+    settings: dict[str, Any] = field(default_factory=dict)  # "crop", "events", "min_confidence" and the two below
 
     @property
     def former_names(self) -> list[str]:

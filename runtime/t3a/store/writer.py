@@ -134,8 +134,8 @@ class Writer:
                 ON CONFLICT (id) DO UPDATE SET precision = excluded.precision, about = excluded.about""",
                 (model.id, model.precision, json.dumps(about), file.getvalue()),
             )
-            if queued is not None:
-                command_queue.remove(self.results, queued)
+            if queued is not None and not command_queue.remove(self.results, queued):
+                raise StoreError("the upgrade has been called off")
         self.results.refresh()
 
     def add_frames(self, frames: Iterable[NewFrame]) -> None:

@@ -48,10 +48,16 @@ def command(
             )
         pipeline = None
         if model:
-            from t3a.model import Model
-            from t3a.pipeline import Pipeline
+            from t3a.pipeline import Pipeline, model_in_use
 
-            opened = Pipeline(Model.open(model), folder, device=device.value, precision=precision.value, threads=1)
+            opened = Pipeline(
+                model_in_use(folder, model),
+                folder,
+                device=device.value,
+                precision=precision.value,
+                threads=1,
+                upgradable=True,
+            )
             pipeline = stack.enter_context(opened)
         site = stack.enter_context(closing(Site(folder, pipeline, people=people, deployments=deployments)))
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
@@ -64,6 +70,8 @@ def command(
         log.info("Press Ctrl-C to stop.")
         while not signals and server.alive and not (pipeline and pipeline.cameras.failure):
             time.sleep(0.1)
+            if pipeline:
+                pipeline.see_to_upgrade()
         if not signals:
             raise (pipeline and pipeline.cameras.failure) or T3AError("the server has stopped by itself")
     if site.folder.changed:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -37,6 +38,7 @@ def command(
     signals.running = True
     try:
         with closing(watch), display.showing(watch):
+            signals.on_hangup(lambda: watch.reread(lambda: read_config(config)))
             watch.run(signals.stopped)
     except T3AError as error:
         log.error("%s", error)
@@ -67,10 +69,18 @@ class _Signals:
 
     def __init__(self) -> None:
         self.running = False
-        self._received = False
+        self._received = self._hung_up = False
+        if hasattr(signal, "SIGHUP"):  # one that comes during the start is seen to after it
+            signal.signal(signal.SIGHUP, lambda *_: setattr(self, "_hung_up", True))
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), self._handle)
+
+    def on_hangup(self, action: Callable[[], None]) -> None:
+        if hasattr(signal, "SIGHUP"):
+            signal.signal(signal.SIGHUP, lambda *_: action())
+        if self._hung_up:
+            action()
 
     def stopped(self) -> bool:
         if self._received:

@@ -39,7 +39,7 @@ class DropFolder:
     def __init__(self, camera: str, config: CameraConfig, pipeline: Pipeline) -> None:
         assert config.folder
         self._camera, self._folder, self._timeout = camera, config.folder.resolve(), config.timeout
-        self._pipeline, self._reader = pipeline, FileReader(self._folder, pipeline.observer, Crop.parse(config.crop))
+        self._pipeline, self._crop = pipeline, Crop.parse(config.crop)
         self._import = cache(partial(add_import, pipeline.cameras, self._folder, watched=True))
         self._seen: dict[str, _Seen] = {}
         self._reading = threading.Lock()  # a worker holds it while it uses the inventory
@@ -98,7 +98,7 @@ class DropFolder:
 
     def _read(self, inventory: Inventory, job: Job, key: int) -> Reading | None:
         seen = self._seen[job.file.name]
-        reading = self._reader.read(job.file, self._camera, key)
+        reading = FileReader(self._folder, self._pipeline.observer, self._crop).read(job.file, self._camera, key)
         patient = time.monotonic() - seen.since < self._timeout
         seen.done = bool(reading.frames) or not (patient or reading.record.status == "unread")
         return None if patient and not reading.frames else inventory.settle(job, reading)

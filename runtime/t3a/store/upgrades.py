@@ -1,0 +1,93 @@
+"""What a change of model reads of earlier frames, and the later answers and features that it adds to them."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from t3a.errors import StoreError
+from t3a.store import database
+from t3a.store.reader import FEATURES, Results
+from t3a.store.records import FrameRecord
+from t3a.store.writer import answer_values
+from t3a.text.times import CAPTURE_TIMES, seconds_of
+
+ANSWER = (
+    "model", "label", "confidence", "source_label", "source_confidence", "uncertain", "top", "empty_probability", "box",
+    "subjects",
+)  # fmt: skip
+COLUMNS, FIRST_COLUMNS = ", ".join(ANSWER), ", ".join(f"first_{name}" for name in ANSWER)
+UNREVIEWED = "frames.key NOT IN (SELECT frame FROM corrections WHERE label IS NOT NULL)"
+PAGE = 500  # rows to a query, so that no reading holds up the log of a running writer
+
+
+def features_at(
+    results: Results, camera: str, seqs: Sequence[int], kin: Sequence[str]
+) -> dict[int, tuple[np.ndarray, float]]:
+    """Return, for those frames that have features from one of the models `kin`, these and the time for adjusters."""
+
+    def decode(row: Sequence[Any]) -> tuple[int, tuple[np.ndarray, float]]:
+        seconds = seconds_of(datetime.fromisoformat(row[2])) if row[3] in CAPTURE_TIMES else math.nan
+        return row[0], (np.frombuffer(row[1], "<f2").astype(np.float32), seconds)
+
+    query = f"""SELECT seq, {FEATURES} AS found, time, time_source FROM frames
+        WHERE camera = ? AND seq IN (SELECT value FROM json_each(?)) AND found IS NOT NULL"""
+    return dict(results.records(decode, query, json.dumps(kin), camera, json.dumps(seqs)))
+
+
+def corrected(results: Results, camera: str, revision: int = 0) -> list[FrameRecord]:
+    """Return the frames whose correction was made, changed or withdrawn after a revision, the oldest first."""
+    condition = """WHERE frames.key IN (SELECT frame FROM corrections WHERE revision > ?) AND +frames.camera = ?
+        ORDER BY revision"""
+    return list(results.frames_where(condition, revision, camera))
+
+
+def due(results: Results, camera: str) -> tuple[int, int]:
+    """Count a camera's unreviewed frames that have another model's answer. Also returns the last one's `seq`, or -1."""
+    query = f"""SELECT count(*), coalesce(max(seq), -1) FROM frames
+        WHERE camera = ? AND label IS NOT NULL AND model != ? AND {UNREVIEWED}"""
+    return results.row(query, camera, results.model.id)
+
+
+def answered(results: Results, camera: str, last: int) -> Iterator[FrameRecord]:
+    """Yield a camera's classified frames in their order, up to the `seq` `last`."""
+    condition = "WHERE frames.camera = ? AND seq > ? AND seq <= ? AND frames.label IS NOT NULL ORDER BY seq LIMIT ?"
+    seq = -1
+    while page := list(results.frames_where(condition, camera, seq, last, PAGE)):
+        yield from page
+        seq = page[-1].seq
+
+
+def highest_uncertain(results: Results, camera: str) -> float | None:
+    """Return the highest confidence that a camera marked as uncertain at the time."""
+    query = """SELECT max(coalesce(first_confidence, confidence)) FROM frames
+        LEFT JOIN first_answers ON first_frame = key WHERE camera = ? AND coalesce(first_uncertain, uncertain)"""
+    return results.row(query, camera)[0]
+
+
+def add(results: Results, model: str, features: Mapping[str, np.ndarray], answers: Sequence[FrameRecord] = ()) -> None:
+    """Give frames, by their ids, a model's features and answers, in one transaction.
+
+    No camera's state rests on these, so the write lock is not needed. A frame that has been reviewed or removed
+    meanwhile is passed over. One that this model answered first gets that very answer back.
+    """
+    execute = results.connection.execute
+    with database.transaction(results.connection, results.folder):
+        results.refresh()
+        if answers and results.model.id != model:
+            raise StoreError(f"{results.folder} has been moved to another model meanwhile")
+        for id, row in features.items():
+            query = "INSERT OR REPLACE INTO later_features SELECT key, ?, ? FROM frames WHERE id = ?"
+            execute(query, (model, row.astype("<f2").tobytes(), id))
+        for frame in answers:
+            if not (key := execute(f"SELECT key FROM frames WHERE id = ? AND {UNREVIEWED}", (frame.id,)).fetchone()):
+                continue
+            execute(f"INSERT OR IGNORE INTO first_answers SELECT key, {COLUMNS} FROM frames WHERE key = ?", key)
+            own = "FROM first_answers WHERE first_frame = ? AND first_model = ?"
+            values = execute(f"SELECT {FIRST_COLUMNS} {own}", (*key, model)).fetchone()
+            values = values or (model, *answer_values(frame))
+            execute(f"DELETE {own}", (*key, model))
+            execute(f"UPDATE frames SET ({COLUMNS}) = ({', '.join('?' * len(ANSWER))}) WHERE key = ?", (*values, *key))
