@@ -42,6 +42,14 @@ def untaught(camera: str, kind: str, model: ModelRecord, head: Head) -> Adjuster
     return adjuster
 
 
+def successor(camera: str, old: Adjuster, model: ModelRecord, head: Head) -> Adjuster:
+    """Return an untaught adjuster to which `old` can be carried."""
+    new = untaught(camera, old.name, model, head)
+    if None in (old.max_supports, new.max_supports):  # sums cannot be taken apart
+        return make_adjuster(old.name, head, model.tuning, max_supports=old.max_supports)
+    return new
+
+
 def resumed(results: Results, record: CameraRecord, target: Target | None = None) -> Camera:
     """Return the camera of this record, which is brought up to date. One that was carried has no `saved` state."""
     model, head, kin = target = target or Target.in_use(results)
@@ -64,9 +72,7 @@ def restored(results: Results, record: CameraRecord, snapshot: str, about: Mappi
     old, _ = results.adjuster(saved, snapshot)
     if saved.model == model.id:
         return _beside(model, record, old)
-    new, former = untaught(record.name, old.name, model, head), results.model_of(saved.model)
-    if None in (old.max_supports, new.max_supports):  # sums cannot be taken apart
-        new = make_adjuster(old.name, head, model.tuning, max_supports=old.max_supports)
+    new, former = successor(record.name, old, model, head), results.model_of(saved.model)
     carry(old, new, former.places_in(model), lambda seqs: upgrades.features_at(results, record.name, seqs, kin))
     added = set(model.classes) - set(former.classes)
     waiting = [frame for frame in upgrades.corrected(results, record.name) if frame.correction in added]

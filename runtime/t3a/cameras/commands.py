@@ -1,14 +1,17 @@
 """Commands that change a camera from outside its frames: corrections, freezing, resets and snapshots."""
 
+import base64
 import copy
 import json
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 
 from t3a.cameras.carrying import Target, relearn, restored
+from t3a.cameras.moving import Learning
 from t3a.cameras.roster import Roster
-from t3a.errors import InputError, StoreBusyError, StoreFullError, T3AError
+from t3a.errors import InputError, StoreBusyError, StoreError, StoreFullError, T3AError
 from t3a.store import CameraRecord, Results, command_queue, mending
 from t3a.store.records import Correction
 from t3a.store.reviews import checked_correction
@@ -29,6 +32,7 @@ class Command:
     # For a clock: the seconds to add (0 undoes), and either the files, or which of "stills" and "clips" are meant
     shift: tuple[int, Sequence[str] | None, Sequence[str]] | None = None
     expected: Sequence[Correction] = ()  # what frames must still hold, or else nothing is changed
+    learning: str | None = None  # for an import: the file, in base 64. What it replaces becomes the snapshot `name`
 
     def to_json(self) -> str:
         """Without what is not given, which a writer of an older release may not know."""
@@ -62,6 +66,10 @@ def check(command: Command, results: Results) -> None:
         if (frame := results.frame(one.frame)) is None or Correction.on(frame) != one:
             raise InputError(f"frame {one.frame} has been changed by someone else meanwhile")
     if command.action in ("correct", "relearn"):
+        return
+    if command.action == "import":
+        checked_name("camera", command.camera)
+        Learning.from_bytes(base64.b64decode(command.learning or "")).check_fits(results)
         return
     snapshots = results.snapshots(results.camera(command.camera).name)
     if command.action == "save" and checked_name("snapshot", command.name) in snapshots:
@@ -155,5 +163,17 @@ def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
     return []
 
 
-STORED_ACTIONS = {"correct": _correct, "relearn": _relearn, "clock": _clock, "save": _save, "restore": _restore}
+def _import(command: Command, roster: Roster, results: Results) -> list[Write]:
+    learning, present = Learning.from_bytes(base64.b64decode(command.learning or "")), roster.record(command.camera)
+    camera, writes = learning.as_camera(command.camera, present, results), []
+    if present and present.next_seq:
+        with suppress(StoreError):  # a damaged state is no loss
+            writes = _save(command, roster, results)
+    roster.put(camera)
+    return writes
+
+
+STORED_ACTIONS = {
+    "correct": _correct, "relearn": _relearn, "clock": _clock, "save": _save, "restore": _restore, "import": _import,
+}  # fmt: skip
 ACTIONS = ("freeze", "unfreeze", "reset", "accept", *STORED_ACTIONS)

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
+from t3a.errors import StoreError
 from t3a.live.config import MetricsConfig
 from t3a.live.status import BOUNDS, CameraStatus
 from t3a.pipeline import Pipeline
@@ -55,7 +56,13 @@ class _Vitals:
         self._watch, self._pipeline = watch, pipeline
 
     def health(self) -> dict[str, Any]:
-        return self._watch.health() | faults.as_health(self._pipeline.cameras.faults())
+        return self._watch.health() | faults.as_health(self._faults())
+
+    def _faults(self) -> faults.ByCamera:
+        try:
+            return self._pipeline.cameras.faults()
+        except StoreError:  # the rest is needed most now
+            return {}
 
     def collect(self) -> Iterator[Metric]:
         watch = self._watch
@@ -75,7 +82,7 @@ class _Vitals:
         yield _gauge("t3a_camera_up", "Whether the camera is live.", "camera", up)
         drift = {camera.name: camera.drift for camera in watch.cameras}
         yield _gauge("t3a_drift", "How far the camera's frames lie from the training data.", "camera", drift)
-        yield from faults.as_metrics(self._pipeline.cameras.faults())
+        yield from faults.as_metrics(self._faults())
         yield _gauge("t3a_events_waiting", "Event messages not yet delivered.", "sink", watch.outbox.waiting())
         yield CounterMetricFamily("t3a_events_lost", "Event messages dropped for lack of room.", watch.events_lost)
         yield GaugeMetricFamily("t3a_store_bytes", "The size of the results folder's database.", watch.store_bytes)

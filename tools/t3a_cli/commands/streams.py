@@ -2,6 +2,8 @@
 
 import json
 import re
+import shlex
+import sys
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +24,8 @@ class Action(str, Enum):
     reset = "reset"
     save = "save"
     restore = "restore"
+    export = "export"
+    import_ = "import"
     accept = "accept"
     clock = "clock"
     rename = "rename"
@@ -29,6 +33,7 @@ class Action(str, Enum):
 
 
 VALUES = {Action.save: "SNAPSHOT", Action.restore: "SNAPSHOT", Action.clock: "OFFSET", Action.rename: "NAME"}
+VALUES |= dict.fromkeys((Action.export, Action.import_), "FILE")
 DONE = {
     Action.freeze: "is frozen: it no longer learns from its frames.",
     Action.unfreeze: "learns from its frames again.",
@@ -46,7 +51,8 @@ def command(
     values: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[VALUE]...", help="A snapshot, an offset such as -1h30m, a new name, or files to remove."
+            metavar="[VALUE]...",
+            help="A snapshot, a camera's file, an offset such as -1h30m, a new name, or files to remove.",
         ),
     ] = None,
     first: Annotated[
@@ -60,7 +66,7 @@ def command(
     adjuster: Annotated[Adjuster | None, typer.Option(help="With reset: change to this adjuster.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="List as JSON.")] = False,
 ) -> None:
-    """List cameras, control how one adapts, mend its clock, or rename or remove it."""
+    """List cameras, control how one adapts, move it to another folder, mend its clock, or rename or remove it."""
     values = values or []
     if unknown := [word for word in (str(folder), camera or "", *values) if re.match("--[a-z]", word)]:
         raise typer.BadParameter(f"there is no option {unknown[0]}")
@@ -79,9 +85,14 @@ def command(
 
     from t3a.cameras import Command, submit
     from t3a.store.mending import Choice
-    from t3a_cli import mending
+    from t3a_cli import mending, moving
 
-    if action is Action.rename:
+    if action is Action.export:
+        moving.export(folder, camera, Path(values[0]))
+    elif action is Action.import_:
+        if not moving.take(folder, camera, Path(values[0])):
+            print(QUEUED)
+    elif action is Action.rename:
         mending.rename(folder, camera, values[0])
     elif action is Action.remove:
         mending.remove(folder, camera, Choice(values, first, last, clips), confirmed=yes)
@@ -93,6 +104,9 @@ def command(
             folder, Command(action.value, camera, adjuster.value if adjuster else next(iter(values), None))
         )
         print(f"Camera {camera} {DONE[action].format(*values)}" if applied else QUEUED)
+        if action is Action.save and re.search(r"[/\\]|\.[A-Za-z]\w*$", values[0]):
+            instead = shlex.join(["t3a", "streams", str(folder), "export", camera, values[0]])
+            print(f"warning: no file {values[0]} was written. To write one: {instead}", file=sys.stderr)
 
 
 def _cameras(folder: Path) -> list[dict[str, Any]]:
