@@ -128,6 +128,9 @@ def fill(folder: Path, model: Path, photo: bytes, frames: int) -> str:
             VALUES (?1, ?2, ?3, (SELECT id FROM models), ?4, 'given', ?5, ?6, ?5, ?6, 0, ?7, 0.01)""",
             rows(),
         )
+        store.execute(  # with features, but without thumbnails
+            "INSERT INTO media SELECT key, (SELECT features FROM media), x'' FROM frames WHERE seq > 0"
+        )
         store.execute("UPDATE cameras SET next_seq = ?1, seen = ?1", (frames // CAMERAS,))
         store.execute(
             """INSERT INTO corrections (frame, label, new_species, revision, made)
@@ -173,6 +176,8 @@ def store(model: Path, photos: list[bytes], scratch: Path, frames: int) -> None:
                 *(1000 * one for one in timed(count, web.processor_seconds))
             )
         )
+        for query in ("worth", "random", "worth&limit=1000", f"worth&label={rare}", "worth&max_confidence=0.1"):
+            measure(f"`/v1/visits?order={query}`", lambda: web.ask("GET", f"/v1/visits?order={query}"))  # noqa: B023
         measure("A mark, and then progress", lambda: (mark(), count()))  # type: ignore[func-returns-value]
         print(f"\nThe server holds {web.megabytes():.0f} MB.")
 

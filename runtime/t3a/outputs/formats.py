@@ -27,6 +27,7 @@ class Options:
     contact: str | None = None
     sampling_design: str | None = None
     capture_method: str | None = None
+    order: str = "time"  # of the visits
 
 
 def write_format(results: Results, format: str, out: Path | None, options: Options) -> Places | None:
@@ -38,7 +39,7 @@ def write_format(results: Results, format: str, out: Path | None, options: Optio
         if format == "csv":
             write_frames(results, out, camera=camera, name=name, bom=True)
         elif format == "visits":
-            write_visits(results, out, camera=camera, name=name, gap=gap)
+            write_visits(results, out, camera=camera, name=name, gap=gap, order=options.order)
         elif format == "events":
             write_events(results, out, camera=camera, name=name, gap=gap)
         elif format == "megadetector":

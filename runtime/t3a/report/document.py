@@ -14,7 +14,7 @@ from t3a.text.names import NO_LABELS
 
 ASSETS = Path(__file__).with_name("assets")
 STYLES = ("report.css", "review.css")
-SCRIPTS = ("basics.js", "charts.js", "stage.js", "picker.js", "review.js", "panel.js")
+SCRIPTS = ("basics.js", "charts.js", "cameras.js", "stage.js", "picker.js", "review.js", "panel.js")
 
 
 class Document(NamedTuple):

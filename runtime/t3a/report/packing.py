@@ -41,6 +41,8 @@ def pack_tally(tally: Tally, labels: Labels) -> dict[str, object]:
         "zones": sorted(tally.zones),
         "first": tally.first and tally.first.isoformat(),
         "last": tally.last and tally.last.isoformat(),
+        "accuracy": tally.accuracy and tally.accuracy.as_json(),
+        "faults": [fault.as_json() for fault in tally.faults],
         "classes": [
             [labels[label], counts.frames, counts.sightings, _pairs(counts.days), _pairs(counts.hours), counts.deployed]
             for label, counts in tally.classes.items()
@@ -59,6 +61,7 @@ def pack_galleries(results: Results, camera: str, selection: Selection, labels: 
             {
                 "classes": [[labels[label], *_gallery(one)] for label, one in selection.classes.items()],
                 "supports": [[labels[label], *_gallery(one)] for label, one in selection.supports.items()],
+                "first": _gallery(selection.first),
                 "changed": _gallery(selection.changed),
                 "unsure": _gallery(selection.unsure),
                 "reviewed": _gallery(selection.reviewed),
@@ -73,6 +76,7 @@ def pack_galleries(results: Results, camera: str, selection: Selection, labels: 
     turns: list[Iterator[tuple[Gallery | None, Any]]] = [  # a gallery and a seq, or None and a row of errors
         by_class,
         ((None, row) for row in summaries.faulty_files(results, camera, MAX_ERRORS)),
+        _wishes(selection.first),
         _wishes(selection.unsure),
         _wishes(selection.changed),
         by_class,

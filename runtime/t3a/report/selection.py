@@ -2,17 +2,21 @@
 
 import heapq
 import logging
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 
 from t3a.errors import StoreError
+from t3a.outputs.worth import visits_to_review
 from t3a.report.privacy import private_frames
 from t3a.report.tally import Tally
 from t3a.store import Results, summaries
+from t3a.store.visits import frames_of
 
 log = logging.getLogger(__name__)
 
 LEAST_CERTAIN = 300  # frames to a camera: about one sitting
+MOST_OF_A_BLANK = 10  # frames
 
 
 @dataclass(slots=True)
@@ -44,6 +48,7 @@ class Gallery:
 @dataclass
 class Selection:
     classes: dict[str, Gallery]
+    first: Gallery
     changed: Gallery
     unsure: Gallery
     reviewed: Gallery
@@ -62,6 +67,7 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
         log.warning("%s", damage)
     selection = Selection(
         _share(room, {label: counts.frames for label, counts in tally.classes.items()}),
+        Gallery(min(room, LEAST_CERTAIN)),
         Gallery(room),
         Gallery(min(room, LEAST_CERTAIN)),
         Gallery(room),
@@ -71,6 +77,7 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
     supported = {seq: (label, -place) for label, seqs in supports.items() for place, seq in enumerate(seqs)}
 
     best = set(tally.best)
+    first = {seq: -place for place, seq in enumerate(islice(_to_review(results, name), LEAST_CERTAIN))}
     answers = summaries.pictured_answers(results, name)
     for seq, id, label, confidence, source_label, correction, revision, pictured in answers:
         state = seq in private, bool(pictured)
@@ -78,6 +85,8 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
         # which spreads a selection over the season and keeps it the same from one report to the next.
         rank = (seq in best) + int(id[-8:], 16) / 16**8
         selection.classes[correction or label].offer(seq, rank, *state)
+        if seq in first:
+            selection.first.offer(seq, first[seq], *state)
         if label != source_label:
             selection.changed.offer(seq, rank, *state)
         if correction:
@@ -90,6 +99,15 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
     for seq, (label, place) in supported.items():  # whose very rows are gone
         selection.supports[label].offer(seq, place, False, False)
     return selection
+
+
+def _to_review(results: Results, camera: str) -> Iterator[int]:
+    """Yield the `seq` of the frames that stand for the unreviewed visits, in the order of their worth."""
+    for visit, drawn in visits_to_review(results, [camera]):
+        if drawn and results.model.role_of(visit.label) == "empty":  # it counts only once all its frames are reviewed
+            yield from islice((one.seq for one in frames_of(results, visit) if not one.correction), MOST_OF_A_BLANK)
+        else:
+            yield from dict.fromkeys(one.best.seq for one in visit.sightings if not one.reviewed)
 
 
 def _share(room: int, sizes: dict[str, int]) -> dict[str, Gallery]:

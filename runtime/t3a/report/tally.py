@@ -5,8 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
 
+from t3a.outputs.accuracy import Accuracy, accuracy_of
 from t3a.outputs.effort import Effort
 from t3a.store import CameraRecord, Results, summaries
+from t3a.store.faults import Fault, faults_of
 from t3a.store.visits import CameraVisits, Visit
 from t3a.text.times import CAPTURE_TIMES
 
@@ -36,6 +38,8 @@ class Tally:
     zones: set[str] = field(default_factory=set)  # of the capture times that have one
     first: date | None = None
     last: date | None = None
+    accuracy: Accuracy | None = None
+    faults: list[Fault] = field(default_factory=list)
 
     def add(self, visit: Visit, deployed: bool) -> None:
         captured, day = visit.first.time_source in CAPTURE_TIMES, visit.start.date()
@@ -70,4 +74,5 @@ def tally_camera(results: Results, camera: CameraRecord, effort: Effort, gap: fl
 
     tally.classes = dict(sorted(tally.classes.items(), key=place))
     tally.errors = summaries.count_files(results, camera.name, faulty=True)
+    tally.accuracy, tally.faults = accuracy_of(results, camera.name), faults_of(results, camera.name)
     return tally

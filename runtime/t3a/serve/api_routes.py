@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.security import HTTPBearer
@@ -18,6 +18,7 @@ from t3a.serve.messages import read_json
 from t3a.serve.shapes import Camera, Error, Frame, Page, Prediction, Visit
 from t3a.serve.site import Served
 from t3a.store import Results
+from t3a.store.faults import faults_of
 from t3a.store.frame_pages import frame_page
 from t3a.store.visit_pages import VisitFilter, cursor_at, visit_page
 from t3a.text.names import checked_name, match
@@ -69,6 +70,11 @@ class Filter(Paging):
 
 class VisitsFilter(Filter):
     start: str | None = Field(default=None, alias="from", description="Begin at this visit, in place of a cursor.")
+    order: Literal["time", "worth", "random"] = Field(
+        default="time",
+        description="`worth` and `random` list unreviewed visits: those most worth a review first, with the random "
+        "sample that measures accuracy mixed in, or that sample alone.",
+    )
 
 
 class Label(Strict):
@@ -121,13 +127,21 @@ def cameras(site: Served, asked: Annotated[Paging, Query()]) -> Page[Camera]:
     size = min(asked.limit, 1000)
     with site.folder.reading() as results:
         later = [one for one in results.cameras() if one.name.encode().hex() >= (asked.cursor or "")]
+        items = [Camera.of(one, faults_of(results, one.name)) for one in later[:size]]
     following = later[size].name.encode().hex() if later[size:] else None
-    return Page[Camera](items=list(map(Camera.of, later[:size])), next=following)
+    return Page[Camera](items=items, next=following)
 
 
 @router.get("/visits")
 def visits(site: Served, asked: Annotated[VisitsFilter, Query()]) -> Page[Visit]:
-    """List visits, by camera and time."""
+    """List visits, by camera and time or in another `order`."""
+    if asked.order != "time":
+        if asked.start or asked.reviewed:
+            raise InputError(f"order={asked.order} lists unreviewed visits, so it takes neither from nor reviewed=true")
+        with site.folder.reading() as results:
+            wanted = asked.wanted(results)
+        items, cursor = site.orders.page(asked.order, wanted, asked.cursor, asked.size) if wanted else ([], None)
+        return Page[Visit](items=items, next=cursor)
     with site.folder.reading() as results:
         cursor = _decoded(asked.cursor) or (asked.start and cursor_at(results, visit_of(results, asked.start)))
         wanted = asked.wanted(results)

@@ -2,12 +2,13 @@
 
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from t3a import report
+from t3a.outputs.worth import Candidate, candidate_of
 from t3a.serve.folder import Folder
 from t3a.store import Results, revisions
 from t3a.store.visits import CameraVisits, Visit, frames_of
@@ -64,48 +65,55 @@ class Charts:
         self._stamp, self._rested = stamp, time.monotonic() + REST * (time.thread_time() - began)
 
 
-Kind = tuple[str, frozenset[str], bool]  # a visit's camera, its labels, and whether it is reviewed
-
-
 class Census:
-    """How many visits are reviewed. Between passes it follows new frames and corrections visit by visit."""
+    """Every visit, for the progress and the order of review. Between passes it follows new frames and corrections."""
 
     def __init__(self, folder: Folder) -> None:
         self._folder, self._job = folder, _Job(self._update)
-        self._visits: dict[str, dict[int, Kind]] = {}  # by camera, and the `seq` of the first frame
-        self._kinds: dict[Kind, Kind] = {}  # one copy of each
-        self._counts: Counter[Kind] = Counter()
-        self._published: dict[Kind, int] = {}
+        self._visits: dict[str, dict[int, Candidate]] = {}  # by camera, and the `seq` of the first frame
+        self._published: dict[str, list[Candidate]] | None = None
         self._newest, self._rested = revisions.Newest(0, 0), 0.0
         self._stamp = self._passed = -1, -1  # as of the last update, and of the last pass
 
     def progress(self, camera: str, label: str) -> dict[str, Any]:
+        done = self._refresh()
+        reviewed = [one.reviewed for one in self._of(camera) if not label or label in one.labels]
+        return {"visits": len(reviewed), "reviewed": sum(reviewed), "counting": not done}
+
+    def candidates(self, camera: str | None) -> list[Candidate] | None:
+        """Return None until the first pass is over."""
+        self._refresh()
+        return None if self._published is None else self._of(camera)
+
+    def _refresh(self) -> bool:
         stamp = self._folder.stamp()
-        done = self._job.finish(stamp != (self._passed if time.monotonic() > self._rested else self._stamp))
-        counts = Counter[bool]()
-        for (name, labels, reviewed), count in self._published.items():
-            if camera in ("", name) and (not label or label in labels):
-                counts[reviewed] += count
-        return {"visits": counts.total(), "reviewed": counts[True], "counting": not done}
+        return self._job.finish(stamp != (self._passed if time.monotonic() > self._rested else self._stamp))
+
+    def _of(self, camera: str | None) -> list[Candidate]:
+        published = self._published or {}
+        return published.get(camera, []) if camera else list(chain.from_iterable(published.values()))
 
     def _update(self) -> None:
         stamp, began = self._folder.stamp(), time.thread_time()
         with self._folder.reading_at_length() as results:
             if self._rested:
                 self._follow(results)
-                self._published = dict(self._counts)
+                self._publish()
             if time.monotonic() > self._rested:  # only a pass finds frames that were removed, or moved in time
                 self._rested = 0.0
                 self._pass(results)
-                self._published = dict(self._counts)
+                self._publish()
                 self._passed, self._rested = stamp, time.monotonic() + REST * (time.thread_time() - began)
             self._newest, self._stamp = revisions.newest(results), stamp
 
+    def _publish(self) -> None:
+        self._published = {camera: list(visits.values()) for camera, visits in self._visits.items()}
+
     def _pass(self, results: Results) -> None:
-        self._visits, self._counts = {}, Counter()
+        self._visits = {}
         for camera in results.cameras():
             for visit in CameraVisits(results, camera.name):
-                self._add(visit)
+                self._add(results, visit)
 
     def _follow(self, results: Results) -> None:
         finders: dict[str, CameraVisits] = {}
@@ -116,11 +124,8 @@ class Census:
             if (visit := finders[frame.camera].of(frame)) and visit.id not in done:
                 done.add(visit.id)
                 for one in frames_of(results, visit):  # new frames may have joined several visits into one
-                    if kind := self._visits.get(visit.camera, {}).pop(one.seq, None):
-                        self._counts[kind] -= 1
-                self._add(visit)
+                    self._visits.get(visit.camera, {}).pop(one.seq, None)
+                self._add(results, visit)
 
-    def _add(self, visit: Visit) -> None:
-        kind = visit.camera, frozenset(visit.labels), visit.reviewed
-        self._visits.setdefault(visit.camera, {})[visit.first.seq] = self._kinds.setdefault(kind, kind)
-        self._counts[kind] += 1
+    def _add(self, results: Results, visit: Visit) -> None:
+        self._visits.setdefault(visit.camera, {})[visit.first.seq] = candidate_of(results, visit)

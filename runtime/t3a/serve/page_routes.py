@@ -14,6 +14,7 @@ from t3a.serve.messages import read_json
 from t3a.serve.shapes import Frame
 from t3a.serve.site import Served
 from t3a.store import summaries
+from t3a.store.faults import faults_of
 from t3a.store.visits import frames_of
 
 MAX_FRAMES = 1000  # of one visit
@@ -74,7 +75,9 @@ def clip(site: Served, id: str) -> Response:
 
 @router.get("/page/progress")
 def progress(site: Served, camera: str = "", label: str = "") -> dict[str, Any]:
-    return site.census.progress(camera, label)
+    with site.folder.reading() as results:
+        faults = [{"camera": one.camera, **one.as_json()} for one in faults_of(results, camera or None, lasting=True)]
+    return site.census.progress(camera, label) | {"faults": faults}
 
 
 @router.get("/page/charts")

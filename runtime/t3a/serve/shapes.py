@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from t3a import stream
 from t3a.store import CameraRecord, FrameRecord, visits
+from t3a.store.faults import Fault as StoredFault
 from t3a.store.records import Correction
 
 Item = TypeVar("Item")
@@ -55,6 +56,13 @@ class Prediction(BaseModel):
         return cls.model_validate(vars(seen) | {"time": seen.time.isoformat()})
 
 
+class Fault(BaseModel):
+    kind: str = Field(description="moved, blocked, fogged or dark")
+    since: str
+    until: str | None = Field(description="Null while it lasts.")
+    frame: str | None = Field(description="The first that showed it, if the store still has that.")
+
+
 class Camera(BaseModel):
     name: str
     frames: int
@@ -62,12 +70,13 @@ class Camera(BaseModel):
     adjuster: str
     frozen: bool
     drift: float
+    faults: list[Fault] = Field(description="Of its view, the oldest first.")
 
     @classmethod
-    def of(cls, one: CameraRecord) -> "Camera":
+    def of(cls, one: CameraRecord, found: list[StoredFault]) -> "Camera":
         return cls(
             name=one.name, frames=one.seen, changed=one.changed, adjuster=one.adjuster, frozen=one.frozen,
-            drift=one.drift,
+            drift=one.drift, faults=[Fault(**fault.as_json()) for fault in found],
         )  # fmt: skip
 
 
@@ -143,6 +152,7 @@ class Visit(BaseModel):
     reviewed: bool
     sightings: list[Sighting] = Field(description="One for each species. The first gives the visit its label.")
     outvoted: list[str] = Field(description="Labels that were confirmed on a frame, against the rest of the visit.")
+    drawn: bool = Field(default=False, description="Whether it has its place in this list by chance: see `order`.")
     hidden: bool = Field(description="Whether --no-people withholds its pictures.")
     version: str = Field(description=VERSION)
 

@@ -17,6 +17,7 @@ from t3a.serve import faults
 from t3a.serve.census import Census, Charts
 from t3a.serve.folder import Folder
 from t3a.serve.intake import Intake
+from t3a.serve.orders import Orders
 from t3a.serve.pictures import Pictures
 from t3a.store.faults import lasting_faults
 
@@ -39,6 +40,7 @@ class Site:
             self.pictures = stack.enter_context(closing(Pictures(self.folder)))
             self.intake = stack.enter_context(closing(Intake(pipeline, self.folder))) if pipeline else None
             self.census, self.charts = Census(self.folder), Charts(self.folder, deployments)
+            self.orders = Orders(self.folder, self.census)
             self._opened = stack.pop_all()
 
     def close(self) -> None:

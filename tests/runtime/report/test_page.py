@@ -37,6 +37,7 @@ def test_galleries_hold_the_right_frames_with_corrections_applied(tmp_path):
     assert shown(page, "classes", "badger")[1] == [ids[3]]
     assert shown(page, "changed")[1] == [ids[1]]
     assert shown(page, "unsure")[1] == [ids[1], ids[0]]
+    assert shown(page, "first")[1] == [ids[1], ids[0]]
     assert shown(page, "reviewed")[1] == [ids[3], ids[2]]
     assert shown(page, "supports", "deer")[1] == ids[:3]
     assert page.read_text(encoding="utf-8").count('"jpeg":') == 4

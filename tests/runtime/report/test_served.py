@@ -8,6 +8,8 @@ import av
 from PIL import Image
 from playwright.sync_api import expect
 
+from t3a.report import write_report
+from t3a.store import Results
 from tests.models import make_model, scene_of
 from tests.runtime.report.reviewing import MARKUP, PHONE, corrections, glance, press, type_label
 from tests.runtime.report.stores import Shot, hourly, make_store
@@ -104,6 +106,40 @@ def test_a_grid_confirms_just_the_ticked_visits_on_the_screen(tmp_path, visit):
             expect(tab.locator(".tile")).to_have_count(min(left, 8))
         tab.goto(f"{url}#camera=gate&reviewed=true")
         expect(tab.locator(".tile b")).to_have_text(["fox"])
+
+
+def test_the_worthiest_visit_comes_first_and_the_sample_gives_a_camera_its_accuracy(tmp_path, visit):
+    shots = hourly(*["deer"] * 12)
+    shots[7].confidence, shots[2].plain = 0.3, "fox"
+    for shot in shots[:2] + shots[3:7] + shots[8:]:
+        shot.correction = "deer"
+    make_store(tmp_path, {"gate": shots, "pond": []})
+    with Results.latest(tmp_path) as results:
+        results.row("INSERT INTO faults VALUES ('gate', 'fogged', '2024-05-01T09:30:00', 3, NULL)")
+    with served(tmp_path) as url:
+        (fault,) = Client(url).all("/v1/cameras")[0]["faults"]
+        assert fault == {"kind": "fogged", "since": "2024-05-01T09:30:00", "until": None, "frame": shots[3].id}
+        tab = visit(url)
+        expect(tab.locator("#view-faults")).to_contain_text("gate: fogged since 2024-05-01 09:30")
+        tab.select_option("[name=order]", "worth")
+        expect(tab.locator(".tile").first).to_contain_text("13:30")
+        tab.keyboard.press("n")
+        press(tab, "3", "Escape")  # a fox
+        stored(tab, url)
+        tab.get_by_role("button", name="Cameras").click()
+        tab.get_by_role("button", name="Review its sample").first.click()
+        expect(tab.locator(".tile")).to_have_count(1)
+        tab.click("#start")
+        expect(tab.locator("#state")).to_contain_text("Drawn at random")
+        press(tab, "Enter", "Escape")
+        stored(tab, url)
+        tab.get_by_role("button", name="Cameras").click()
+        gate, pond = tab.locator(".standing").first, tab.locator(".standing").last
+        expect(gate).to_contain_text(re.compile("Fogged since.*92% right.*83% without.*mended 1 and spoiled 0"))
+        expect(pond).to_contain_text("Too few")
+
+    tab.goto(write_report(tmp_path, cameras=["gate"]).as_uri())
+    expect(tab.locator(".standing")).to_contain_text(re.compile("Fogged since.*92% right"))
 
 
 def test_on_a_phone_originals_fill_the_width_and_clips_play(tmp_path, visit, cli):

@@ -10,6 +10,8 @@ from urllib.parse import urlencode
 import pytest
 
 from t3a.outputs.formats import Options, write_format
+from t3a.outputs.worth import visits_to_review
+from t3a.serve import orders
 from t3a.store import Results
 from t3a.store.visits import CameraVisits
 from tests.cards import frames_of
@@ -73,6 +75,29 @@ def test_pages_add_up_to_just_what_a_filter_asks_for(folder, client, monkeypatch
         assert [one["id"] for one in client.all(f"/v1/visits?{query}")] == expected, query
         found += len(expected)
     assert found > 100
+
+
+def test_an_order_keeps_its_pages_while_visits_are_reviewed(tmp_path, monkeypatch):
+    shots = [Shot("fox" if hour % 3 else "deer", 3600 * hour, confidence=1 - hour / 50) for hour in range(25)]
+    make_store(tmp_path, {"gate": shots, "pond": shots[:5]})
+    with Results.open(tmp_path) as results:
+        wanted = [(visit.id, drawn) for visit, drawn in visits_to_review(results, ["gate"])]
+    with served(tmp_path) as url:
+        client, path = Client(url), "/v1/visits?order=worth&camera=gate&limit=4"
+        assert [(one["id"], one["drawn"]) for one in client.all(path)] == wanted
+        assert {one["label"] for one in client.all(f"{path}&label=deer")} == {"deer"}
+        assert len(client.all("/v1/visits?order=random&min_confidence=0.9")) == 11
+
+        cursor = client.get(path)["next"]
+        for id, _ in wanted[:5]:
+            client("PUT", f"/v1/visits/{id}/label", {"label": "deer"})
+        assert [one["id"] for one in client.get(f"{path}&cursor={cursor}")["items"]] == [id for id, _ in wanted[5:9]]
+        monkeypatch.setattr(orders, "KEPT", 1)
+        afresh = client.all(path)
+        assert len(afresh) == 20
+        assert client.get(f"{path}&cursor={cursor}")["items"] == afresh[:4]
+        for query in ("order=doubt", "order=worth&reviewed=true", "order=worth&cursor=x", "order=worth&from=v1"):
+            client.get(f"/v1/visits?{query}", 422)
 
 
 def test_lists_and_rows_agree(client):

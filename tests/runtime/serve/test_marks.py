@@ -168,6 +168,7 @@ def test_any_marks_can_be_repeated_and_undone_exactly_and_progress_follows(folde
             "visits": len(foxes),
             "reviewed": sum(foxes),
             "counting": False,
+            "faults": [],
         }
     for before, step in reversed(history):
         client("POST", "/page/undo", step)

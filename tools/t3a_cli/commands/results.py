@@ -29,6 +29,12 @@ class Format(str, Enum):
     data = "data"
 
 
+class Order(str, Enum):
+    time = "time"
+    worth = "worth"
+    random = "random"
+
+
 class SamplingDesign(str, Enum):
     simple_random = "simpleRandom"
     systematic_random = "systematicRandom"
@@ -80,6 +86,15 @@ def command(
         Path | None, typer.Option(metavar="FOLDER", help="Start paths here: the folder that Timelapse opens.")
     ] = None,
     gap: Gap = None,
+    order: Annotated[
+        Order | None,
+        typer.Option(
+            case_sensitive=False,
+            help="Of visits. worth: the unreviewed, those most worth a review first. random: those that measure "
+            "accuracy.",
+            show_default="time",
+        ),
+    ] = None,
     deployments: Annotated[
         Path | None,
         typer.Option(
@@ -119,6 +134,7 @@ def command(
         "deployments": (deployments, [*package, *FOR_R]),
         "species": (species, [*package, Format.detection_history]),
         "occasion": (occasion, [Format.effort, Format.detection_history]),
+        "order": (order, [Format.visits]),
         "empty-above": (empty_above, SORTED),
         "relative-to": (relative_to, set(Format) - {*PICTURES, Format.effort, Format.detection_history}),
         "gap": (gap, set(Format) - {Format.csv, Format.megadetector, Format.data, Format.effort}),
@@ -126,6 +142,8 @@ def command(
     for option, (value, formats) in serves.items():
         if value is not None and format not in formats:
             raise typer.BadParameter(f"it has no effect on --format {format.value}", param_hint=f"--{option}")
+    if gap is not None and order not in (None, Order.time):
+        raise typer.BadParameter("visits are reviewed as their cameras cut them; leave it out", param_hint="--gap")
     if out is None and format in (*PICTURES, Format.camtrap_dp):
         raise typer.BadParameter(f"--format {format.value} writes a folder; name one", param_hint="--out")
     if empty_above is not None and not 0 <= empty_above <= 1:
@@ -150,7 +168,10 @@ def command(
             print(_write_pictures(results, format, out, camera, gap, empty_above))
             return
         design, method = sampling_design and sampling_design.value, capture_method and capture_method.value
-        options = Options(camera, relative_to, gap, deployments, species, occasion, title, contact, design, method)
+        options = Options(
+            camera, relative_to, gap, deployments, species, occasion, title, contact, design, method,
+            (order or Order.time).value,
+        )  # fmt: skip
         places = write_format(results, format.value, out, options)
     if places and places.root and not relative_to:
         log.info("Paths start at %s. For another folder, use --relative-to.", places.root)

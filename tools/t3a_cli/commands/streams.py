@@ -14,6 +14,7 @@ from t3a_cli.commands.run import Adjuster
 from t3a_cli.table import table
 
 QUEUED = "The process that is writing these results has not answered yet. The change is queued, and will be applied."
+UNMEASURED = "A camera's accuracy shows once ten visits of its random sample are reviewed; `t3a serve` offers them."
 SHOWN_CLASSES = 12
 SETTINGS = {"ignore_unknown_options": True}  # or the offset -1h would be one
 
@@ -76,7 +77,7 @@ def command(
         raise typer.BadParameter("it goes with reset", param_hint="--adjuster")
     if action is None:
         cameras = _cameras(folder)
-        print(json.dumps(cameras, indent=2) if as_json else _as_text(cameras) + _faults(folder))
+        print(json.dumps(cameras, indent=2) if as_json else _as_text(cameras) + _accuracies(cameras) + _faults(folder))
         return
     if camera is None or (action is not Action.remove and len(values) != (action in VALUES)):
         raise typer.BadParameter(
@@ -110,6 +111,7 @@ def command(
 
 
 def _cameras(folder: Path) -> list[dict[str, Any]]:
+    from t3a.outputs.accuracy import accuracy_of
     from t3a.store import Results
     from t3a.store.faults import faults_of
 
@@ -126,6 +128,7 @@ def _cameras(folder: Path) -> list[dict[str, Any]]:
                 "supports": dict(zip(results.model.classes, camera.supports, strict=True)),
                 "snapshots": list(results.snapshots(camera.name)),
                 "faults": [fault.as_json() for fault in faults_of(results, camera.name)],
+                "accuracy": found.as_json() if (found := accuracy_of(results, camera.name)) else None,
             }
             for camera in results.cameras()
         ]
@@ -149,6 +152,22 @@ def _as_text(cameras: list[dict[str, Any]]) -> str:
             ]
         )
     return table(rows, right=(2, 3, 4))
+
+
+def _accuracies(cameras: list[dict[str, Any]]) -> str:
+    def share(found: dict[str, float]) -> str:
+        return "{estimate:.0%} ({low:.0%} to {high:.0%})".format(**found)
+
+    rows = [["camera", "accuracy (90% interval)", "without adaptation", "mended", "spoiled", "sample"]]
+    for camera in cameras:
+        if found := camera["accuracy"]:
+            sample = "{sample:,} of {visits:,} visits".format(**found) + f" up to {found['until']}" * bool(
+                found["until"]
+            )
+            shares = share(found["adapted"]), share(found["plain"])
+            rows.append([camera["camera"], *shares, str(found["mended"]), str(found["spoiled"]), sample])
+    text = f"\n\n{table(rows, right=(3, 4))}" if rows[1:] else ""
+    return text + (f"\n\n{UNMEASURED}" if len(rows) <= len(cameras) else "")
 
 
 def _faults(folder: Path) -> str:

@@ -1,6 +1,6 @@
-// The served page: its three views, the filters, the progress, and the address that keeps the place.
+// The served page: its views, the filters, the progress, and the address that keeps the place.
 
-const FILTERS = ["camera", "label", "since", "until", "min_confidence", "max_confidence", "reviewed"];
+const FILTERS = ["camera", "label", "order", "since", "until", "min_confidence", "max_confidence", "reviewed"];
 const POLL = 1000; // milliseconds, while the server counts
 const REFRESH = 30000; // of the progress, which other reviewers and new frames move too
 const fields = $("filters").elements;
@@ -13,7 +13,7 @@ function filterOf(values) {
     const value = values.get(name) || (name === "reviewed" && "false");
     if (value && !(name === "reviewed" && value === "any")) filter[name] = name.endsWith("confidence") ? value / 100 : value;
   }
-  return filter;
+  return filter.order ? { ...filter, reviewed: "false" } : filter; // the other orders hold no reviewed visit
 }
 
 function addressWith(changes) {
@@ -25,7 +25,7 @@ function addressWith(changes) {
 // Opening a visit is a step in the history, so that Back returns to the grid. Moving on is not.
 function keepPlace(visit) {
   const start = visit ? startOf(list.ids.indexOf(visit)) : screenful.start;
-  const wanted = addressWith({ from: start ? list.ids[start] : list.from, visit });
+  const wanted = addressWith({ from: !list.filter.order && (start ? list.ids[start] : list.from), visit });
   history[visit && !address().has("visit") ? "pushState" : "replaceState"](null, "", wanted);
 }
 
@@ -85,18 +85,27 @@ async function showProgress() {
   clearTimeout(progressTimer);
   progressTimer = setTimeout(showProgress, answer?.counting ? POLL : REFRESH);
   if (!answer || list.filter !== mine.filter) return;
-  const { visits: total, reviewed, counting } = answer;
+  const { visits: total, reviewed, counting, faults } = answer;
   const text = `${number(reviewed)} of ${count(total, `${label} visit`.trim())} reviewed`;
   $("progress-text").textContent = $("so-far").textContent = counting && !total ? "Counting visits…" : text;
   Object.assign($("progress"), { max: total || 1, value: reviewed });
+  const named = faults.slice(0, 2).map((fault) => `${fault.camera}: ${faultText(fault)}. `);
+  const more = faults.length > 2 && el("a", { href: addressWith({ view: "cameras" }) }, `${number(faults.length - 2)} more`);
+  fill($("view-faults"), named, more);
+  $("view-faults").hidden = !faults.length;
 }
 
 async function showCharts(drawn) {
   const { data, counting } = await askJson("page/charts");
-  if (address().get("view") !== "charts") return;
+  const view = address().get("view");
+  if (!["charts", "cameras"].includes(view)) return;
   if (counting) setTimeout(() => showCharts(drawn || Boolean(data)).catch(complain), POLL);
   if (!data || (counting && drawn)) return;
   Object.assign(report, data);
+  if (view === "cameras") {
+    const sample = ({ name }) => button("Review its sample", () => (location.hash = new URLSearchParams({ camera: name, order: "random" })));
+    return fill($("view"), standingSection(report.cameras, sample));
+  }
   const name = address().get("camera") ?? "";
   const cameras = report.cameras.filter((camera) => !name || camera.name === name);
   const classes = classesOf(cameras);
@@ -119,7 +128,8 @@ async function route() {
   fill($("faults"));
   fill(fields.label, el("option", { value: "" }, "All labels"), options(visits.labels()));
   for (const name of FILTERS) fields[name].value = values.get(name) ?? "";
-  const used = FILTERS.filter((name) => !["camera", "label"].includes(name) && values.get(name)).length;
+  if ((fields.reviewed.disabled = Boolean(filter.order))) fields.reviewed.value = "";
+  const used = FILTERS.filter((name) => !["camera", "label", "order"].includes(name) && values.get(name)).length;
   $("more-filters").textContent = used ? `More (${used})` : "More";
 
   if (view === "tables") fill($("view"), tablesView());

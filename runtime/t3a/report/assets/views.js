@@ -45,10 +45,18 @@ function overview() {
     summary("All cameras", cameras, classes, count(cameras.length, "camera")),
     el("nav", {}, startButton()),
     sightingsSection(cameras, classes, coverOf),
+    standingSection(cameras),
   ];
 }
 
 const LISTS = {
+  first: {
+    title: "To review first",
+    about: "The unreviewed visits that are most worth a look. Go in order: one in ten is drawn at random, to measure accuracy.",
+    none: "No visit is left to review.",
+    selection: "The first",
+    ranked: true,
+  },
   changed: {
     title: "Changed by adaptation",
     about: "Adapting to this camera gave these frames another label.",
@@ -58,7 +66,7 @@ const LISTS = {
   },
   unsure: {
     title: "Least certain",
-    about: "The unreviewed frames of which the model was least sure: a good place to start.",
+    about: "The unreviewed frames of which the model was least sure.",
     none: "No frame is left to review.",
     selection: "The least certain",
     ranked: true,
@@ -91,6 +99,7 @@ function cameraView(camera) {
     return section(name, title, hint(about), gallery(galleries.frames, galleries[name], selection, options));
   }
   const below = [
+    standingSection([camera]),
     picturesSection(galleries),
     ...Object.entries(LISTS).map(list),
     section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
@@ -100,6 +109,7 @@ function cameraView(camera) {
   showCamera(camera, classes, galleries);
   return [
     summary(camera.name, [camera], classes, `${ADJUSTERS[camera.adjuster]}${camera.frozen ? ", frozen" : ""}`),
+    ...camera.faults.filter(({ until }) => !until).map((fault) => note(`This camera's view: ${faultText(fault)}.`)),
     el("nav", { ariaLabel: "On this page" }, startButton(), below.map(link)),
     sightingsSection([camera], classes, (entry) => coverIn(galleries, entry.label)),
     below,

@@ -8,13 +8,14 @@ let list = null;
 
 class VisitList {
   ids = [];
+  drawn = new Set(); // the ids that have their place by chance
   done = false;
   #next;
   #loading = null;
 
   constructor(filter, from) {
     Object.assign(this, { filter, from });
-    this.#next = from ? { from } : {};
+    this.#next = from && !filter.order ? { from } : {};
   }
 
   // A batch may be empty although more follow.
@@ -29,6 +30,7 @@ class VisitList {
     const page = await askJson(`v1/visits?${new URLSearchParams({ ...this.filter, ...this.#next, limit: BATCH })}`);
     for (const visit of page.items) {
       learn(visit, asked);
+      if (visit.drawn) this.drawn.add(visit.id);
       if (!this.ids.includes(visit.id)) this.ids.push(visit.id);
     }
     this.done = page.next === null;
@@ -58,7 +60,8 @@ function viewOf(id) {
   const visit = known.get(id);
   const pending = marksOn(id).at(-1)?.shown;
   const { animals, reviewed } = pending ?? { animals: animalsOf(visit), reviewed: visit.reviewed };
-  const state = reviewed ? "Reviewed" : `Unreviewed, ${percent(visit.confidence)} sure`;
+  const drawn = list.drawn.has(id) ? ". Drawn at random to measure accuracy, so do not skip it" : "";
+  const state = reviewed ? "Reviewed" : `Unreviewed, ${percent(visit.confidence)} sure${drawn}`;
   const outvoted = !pending && visit.outvoted.join(" and ");
   return {
     title: `${visit.camera}, ${visit.dated ? clock(visit.start).slice(0, 16) : "no capture time"}`,
