@@ -174,7 +174,7 @@ def test_any_marks_can_be_repeated_and_undone_exactly_and_progress_follows(folde
         client("POST", "/page/undo", step)
         client("POST", "/page/undo", step)
         assert words(folder) == before
-    assert client.settled("/page/progress") == {"visits": 4, "reviewed": 0, "counting": False}
+    assert client.settled("/page/progress") == {"visits": 4, "reviewed": 0, "counting": False, "faults": []}
 
 
 def test_a_visit_that_has_grown_is_not_confirmed_unseen(model, tmp_path, monkeypatch):
