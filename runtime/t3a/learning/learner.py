@@ -64,6 +64,7 @@ def learn(
         old_answers = old_answers[kept]
     added = sorted(set(names) - set(origin.classes), key=lambda name: (_index(name, model.classes), name))
     classes, source = (*origin.classes, *added), origin.source
+    _warn_of_slips(names, classes, model.classes)
     if len(classes) < 2:
         raise InputError(f"Every review says {classes[0]!r}, and a classifier needs two classes. Review another.")
     roles = {name: role for name in classes if (role := _role(name, model))}
@@ -127,11 +128,13 @@ def _nothing_to_learn(unusable: Mapping[str, int]) -> str:
 def _spelled(labels: Sequence[str], classes: Sequence[str]) -> list[str]:
     """A new species is recorded as it was typed, which may differ from one review to the next."""
     spellings = {typed: match(typed, classes) or usual for typed, usual in commonest_spellings(labels).items()}
-    names = [spellings[label] for label in labels]
+    return [spellings[label] for label in labels]
+
+
+def _warn_of_slips(names: Sequence[str], classes: Sequence[str], before: Sequence[str]) -> None:
     for rarer, commoner in likely_slips(Counter(names) + Counter(classes)):
-        if rarer not in classes or commoner not in classes:
+        if rarer not in before or commoner not in before:
             log.warning("%r and %r become two classes. If they are one, correct those reviews.", rarer, commoner)
-    return names
 
 
 def _index(name: str, classes: Sequence[str]) -> int:
