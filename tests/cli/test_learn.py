@@ -2,9 +2,10 @@ from datetime import timedelta
 
 from PIL import Image
 
+from t3a.learning import learn
 from t3a.model import Model
 from tests.cards import NOON, ingest, predictions, write_still
-from tests.models import picture_of
+from tests.models import make_model, picture_of
 from tests.runtime.learning.conftest import HUES
 
 
@@ -41,3 +42,14 @@ def test_a_worse_model_needs_force(model, cli, tmp_path):
     assert "source validation rows" in done.stdout and "--force" in done.stderr and not (tmp_path / "new").exists()
     assert "worse" in cli("learn", model, results, "--out", tmp_path / "new", "--force").stderr
     assert Model.open(tmp_path / "new").manifest.ancestors == (Model.open(model).id,)
+
+
+def test_a_folder_of_two_featurizers_teaches_each_only_its_own_features(model, cli, tmp_path):
+    results = reviewed(model, cli, tmp_path, [("hare", "hare"), ("fox", "fox")] * 4)
+    for number in range(3):
+        (tmp_path / "cards" / "gate" / f"{number}.jpg").unlink()
+    cli("upgrade", results, other := make_model(tmp_path / "other", seed=1))
+    said = cli("learn", other, results, "--out", tmp_path / "new", "--force").stdout
+    assert "Reviewed frames: 5," in said and "because their features are another featurizer's: 3." in said
+    outcome = learn(Model.open(model), [results], tmp_path / "old")
+    assert (outcome.frames, outcome.unusable) == (8, {})

@@ -24,6 +24,7 @@ from t3a.text.names import commonest_spellings, likely_slips, match
 log = logging.getLogger(__name__)
 
 FOLDS = 5
+RECLASSIFY = " Learn from the model that classified them, or first run `t3a upgrade RESULTS MODEL`."
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ def _nothing_to_learn(unusable: Mapping[str, int]) -> str:
     if not unusable:
         return "There is no reviewed frame to learn from. Review some with `t3a serve` or `t3a correct`."
     causes = "; ".join(f"{count:,} because {cause}" for cause, count in unusable.items())
-    return f"None of the reviewed frames can be used: {causes}. Use the model that made these results."
+    return f"None of the reviewed frames can be used: {causes}.{RECLASSIFY * (reviews.OTHER_FEATURIZER in unusable)}"
 
 
 def _spelled(labels: Sequence[str], classes: Sequence[str]) -> list[str]:

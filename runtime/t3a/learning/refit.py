@@ -9,7 +9,7 @@ from t3a.learning.examples import Examples
 from t3a.learning.origin import Origin
 from t3a.learning.regression import fit_change
 
-PENALTY = 0.3
+PENALTY = 0.1
 REVIEW_WORTH = 4.0  # source rows
 UNREVIEWED_WORTH = 0.5  # all the unreviewed frames together, beside all the reviews
 NEW_BALANCE = 0.5  # from 0 to 1, how far a new class's reviews make up for having no source rows

@@ -9,15 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from t3a.errors import FrameError
 from t3a.model import Model
 from t3a.store import Results
+from t3a.store.database import damaged
 from t3a.store.records import stable_id
 from t3a.store.reviewed import reviewed_frames, unreviewed_ids
 from t3a.text.times import CAPTURE_TIMES, seconds_of
 
 UNREVIEWED = 500  # frames that stand for all the others
 
-OTHER_FEATURIZER = "another featurizer classified them"
+OTHER_FEATURIZER = "their features are another featurizer's"
 NO_FEATURES = "they have no stored features"
 SEVERAL_SPECIES = "they may show either of several species"
 
@@ -57,9 +59,9 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path], 
     latest = {review.id: review for review in remembered}
     for folder in folders:
         with Results.open(folder) as results:
-            kin = [one.id for one in [results.model] if model.shares_featurizer(one.id, None)]
+            kin = results.kin(model)
             for frame, made, visit in reviewed_frames(results):
-                features = results.features(frame.id) if kin else None
+                features = _features(model, results, frame.id, kin)
                 cause = "" if features is not None else NO_FEATURES if frame.model in kin else OTHER_FEATURIZER
                 new = Review(
                     frame.id,
@@ -77,10 +79,9 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path], 
                 latest[frame.id] = later if len(later.features) else later._replace(features=earlier.features)
                 if later is new:
                     causes[frame.id] = (cause if new.label else SEVERAL_SPECIES) if frame.correction else ""
-            others = (
-                results.features(id) for id in (unreviewed_ids(results, UNREVIEWED) if unreviewed and kin else ())
-            )
-            found.unreviewed += [features for features in others if features is not None]
+            if unreviewed:
+                others = (_features(model, results, id, kin) for id in unreviewed_ids(results, kin, UNREVIEWED))
+                found.unreviewed += [features for features in others if features is not None]
     teaching = {id: review for id, review in latest.items() if review.label and len(review.features)}
     found.unusable = dict(Counter(cause for id, cause in causes.items() if cause and id not in teaching))
     # A picture has another id under another camera's name or another path.
@@ -89,3 +90,11 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path], 
     found.reviews = sorted(distinct.values(), key=lambda one: (one.camera, np.nan_to_num(one.time), one.seq, one.id))
     found.unreviewed = found.unreviewed[:: len(found.unreviewed) // UNREVIEWED + 1]
     return found
+
+
+def _features(model: Model, results: Results, id: str, kin: Sequence[str]) -> np.ndarray | None:
+    features = results.features(id, kin)
+    try:
+        return None if features is None else model.head.rows(features[None])[0]
+    except FrameError as error:
+        raise damaged(results.folder, f"frame {id} cannot be read: {error}") from error

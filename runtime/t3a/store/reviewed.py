@@ -1,6 +1,7 @@
 """The frames that people have reviewed, and a sample of the others."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -27,9 +28,10 @@ def reviewed_frames(results: Results) -> Iterator[Reviewed]:
         yield Reviewed(frame, made, visit.id if visit else id)
 
 
-def unreviewed_ids(results: Results, most: int) -> list[str]:
-    """Return the ids of frames that have features and no review, drawn evenly from all of them."""
+def unreviewed_ids(results: Results, models: Sequence[str], most: int) -> list[str]:
+    """Return the ids of frames of these models that have features and no review, drawn evenly from all of them."""
     query = """SELECT id FROM frames JOIN media ON media.frame = key LEFT JOIN corrections ON corrections.frame = key
-        WHERE length(features) AND corrections.label IS NULL ORDER BY key"""
-    ids = [id for (id,) in results.rows(query)]
+        WHERE length(features) AND corrections.label IS NULL AND model IN (SELECT value FROM json_each(?))
+        ORDER BY key"""
+    ids = [id for (id,) in results.rows(query, json.dumps(models))]
     return ids[:: len(ids) // most + 1]

@@ -118,7 +118,7 @@ def test_reviews_of_another_featurizer_are_counted_and_left_out(old, record, tmp
     record(make_model(tmp_path / "other", seed=1), tmp_path / "foreign", truthful("hare", each=3))
     outcome = learn(old, [tmp_path / "own", tmp_path / "foreign"], tmp_path / "new")
     assert (outcome.classes, outcome.frames, list(outcome.unusable.values())) == (old.classes, 4, [3])
-    with pytest.raises(InputError, match="3 because another featurizer"):
+    with pytest.raises(InputError, match=r"3 because their features are another.*t3a upgrade"):
         learn(old, [tmp_path / "foreign"], tmp_path / "new")
 
 
