@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-
 from benchmarks.learning import Fold
+
 from t3a.adjusters import GuardedT3A, Head, SourceStats
 from t3a.adjusters.carrying import carry
 from t3a.model.manifest import SOURCE
@@ -58,7 +58,9 @@ def main() -> None:
             score(fold, label, right)
     for name, marks in right.items():
         new, hits = np.array(marks).T
-        print(f"{name}: {hits.mean():.1%} of {len(hits):,} answers, {hits[new].mean():.1%} of the new class's {new.sum()}")
+        print(
+            f"{name}: {hits.mean():.1%} of {len(hits):,} answers, {hits[new].mean():.1%} of the new class's {new.sum()}"
+        )
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from t3a.cameras import Live
 from t3a.cores import usable_cores
-from t3a.errors import ModelError, StoreError, StoreFullError
+from t3a.errors import ModelError, StoreError, StoreFullError, T3AError
 from t3a.live.config import DEFAULT_MAX_SIZE, Config
 from t3a.live.crew import Crew
 from t3a.live.printer import deliver_lines
@@ -21,6 +21,7 @@ from t3a.pipeline import Pipeline, model_in_use
 from t3a.store import Results, database
 from t3a.store.outbox import MQTT, STDOUT
 from t3a.store.retention import Retention, used_bytes
+from t3a.upgrading.upgrade import look_at_reviews
 
 if TYPE_CHECKING:
     from t3a.live.mqtt import Publisher
@@ -184,13 +185,23 @@ class Watch:
 
     def _take_up(self, read: Config) -> None:
         """A config that still names the same model does not undo a `t3a upgrade`."""
-        config, named = self._crew.config, _identify(read.model)
-        model = self._pipeline.model if named == self._named else Model.open(read.model)
+        config, named, before = self._crew.config, _identify(read.model), self._pipeline.model
+        model = before if named == self._named else Model.open(read.model)
         self._change(config.model_copy(update={key: getattr(read, key) for key in REREAD}), model)
         self._named = named
         if others := [key for key, value in vars(read).items() if key not in REREAD and value != getattr(config, key)]:
             log.warning("only a restart takes up the change to %s", ", ".join(others))
+        if model.id != before.id:
+            self._relearn(config.out, model)
         log.info("the config has been read again")
+
+    def _relearn(self, folder: Path, model: Model) -> None:
+        try:
+            with Results.latest(folder) as results:
+                if lost := look_at_reviews(results, model, self._pipeline.observer, teach=True).total():
+                    log.warning("%d corrections teach nothing, since their originals cannot be reached", lost)
+        except T3AError as error:
+            log.warning("corrections have not all been relearned, which `t3a upgrade` makes up for: %s", error)
 
     def _change(self, config: Config, model: Model, queued: int | None = None) -> None:
         self._crew.change(config, model, queued)

@@ -22,7 +22,7 @@ def write_megadetector(
     results: Results, path: Path | None, *, name: Callable[[FileRecord], str], camera: str | None = None
 ) -> None:
     model = results.model
-    labels = [*model.classes, *summaries.new_species(results)]
+    labels = [*model.classes, *model.former, *summaries.new_species(results)]
     # Timelapse calls a file incompatible if a detection category's name is a classification's too.
     species = [label for label in labels if model.role_of(label) == "animal" and fold(label) not in CATEGORIES]
     ids = {label: str(at) for at, label in enumerate(species, 1)}

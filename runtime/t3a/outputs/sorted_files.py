@@ -85,8 +85,11 @@ def write_sorted(
 class _Sorter:
     def __init__(self, results: Results, camera: str, gap: float | None, empty_above: float | None) -> None:
         self._model, self._visits = results.model, CameraVisits(results, camera, gap)
-        derived = results.model.tuning.blank_thresholds.get(results.camera(camera).adjuster, UNTUNED)
-        self._threshold = derived if empty_above is None else empty_above
+        adjuster = results.camera(camera).adjuster
+        self._thresholds = {
+            id: model.tuning.blank_thresholds.get(adjuster, UNTUNED) if empty_above is None else empty_above
+            for id, model in results.models().items()
+        }
 
     def place(self, frames: Sequence[FrameRecord]) -> tuple[list[str], str | None]:
         """Return the folders of one file's frames and, if nothing was seen, whether it is "empty" or "doubtful"."""
@@ -94,7 +97,8 @@ class _Sorter:
         labels = (label for visit in visits for label in (*visit.labels, *visit.outvoted))
         if seen := sorted({label for label in labels if self._model.role_of(label) != "empty"}):
             return seen, None
-        if all(visit.reviewed or visit.emptiness > self._threshold for visit in visits) and not _partial(frames[0]):
+        threshold = max(self._thresholds[frame.model] for frame in frames)
+        if all(visit.reviewed or visit.emptiness > threshold for visit in visits) and not _partial(frames[0]):
             return [visits[0].label], "empty"
         return [DOUBTFUL], "doubtful"
 

@@ -82,7 +82,8 @@ def chart_data(results: Results, *, deployments: Path | None, gap: float | None)
 
 
 def _labels(results: Results, tallies: list[Tally]) -> dict[str, int]:
-    known = results.model.labels if summaries.has_frames(results, detected=True) else results.model.classes
+    model = results.model
+    known = model.labels if summaries.has_frames(results, detected=True) else (*model.classes, *model.former)
     new_species = sorted({label for tally in tallies for label in tally.classes} - set(known))
     return {label: place for place, label in enumerate([*known, *new_species])}
 

@@ -20,7 +20,7 @@ ANSWER = (
     "subjects",
 )  # fmt: skip
 COLUMNS, FIRST_COLUMNS = ", ".join(ANSWER), ", ".join(f"first_{name}" for name in ANSWER)
-UNREVIEWED = "frames.key NOT IN (SELECT frame FROM corrections WHERE label IS NOT NULL)"
+UNREVIEWED = "NOT EXISTS (SELECT 1 FROM corrections WHERE frame = frames.key AND corrections.label IS NOT NULL)"
 PAGE = 500  # rows to a query, so that no reading holds up the log of a running writer
 
 
@@ -79,8 +79,9 @@ def add(results: Results, model: str, features: Mapping[str, np.ndarray], answer
         results.refresh()
         if answers and results.model.id != model:
             raise StoreError(f"{results.folder} has been moved to another model meanwhile")
-        for id, row in features.items():
-            query = "INSERT OR REPLACE INTO later_features SELECT key, ?, ? FROM frames WHERE id = ?"
+        for id, row in features.items():  # except where retention has seen no room for features
+            query = """INSERT OR REPLACE INTO later_features SELECT key, ?, ? FROM frames
+                WHERE id = ? AND (key IN (SELECT frame FROM media) OR key IN (SELECT frame FROM corrections))"""
             execute(query, (model, row.astype("<f2").tobytes(), id))
         for frame in answers:
             if not (key := execute(f"SELECT key FROM frames WHERE id = ? AND {UNREVIEWED}", (frame.id,)).fetchone()):

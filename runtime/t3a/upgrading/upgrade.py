@@ -41,11 +41,11 @@ def upgrade(folder: Path, model: Model, observer: Observer, precision: str, prog
         before, kin = results.model, results.kin(model)
         returning = bool(results.models().keys() & set(kin))
         if before.id != model.id:
-            _look_at_reviews(results, model, observer, progress, teach=False)
+            look_at_reviews(results, model, observer, progress, teach=False)
         if (before.id, before.folder) != (model.id, str(model.folder)):
             _switch(results, model, ModelRecord.of(model, precision))
         # For reviews that came meanwhile, and cards that were away the last time.
-        unreachable = _look_at_reviews(results, model, observer, progress, teach=True)
+        unreachable = look_at_reviews(results, model, observer, progress, teach=True)
         cameras = [camera.name for camera in results.cameras()]
         labels = Counter(one.correction for name in cameras for one in upgrades.corrected(results, name))
         classless = Counter({label: count for label, count in labels.items() if label and label not in model.classes})
@@ -58,10 +58,13 @@ def upgrade(folder: Path, model: Model, observer: Observer, precision: str, prog
         return Upgraded(before, before.id in kin, returning, unreachable, classless, snapshots)
 
 
-def _look_at_reviews(
-    results: Results, model: Model, observer: Observer, progress: Progress, *, teach: bool
+def look_at_reviews(
+    results: Results, model: Model, observer: Observer, progress: Progress = silent, *, teach: bool
 ) -> Counter[str]:
-    """Store the features that reviewed frames lack. Returns, by camera, how many could not be had."""
+    """Store the features that reviewed frames lack, and with `teach`, have their cameras learn them.
+
+    Returns, by camera, how many could not be had.
+    """
     kin, unreachable, done = results.kin(model), Counter[str](), 0
     lacking = {
         camera.name: [

@@ -6,12 +6,13 @@ import shutil
 import signal
 from pathlib import Path
 
+from t3a.cameras import Command, submit
 from t3a.model import Model
 from tests.cards import predictions
 from tests.cli.test_season import MONTHS, blocks
 from tests.cli.watch.rig import HttpCamera, Listener, Watcher, mosquitto
 from tests.runtime.outputs.survey import rows_of
-from tests.runtime.upgrading.moving import write_hues
+from tests.runtime.upgrading.moving import taught, write_hues
 
 MONTH = ["deer", "hare", "empty", "hare", "fox"] * 6
 
@@ -101,7 +102,7 @@ def test_an_event_outlasts_an_upgrade_and_a_bad_model_changes_nothing(cli, model
     assert again.said("has been upgraded from") and again.rows("gate")[-1].model == Model.open(other).id
 
 
-def test_sighup_takes_up_the_model_the_cameras_and_the_rules(watch, model, wider, program, tmp_path, cleanup):
+def test_sighup_takes_up_the_model_the_cameras_and_the_rules(watch, model, other, program, tmp_path, cleanup):
     broker = mosquitto(program, tmp_path)
     cleanup.callback(broker.kill)
     listener = cleanup.enter_context(Listener(broker))
@@ -122,22 +123,25 @@ def test_sighup_takes_up_the_model_the_cameras_and_the_rules(watch, model, wider
     def heard(camera):
         return [(one["type"], one["label"]) for one in watcher.events if one["camera"] == camera]
 
-    watcher = watch(before := text(stays="stays", goes="goes"))
-    watcher.until(lambda: heard("stays") and heard("goes"), "both events to start")
+    write_hues(tmp_path / "uploads", ["fox"])
+    watcher = watch((before := text(stays="stays", goes="goes")) + "[cameras.pond]\nfolder = 'uploads'\n")
+    watcher.until(lambda: heard("stays") and heard("goes") and heard("pond"), "the events to start")
     config = watcher.config.read_text()
+    submit(watcher.out, Command("correct", corrections=[(watcher.rows("pond")[0].id, "deer")]))
     hang_up(config + "[events\n", "going on as before", "not valid TOML")
     hang_up(config.replace("fps = 5", "adjuster = 't3a'"), "going on as before", "has been using the adjuster")
     after = "commit_seconds = 1\n[events]\nignore = 'fox'\n" + text(stays="stays", comes="comes") + "crop = 'top=5%'\n"
-    hang_up(config := config.replace(before, after).replace(str(model), str(wider)), "read again")
+    hang_up(config := config.replace(before, after).replace(str(model), str(other)), "read again")
     watcher.until(lambda: heard("comes") and len(heard("goes")) == 2, "one event to start, and another to end")
     watcher.until(lambda: listener.last("t3a/goes/status") == b"offline", "the broker to be told")
     watcher.until(lambda: listener.last("t3a/comes/status") == b"online", "the broker to be told")
     cameras["moved"].label = "fox"
     hang_up(config.replace(cameras["comes"].place, cameras["moved"].place).replace("top=5%", "top=9%"), "read again")
     watcher.until(lambda: len(heard("comes")) == 2, "the fox to end the deer's event")
-    assert json.loads(watcher.get("/health")[1])["cameras"] == {"stays": "live", "comes": "live"}
+    assert json.loads(watcher.get("/health")[1])["cameras"] == dict.fromkeys(("stays", "comes", "pond"), "live")
     watcher.stop()
     assert [heard(name) for name in ("stays", "goes", "comes")] == [[("start", "deer"), ("end", "deer")]] * 3
     assert [len(camera.paths) for camera in cameras.values()] == [1] * 4
-    assert watcher.rows("stays")[-1].model == Model.open(wider).id
+    assert watcher.rows("stays")[-1].model == Model.open(other).id
+    assert list(taught(watcher.out, "pond").values()) == ["deer"]
     assert watcher.said("only a restart takes up the change to commit_seconds")

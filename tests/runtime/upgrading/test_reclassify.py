@@ -72,7 +72,7 @@ def test_it_resumes_exactly_and_waits_for_a_card_that_is_away(model, other, card
 def test_no_review_is_touched_nor_outvoted_not_even_one_that_comes_meanwhile(model, wider, tmp_path):
     with t3a.Runtime(model, state=tmp_path) as runtime:
         gate = runtime.stream("gate", adjuster="none")
-        seen = [gate.classify(hue("hare"), time=NOON + timedelta(seconds=second)) for second in range(4)]
+        seen = [gate.classify(hue("hare"), time=NOON + timedelta(seconds=second)) for second in range(7)]
         gate.correct(seen[0], seen[0].label)
     before = frames_of(tmp_path)
 
@@ -83,9 +83,10 @@ def test_no_review_is_touched_nor_outvoted_not_even_one_that_comes_meanwhile(mod
     move(tmp_path, wider, again=True, progress=review)
     after = frames_of(tmp_path)
     assert after[0] == before[0] and (after[1].model, after[1].first) == (before[1].model, None)
-    assert [frame.label for frame in after[2:]] == ["hare", "hare"]
+    assert [frame.label for frame in after[2:]] == ["hare"] * 5
     with Results.open(tmp_path) as results:
-        assert [visit.labels for visit in CameraVisits(results, "gate")] == [[seen[0].label]]
+        (visit,) = CameraVisits(results, "gate")
+    assert seen[0].label in visit.labels and not visit.outvoted
 
 
 def test_visits_of_undated_files_keep_their_ids(model, wider, tmp_path):

@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import subprocess
@@ -11,12 +12,15 @@ import t3a
 from t3a.cameras import Command, submit
 from t3a.cameras.mending import rename
 from t3a.model import Model
+from t3a.outputs.megadetector import write_megadetector
 from t3a.pipeline import Pipeline, model_in_use
+from t3a.report import write_report
 from t3a.store import Results, command_queue
 from t3a.store.writer import Writer
 from t3a.upgrading import upgrade
 from tests.cards import frames_of, ingest
 from tests.released.conftest import RELEASED
+from tests.runtime.cameras.test_announcer import Box
 from tests.runtime.upgrading.moving import hue, move, state_of, taught, write_hues
 
 SHOWN = ["deer", "hare", "fox", "empty"] * 5
@@ -123,6 +127,34 @@ def test_a_model_that_is_put_back_finds_its_camera_as_it_was(out, model, wider, 
     assert taught(out, "pond") == {2: "deer"}
     with Results.open(out) as results:
         assert results.snapshots("pond") == {} and sum(results.camera("pond").supports) == learned
+
+
+def test_outputs_know_the_classes_of_an_earlier_model(out, model, wider):
+    submit(out, Command("correct", corrections=[(frames_of(out)[1].id, None)]))
+    move(out, wider, again=True)
+    hares = [frame.id for frame in frames_of(out) if frame.label == "hare"]
+    submit(out, Command("correct", corrections=[(hares[0], "deer")]))
+    move(out, model)
+    with Results.open(out) as results:
+        write_megadetector(results, out / "md.json", name=lambda file: file.path)
+    written = json.loads((out / "md.json").read_text())
+    boxes = [box for image in written["images"] for box in image["detections"]]
+    labels = [written["classification_categories"][box["classifications"][0][0]] for box in boxes]
+    assert labels.count("hare") == len(hares) - 1 == 4
+    submit(out, Command("correct", corrections=[(id, "deer") for id in hares]))  # now only the model's answers say hare
+    assert '"hare"' in write_report(out).read_text(encoding="utf-8")
+
+
+def test_a_live_events_kept_picture_stands_for_its_original(model, other, tmp_path):
+    box = Box(model, tmp_path, adjuster="guarded")
+    for second in range(3):
+        box.show("deer", second)
+    box.cameras.end_events(["gate"])
+    box.pipeline.close()
+    submit(tmp_path, Command("correct", corrections=[(frame.id, "fox") for frame in frames_of(tmp_path)]))
+    assert move(tmp_path, other).unreachable == {"gate": 2}
+    touch(tmp_path, other)
+    assert list(taught(tmp_path).values()) == ["fox"]
 
 
 def test_a_snapshot_is_restored_under_a_later_head(out, wider):
