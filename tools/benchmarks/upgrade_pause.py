@@ -66,7 +66,7 @@ def main() -> None:
                 over, pauses, began = threading.Event(), list[float](), time.monotonic()
                 threading.Thread(target=longest_pause, args=(watch, over, pauses), daemon=True).start()
                 if model:
-                    command = [sys.executable, "-m", "t3a_cli", "upgrade", out, model]
+                    command = [sys.executable, "-m", "t3a_cli", "upgrade", str(out), str(model)]
                     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
                 took = time.monotonic() - began
                 time.sleep(3)

@@ -18,7 +18,7 @@ from t3a.store.reviews import checked_correction
 from t3a.store.writer import FolderGoneError, Writer
 from t3a.text.names import checked_name, unknown
 
-Write = Callable[[Writer], None]
+Write = Callable[[Writer], object]
 CANNOT_UPGRADE = "`t3a run` or another program is writing these results with its own model; wait for it to end"
 
 

@@ -127,7 +127,7 @@ class Publisher:
     def describe(self, cameras: Sequence[CameraStatus], roles: Mapping[str, str]) -> None:
         """Take these cameras and classes from now on. A camera that is no longer among them is offline."""
         gone = {camera.name for camera in self._cameras} - {camera.name for camera in cameras}
-        empty, found = [name for name, role in roles.items() if role == "empty"], {}
+        empty, found = [name for name, role in roles.items() if role == "empty"], dict[str, str]()
         for camera in cameras if self._config.home_assistant else ():
             found |= discovery(self._config, camera.name, self._topic(camera.name), self._status_topic, empty)
         self._discovery, self._cameras = found, [*map(CameraStatus, sorted(gone)), *cameras]

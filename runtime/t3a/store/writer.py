@@ -123,7 +123,7 @@ class Writer:
         """Make a model the one in use, in one transaction. `kin` share its featurizer; `queued` asked for it."""
         execute, file, before = self.connection.execute, io.BytesIO(), self.results.find_model()
         np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
-        about = {"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)}
+        about: dict[str, object] = {"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)}
         about |= {"featurizer": model.featurizer, "folder": model.folder, "turn": before.turn + 1 if before else 0}
         with self.transaction():
             for id in kin:
