@@ -46,13 +46,13 @@ def command(
         with show_progress() as progress:
             upgraded = upgrade(folder, model, observer, featurizer.precision, progress)
         print("\n".join(_of_upgrade(upgraded, folder, model)), flush=True)
-        if again:
-            with show_progress() as progress:
-                summary = reclassify(folder, model, observer, progress)
-            print("\n".join(_of_reclassifying(summary)))
+        with show_progress() as progress:
+            summary = reclassify(folder, model, observer, progress) if again else None
     if tables_in(folder):
         with Results.open(folder) as results:
             write_predictions(results)
+    if summary:
+        print("\n".join(_of_reclassifying(summary)))
 
 
 def _of_upgrade(done: "Upgraded", folder: Path, model: "Model") -> list[str]:
