@@ -133,8 +133,8 @@ def detection(started: list[Trial], kind: str, fault: Fault, *, live: bool) -> s
     if not hits:
         return "0"
     named, dated, counts, delays = zip(*hits, strict=True)
-    delay = f"{median(delays):.0f} min" if live else f"{median(counts):g} frames, {median(delays):.0f} d"
-    return f"{len(hits)} ({sum(named)}, {sum(dated)}); {delay}"
+    waited = f"{median(delays):.0f} min" if live else f"{median(counts):g} frames, {median(delays):.0f} d"
+    return f"{len(hits)} ({sum(named)}, {sum(dated)}); {waited}"
 
 
 def nights(trap: list[Frame], other: list[Frame]) -> None:
@@ -180,7 +180,8 @@ def main() -> None:
     given = parser.parse_args()
     groups = cameras(given.data)
     untouched(groups, listed=given.alarms)
-    spare = judged(max(groups["night-sites"].values(), key=len))
+    longest = max(groups["night-sites"].values(), key=len)
+    spare = judged(longest)
     nights(judged(groups["camera-trap"]["camera-trap"]), spare)
 
     tried = [name for name in groups if "held out" in name or name == "camera-trap"]

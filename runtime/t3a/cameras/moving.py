@@ -54,7 +54,7 @@ class Learning:
     @classmethod
     def from_bytes(cls, content: bytes, shown: str = "the file") -> "Learning":
         try:
-            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(content)))  # type: ignore[arg-type]
+            arrays = dict(np.lib.npyio.NpzFile(io.BytesIO(content)))
             about = json.loads(arrays["camera"].tobytes())
             if about["version"] > VERSION:
                 raise InputError(f"{shown} has version {about['version']}; expected {VERSION}. Upgrade t3a.")

@@ -42,8 +42,8 @@ def sight_of(glance: np.ndarray) -> Sight:
 def resembles(sight: Sight, others: Iterable[Sight], least: float) -> bool:
     """Whether its pattern has a correlation of `least` with any of theirs."""
     inner = PATTERN[0] - 2 * PLAY, PATTERN[1] - 2 * PLAY
-    known = np.frombuffer(b"".join(other.pattern for other in others), np.int8).reshape(-1, *PATTERN)
-    known = known[:, PLAY:-PLAY, PLAY:-PLAY].reshape(len(known), inner[0] * inner[1]).astype(np.float64)
+    patterns = np.frombuffer(b"".join(other.pattern for other in others), np.int8).reshape(-1, *PATTERN)
+    known = patterns[:, PLAY:-PLAY, PLAY:-PLAY].reshape(-1, inner[0] * inner[1]).astype(np.float64)
     slipped = sliding_window_view(np.frombuffer(sight.pattern, np.int8).reshape(PATTERN), inner)
     for places in (slipped[PLAY, PLAY], slipped):  # the first is quicker, and nearly always enough
         rows = places.reshape(-1, known.shape[1]).astype(np.float64)  # of whole numbers, so every sum is exact
