@@ -50,7 +50,7 @@ class Condition:
         about = json.loads(parts.pop("about", b"{}"))
         self.crop: str | None = about.get("crop")
         self._time: float | None = about.get("time")  # of the last frame that was judged
-        self._last: Sight | None = Sight._make([*about["last"], b""]) if about.get("last") else None  # if that was sound
+        self._last: Sight | None = Sight._make([*about["last"], b""]) if about.get("last") else None  # if it was sound
         self._learned: int | None = about.get("learned")  # the hour, since 1970, that last taught it
         self._matched: int = about.get("matched", 0)
         self._hidden: str | None = about.get("hidden")  # the lasting fault, other than "moved"
