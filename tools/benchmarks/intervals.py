@@ -34,7 +34,7 @@ def following(camera: Camera, order: str, reviews: int, done: np.ndarray | None 
     """Return which visits are reviewed after so many more in that order."""
     done = np.zeros(len(camera.lots), bool) if done is None else done.copy()
     rows = enumerate(zip(done.tolist(), camera.lots.tolist(), camera.doubts.tolist(), strict=False))
-    candidates = [Candidate(str(at), "", (), *row, 0, 0) for at, row in rows]
+    candidates = [Candidate(str(at), "", (), *row) for at, row in rows]
     done[[int(turn.candidate.visit) for turn in islice(review_order(candidates, order), reviews)]] = True
     return done
 

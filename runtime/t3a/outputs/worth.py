@@ -11,7 +11,7 @@ from t3a.outputs.accuracy import lot_of
 from t3a.store import Results
 from t3a.store.visits import CameraVisits, Visit, find_visit
 
-WEIGHTS = {"doubt": 1.0, "disagreement": 0.2, "rarity": 0.2, "unlikeness": 1.0}
+DISAGREEMENT, RARITY, DISTANCE = 0.2, 0.2, 3.0  # weights beside doubt; docs/review.md has the formula
 EVERY = 10  # visits, of which one is drawn
 
 
@@ -23,9 +23,7 @@ class Candidate(NamedTuple):
     labels: tuple[str, ...]
     reviewed: bool
     lot: float
-    doubt: float
-    disagreement: float
-    unlikeness: float
+    worth: float  # but for its rarity, which depends on the others
 
 
 class Turn(NamedTuple):
@@ -34,16 +32,14 @@ class Turn(NamedTuple):
 
 
 def candidate_of(results: Results, visit: Visit) -> Candidate:
-    doubt = disagreement = unlikeness = 0.0
+    worth = 0.0
     if not visit.reviewed:
         least = min(visit.sightings, key=lambda one: one.confidence)
-        doubt = 1.0 if visit.outvoted else 1 - least.confidence
-        disagreement = float(least.best.source_label != least.label)
+        worth = 1.0 if visit.outvoted else 1 - least.confidence
+        worth += DISAGREEMENT * (least.best.source_label != least.label)
         if (features := results.features(least.best.id)) is not None:
-            unlikeness = _unlikeness(results, features, least.label)
-    return Candidate(
-        visit.id, visit.camera, tuple(visit.labels), visit.reviewed, lot_of(visit), doubt, disagreement, unlikeness
-    )
+            worth += _unlikeness(results, features, least.label)
+    return Candidate(visit.id, visit.camera, tuple(visit.labels), visit.reviewed, lot_of(visit), worth)
 
 
 def _unlikeness(results: Results, features: np.ndarray, label: str) -> float:
@@ -52,7 +48,8 @@ def _unlikeness(results: Results, features: np.ndarray, label: str) -> float:
     point = space.place(features)
     cosines = space.directions @ unit(point)
     own = classes.index(label) if label in classes else cosines.argmax()
-    return 1 - float(cosines[own]) + float(np.linalg.norm(point - space.points[own])) / space.width**0.5
+    distance = float(np.linalg.norm(point - space.points[own])) / space.width**0.5
+    return 1 - float(cosines[own]) + DISTANCE * distance
 
 
 def visits_to_review(results: Results, cameras: Iterable[str], order: str = "worth") -> Iterator[tuple[Visit, bool]]:
@@ -91,6 +88,6 @@ def _by_lot(candidates: Sequence[Candidate]) -> Iterator[Turn]:
 def _by_worth(candidates: Sequence[Candidate]) -> Iterator[Turn]:
     seen = Counter(one.labels for one in candidates)
     waiting = [one for one in candidates if not one.reviewed]
-    signs = np.array([(one.doubt, one.disagreement, seen[one.labels] ** -0.5, one.unlikeness) for one in waiting])
-    for place in np.argsort(-signs @ list(WEIGHTS.values()), kind="stable").tolist():
+    worths = [one.worth + RARITY / seen[one.labels] ** 0.5 for one in waiting]
+    for place in np.argsort(np.negative(worths), kind="stable").tolist():
         yield Turn(waiting[place], False)

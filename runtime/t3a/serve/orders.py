@@ -11,12 +11,13 @@ from t3a.outputs.worth import Turn, review_order
 from t3a.serve.census import Census
 from t3a.serve.folder import Folder
 from t3a.serve.shapes import Visit
-from t3a.store.visit_pages import EFFORT, VISIT_COST, VisitFilter
+from t3a.store.visit_pages import EFFORT, VisitFilter
 from t3a.store.visits import find_visit
 
 KEPT = 8  # orders; a cursor into an older one begins again at the top
 TOP = "-0"  # the cursor of no order, for one who must ask again because the visits are still being weighed
-SEEK_COST = 3 * VISIT_COST  # of finding a visit by its id
+# In frames read, as EFFORT is: to sort a visit, to come to its turn, and to find it by its id.
+SORT_COST, TURN_COST, SEEK_COST = 0.03, 0.25, 40
 
 
 class _Order:
@@ -24,6 +25,10 @@ class _Order:
 
     def __init__(self, turns: Iterator[Turn]) -> None:
         self._coming, self._turns, self._lock = turns, list[Turn](), threading.Lock()
+
+    @property
+    def reached(self) -> int:
+        return len(self._turns)
 
     def at(self, place: int) -> Turn | None:
         with self._lock:
@@ -40,23 +45,25 @@ class Orders:
         """Like `visit_page`. A visit that has been reviewed since the order was made is passed over."""
         if not (parts := re.fullmatch(r"([0-9a-f]*)-([0-9]{1,9})", cursor or TOP)):
             raise InputError(f"{(cursor or '')[:80]!r} is not a cursor; expected the one that the page before gave")
-        name, place = parts[1], int(parts[2])
-        if not (turns := self._kept.get(name)):
+        name, place, effort = parts[1], int(parts[2]), 0.0
+        if not (turns := self._kept.get(name)) or place > turns.reached:
             if (candidates := self._census.candidates(wanted.camera)) is None:
                 return [], TOP
-            chosen = (one for one in review_order(candidates, order) if wanted.label in (None, *one.candidate.labels))
-            name, place, turns = secrets.token_hex(8), 0, _Order(chosen)
+            name, place, turns = secrets.token_hex(8), 0, _Order(review_order(candidates, order))
+            effort = SORT_COST * len(candidates)
         with self._lock:
             others = [one for one in self._kept.items() if one[0] != name]
             self._kept = dict([*others, (name, turns)][-KEPT:])
         page: list[Visit] = []
-        effort = 0
         with self._folder.reading() as results:
             while turn := turns.at(place):
                 if len(page) >= limit or effort >= EFFORT:
                     return page, f"{name}-{place}"
+                place, effort = place + 1, effort + TURN_COST
+                if wanted.label not in (None, *turn.candidate.labels):
+                    continue
                 visit = find_visit(results, turn.candidate.visit)
-                place, effort = place + 1, effort + SEEK_COST + (visit.rows if visit else 0)
+                effort += SEEK_COST + (visit.rows if visit else 0)
                 if visit and not visit.reviewed and wanted.admits(visit):
                     page.append(self._folder.shown(results, visit).model_copy(update={"drawn": turn.drawn}))
         return page, None

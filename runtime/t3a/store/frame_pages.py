@@ -48,6 +48,7 @@ def frame_page(
                     visit, before = visits.of(frame), visit
                     effort += visit.rows + VISIT_COST if visit and visit is not before else 0
                     page.append((frame, visit))
+                    effort += 1  # to word it
             seq, effort = end, effort + VISIT_COST + STRIDE_COST * (end - seq) // STRIDE
     return page, None
 
