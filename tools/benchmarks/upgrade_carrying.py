@@ -12,8 +12,8 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from benchmarks.learning import Fold
 
+from benchmarks.learning import Fold
 from t3a.adjusters import GuardedT3A, Head, SourceStats
 from t3a.adjusters.carrying import carry
 from t3a.model.manifest import SOURCE
