@@ -11,7 +11,8 @@ function shareFigure(title, { estimate, low, high }) {
   const [range, point] = [el("i"), el("u")];
   Object.assign(range.style, { left: `${100 * low}%`, width: `${100 * (high - low)}%` });
   point.style.left = `${100 * estimate}%`;
-  const words = el("span", {}, el("b", {}, percent(estimate)), ` ${title} `, el("small", {}, `(${percent(low)} to ${percent(high)})`));
+  const bounds = el("small", {}, `(${percent(low)} to ${percent(high)})`);
+  const words = el("span", {}, el("b", {}, percent(estimate)), ` ${title} `, bounds);
   return el("div", {}, words, el("span", { className: "interval" }, range, point));
 }
 
@@ -28,10 +29,12 @@ function accuracyFigures({ adapted, plain, sample, mended, spoiled, visits, unti
 function standingSection(cameras, invite) {
   function row(camera) {
     const [lasting, ended] = [false, true].map((over) => camera.faults.filter(({ until }) => Boolean(until) === over));
-    const past = ended.length > 0 && el("small", {}, `Earlier: ${ended.slice(-3).reverse().map(faultText).join("; ")}`, ended.length > 3 && `; and ${number(ended.length - 3)} more`, ".");
+    const latest = ended.slice(-3).reverse().map(faultText).join("; ");
+    const past = latest && el("small", {}, `Earlier: ${latest}`, ended.length > 3 && `; and ${ended.length - 3} more`, ".");
     const view = lasting.map((fault) => el("span", { className: "bad" }, capital(faultText(fault))));
     const figures = camera.accuracy ? accuracyFigures(camera.accuracy) : el("small", {}, "Too few of its sample are reviewed.");
-    return el("div", { className: "standing" }, el("div", {}, el("h3", {}, camera.name), view, past), el("div", {}, figures), invite?.(camera));
+    const heading = el("div", {}, el("h3", {}, camera.name), view, past);
+    return el("div", { className: "standing" }, heading, el("div", {}, figures), invite?.(camera));
   }
   const urgency = (camera) => 2 * camera.faults.some(({ until }) => !until) + Boolean(camera.accuracy);
   const list = el("div");

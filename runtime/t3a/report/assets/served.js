@@ -103,7 +103,8 @@ async function showCharts(drawn) {
   if (!data || (counting && drawn)) return;
   Object.assign(report, data);
   if (view === "cameras") {
-    const sample = ({ name }) => button("Review its sample", () => (location.hash = new URLSearchParams({ camera: name, order: "random" })));
+    const open = (camera) => () => (location.hash = new URLSearchParams({ camera, order: "random" }));
+    const sample = ({ name }) => button("Review its sample", open(name));
     return fill($("view"), standingSection(report.cameras, sample));
   }
   const name = address().get("camera") ?? "";
@@ -129,7 +130,7 @@ async function route() {
   fill(fields.label, el("option", { value: "" }, "All labels"), options(visits.labels()));
   for (const name of FILTERS) fields[name].value = values.get(name) ?? "";
   if ((fields.reviewed.disabled = Boolean(filter.order))) fields.reviewed.value = "";
-  const used = FILTERS.filter((name) => !["camera", "label", "order"].includes(name) && values.get(name)).length;
+  const used = FILTERS.filter((name) => !["camera", "label"].includes(name) && values.get(name)).length;
   $("more-filters").textContent = used ? `More (${used})` : "More";
 
   if (view === "tables") fill($("view"), tablesView());

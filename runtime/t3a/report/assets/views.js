@@ -52,7 +52,7 @@ function overview() {
 const LISTS = {
   first: {
     title: "To review first",
-    about: "The unreviewed visits that are most worth a look. Go in order: one in ten is drawn at random, to measure accuracy.",
+    about: "The visits that are most worth a look. Go in order: one in ten is drawn at random, to measure accuracy.",
     none: "No visit is left to review.",
     selection: "The first",
     ranked: true,
@@ -98,10 +98,12 @@ function cameraView(camera) {
     if (!galleries[name][0]) return section(name, title, hint(none));
     return section(name, title, hint(about), gallery(galleries.frames, galleries[name], selection, options));
   }
+  const [first, ...others] = Object.entries(LISTS).map(list);
   const below = [
     standingSection([camera]),
+    first,
     picturesSection(galleries),
-    ...Object.entries(LISTS).map(list),
+    ...others,
     section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
     supportsSection(galleries),
   ];
