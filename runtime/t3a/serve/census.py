@@ -13,7 +13,7 @@ from t3a.serve.folder import Folder
 from t3a.store import Results, revisions
 from t3a.store.visits import CameraVisits, Visit, frames_of
 
-WAIT_SECONDS = 0.1
+WAIT_SECONDS = 0.05
 REST = 20  # times as long as a pass took, before new frames alone bring another
 
 
