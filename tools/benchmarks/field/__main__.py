@@ -1,6 +1,6 @@
 """Accuracy on cameras that the model has never seen, by method: the first tables of docs/results.md.
 
-python -m benchmarks.field LABELS.csv WORK [--backbone fast] [--no-boxes] [--methods NAME...] [--jobs N]
+python -m benchmarks.field LABELS.csv WORK [--backbone fast] [--looks N] [--no-boxes] [--methods NAME...] [--jobs N]
 
 The cameras of each value of the column `fold`, or else each camera, are left out of training in turn. Runs and answers
 stay in WORK/FOLD, so the same command resumes; after a change to a method, delete its answers there.
@@ -30,6 +30,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--backbone", choices=RECIPES, default="fast")
+    parser.add_argument("--looks", type=int, choices=(1, 2))
     parser.add_argument("--no-boxes", action="store_true", help="train without the CSV's boxes")
     parser.add_argument("--methods", nargs="+", choices=everything, default=everything)
     parser.add_argument("--jobs", type=int, default=1)
@@ -40,7 +41,7 @@ def main() -> None:
         parser.error(f"{given.data} has one fold; expected two or more")
 
     with ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"), torch.set_num_threads, (1,)) as pool:
-        options = Options(backbone=given.backbone, freeze_backbone=True)
+        options = Options(backbone=given.backbone, looks=given.looks, freeze_backbone=True)
         list(pool.map(partial(prepare_fold, options=options, boxes=not given.no_boxes, device=given.device), folds))
         methods = [method for method in methods if method != GIVEN or all(fold.cameras(boxed=True) for fold in folds)]
         wanted = [(fold, entry) for fold in folds for method in methods for entry in entries(method)]

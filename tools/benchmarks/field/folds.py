@@ -13,7 +13,9 @@ from t3a.data.labelled import Sample, read_labelled
 from t3a.evaluation.evaluate import capture_times, choose_frames, class_indices
 from t3a.media import prepare
 from t3a.model.looking import look
+from t3a_training.backbones import has_batch_norm
 from t3a_training.batches import normalise
+from t3a_training.compute import Compute
 from t3a_training.config import Options
 from t3a_training.run_folder import Run, load_run
 from t3a_training.trainer import train
@@ -75,10 +77,12 @@ def prepare_fold(fold: Fold, options: Options, boxes: bool, device: str) -> None
 
 
 def _observe(fold: Fold, run: Run, frames: Sequence[Sample], device: torch.device) -> None:
-    featurizer = run.featurizer.to(device)
+    featurizer, compute = run.featurizer.to(device), Compute(device)
+    compute = compute if has_batch_norm(featurizer) else compute.for_inference()  # as in training
 
     def graph(pixels: np.ndarray) -> np.ndarray:
-        return featurizer(normalise(np.array(pixels), run.backbone, device)).cpu().numpy()
+        with compute.autocast():
+            return featurizer(normalise(np.array(pixels), run.backbone, device)).float().cpu().numpy()
 
     cells, looks = run.backbone.locator.cells if run.backbone.locator else 0, []
     features, given = np.full((2, len(frames), run.backbone.features), np.nan, np.float32)

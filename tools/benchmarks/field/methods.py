@@ -25,10 +25,10 @@ TIMED_FRAMES = 40
 # Adam's learning rates. The papers' own are for batches of 32 or more, and each grid reaches well below them.
 RATES: dict[str, tuple[float, ...]] = {
     "tent-full": (1e-4,),
-    "tent-norm": (1e-5, 1e-4, 1e-3),
+    "tent-norm": (1e-5, 1e-4),
     "tent-c": (1e-5, 1e-4, 1e-3, 1e-2),
-    "shot-window": (1e-7, 1e-6, 1e-5),
-    "pl": (1e-7, 1e-6, 1e-5),
+    "shot-window": (1e-7, 1e-6),
+    "pl": (1e-7, 1e-6),
     "pl-c": (1e-5, 1e-4, 1e-3, 1e-2),
 }
 
