@@ -78,7 +78,7 @@ def review_order(candidates: Sequence[Candidate], order: str = "worth") -> Itera
 def _by_lot(candidates: Sequence[Candidate]) -> Iterator[Turn]:
     """The camera with the smallest sample comes first."""
     cameras = np.unique([one.camera for one in candidates], return_inverse=True)[1]
-    places = np.lexsort(([one.lot for one in candidates], cameras))
+    places = np.lexsort((np.array([one.lot for one in candidates]), cameras))
     ranks = np.arange(len(places)) - np.searchsorted(cameras[places], cameras[places])
     for place in places[np.argsort(ranks, kind="stable")].tolist():
         if not candidates[place].reviewed:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from t3a.errors import StoreError
-from t3a.outputs.worth import visits_to_review
+from t3a.outputs.worth import candidate_of, review_order
 from t3a.report.privacy import private_frames
 from t3a.report.tally import Tally
 from t3a.store import Results, summaries
-from t3a.store.visits import frames_of
+from t3a.store.visits import CameraVisits, find_visit, frames_of
 
 log = logging.getLogger(__name__)
 
@@ -103,11 +103,16 @@ def select(results: Results, tally: Tally, room: int, people: Collection[str]) -
 
 def _to_review(results: Results, camera: str) -> Iterator[int]:
     """Yield the `seq` of the frames that stand for the unreviewed visits, in the order of their worth."""
-    for visit, drawn in visits_to_review(results, [camera]):
-        if drawn and results.model.role_of(visit.label) == "empty":  # it counts only once all its frames are reviewed
-            yield from islice((one.seq for one in frames_of(results, visit) if not one.correction), MOST_OF_A_BLANK)
+    candidates, best = [], {}
+    for visit in CameraVisits(results, camera):
+        candidates.append(candidate_of(results, visit))
+        best[visit.id] = {one.best.seq: None for one in visit.sightings if not one.reviewed}
+    for candidate, drawn in review_order(candidates):
+        blank = results.model.role_of(candidate.labels[0]) == "empty"  # it counts once all its frames are reviewed
+        if drawn and blank and (found := find_visit(results, candidate.visit)):
+            yield from islice((one.seq for one in frames_of(results, found) if not one.correction), MOST_OF_A_BLANK)
         else:
-            yield from dict.fromkeys(one.best.seq for one in visit.sightings if not one.reviewed)
+            yield from best[candidate.visit]
 
 
 def _share(room: int, sizes: dict[str, int]) -> dict[str, Gallery]:

@@ -162,3 +162,10 @@ def test_mistakes_are_named_and_harm_nothing(tmp_path):
         write_report(tmp_path)
     assert write_report(folder, tmp_path / "new" / "Season.HTML").is_file()
     assert not (folder / "report.html").exists()
+
+
+def test_a_drawn_visit_in_which_nothing_was_seen_is_offered_whole(tmp_path):
+    shots = [Shot("empty", 3600 * hour + at, confidence=0.9 - at / 10) for hour in range(10) for at in range(3)]
+    page = write_report(make_store(tmp_path, {"gate": shots}))
+    ids = [shot.id for shot in shots]
+    assert [ids.index(id) % 3 for id in shown(page, "first")[1]] == [2] * 9 + [0, 1, 2]
