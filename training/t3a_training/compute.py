@@ -37,7 +37,7 @@ class Compute:
 
     def for_inference(self) -> "Compute":
         """For a frozen transformer, which bf16 makes twice as fast on a CPU that has instructions for it."""
-        known = getattr(torch.cpu, "get_capabilities", dict)()  # from torch 2.11
+        known: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # from torch 2.11
         native = self.device.type == "cpu" and (known.get("avx512_bf16") or known.get("amx_bf16"))
         return Compute(self.device, torch.bfloat16) if native else self
 

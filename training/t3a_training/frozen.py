@@ -50,7 +50,7 @@ def fit_frozen(
         )
         if not wins:
             record, examples, choice = record.model_copy(update={"backbone": once}), first, other
-            network = record.network(network.featurizer.body)
+            network = record.network(network.featurizer.get_submodule("body"))
             run_folder.write_record(folder, record)
     held_out = torch.tensor(sources.held_out)
     learning = ~held_out | config.trains_on_all

@@ -67,6 +67,7 @@ def fit_locator(maps: torch.Tensor, targets: Mapping[int, torch.Tensor], seed: i
     def first_layer(gain: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Standardises the channels, at no cost."""
         weight = locator.reduce.weight * gain
+        assert locator.reduce.bias is not None
         return weight, locator.reduce.bias - (weight * mean).sum((1, 2, 3))
 
     optimizer = torch.optim.AdamW(locator.parameters(), RATE, weight_decay=DECAY)

@@ -103,7 +103,7 @@ class Adjuster:
             "shape": np.array([*self.head.weight.shape, self.max_supports or 0], np.int64),
             "offset": self._offset,
         }
-        return {name: array.copy() for name, array in arrays.items()}
+        return {name: np.array(array) for name, array in arrays.items()}
 
     def load_state(self, arrays: Arrays) -> None:
         """Go on from a `state()` of the same kind of adjuster, head and M. A state that is refused changes nothing."""

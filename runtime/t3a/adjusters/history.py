@@ -37,7 +37,7 @@ class History(NamedTuple):
 
     def restored(self, arrays: Arrays) -> "History":
         """Return the history in `arrays`, which must have the shapes of this one."""
-        ranges = dict.fromkeys(("learned", "mix", "lead", "pairs", "visit", "visit_start"), (0, math.inf))
+        ranges = dict.fromkeys(("learned", "mix", "lead", "pairs", "visit", "visit_start"), (0.0, math.inf))
         ranges |= {"step": (0, 2 + ROUNDING), "coherence": (-2 - ROUNDING, 2 + ROUNDING)}
         values: list[Any] = []
         for name, (key, like) in zip(self._fields, self.state().items(), strict=True):

@@ -74,7 +74,8 @@ class Supports:
             heapq.heappush(heap, (-rank, -self.admitted, slot))
             self._write(self.rows, slot, row)
             row = self.rows[slot]  # as rounded, so that taking it out later leaves nothing behind
-            for column, value in zip(self.columns.values(), (label, rank, self.admitted, frame, *extra), strict=True):
+            values: tuple[np.ndarray | float, ...] = (label, rank, self.admitted, frame, *extra)
+            for column, value in zip(self.columns.values(), values, strict=True):
                 self._write(column, slot, value)
         self._write(self.sums, label, total + row)
         self._write(self.counts, label, count)
