@@ -1,8 +1,8 @@
 """The tables of docs/adaptation.md, from recorded features.
 
-    python -m benchmarks.adaptation_tables FOLDER [--spoiled FILE] [--only TABLE ...]
+    python -m benchmarks.adaptation_tables FOLDER [--only TABLE ...]
 
-FOLDER holds one folder of folds to a data set, as `record_features` writes them; FILE comes from its `--spoiled`.
+FOLDER is the test data's `features`, which holds a folder of folds for each data set.
 Frames that were not recorded in capture order are shuffled once. Figures are means over a set's folds, in points.
 """
 
@@ -96,39 +96,19 @@ def moved(folds: list[Fold]) -> Iterator[str]:
             )
 
 
-def crowded(folds: list[Fold], spoiled: dict[str, np.ndarray]) -> Iterator[str]:
-    """The change in accuracy over a stream's second half, when a thousand useless frames come between the halves."""
-    changes: dict[str, list[float]] = {}
-    for fold in folds:
-        half, adjuster = len(fold.labels) // 2, GuardedT3A(fold.head)
-        adjuster.step(fold.features[:half])
-        state = adjuster.state()
-        usual = fold.accuracy(adjuster.step(fold.features[half:]), slice(half, None))
-        for kind, frames in {"identical": fold.features[[half - 1] * 1000], **spoiled}.items():
-            adjuster.load_state(state)
-            adjuster.step(frames)
-            after = fold.accuracy(adjuster.step(fold.features[half:]), slice(half, None))
-            changes.setdefault(kind, []).append(after - usual)
-    for kind, change in changes.items():
-        yield f"{kind}: {np.mean(change):+.1f}, worst fold {min(change):+.1f}"
-
-
 def main() -> None:
     tables = {"accuracy": accuracy, "corrections": corrections, "rare": rare, "moved": moved}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--spoiled", type=Path, help="features of spoiled frames, from the folds' own featurizer")
-    parser.add_argument("--only", nargs="+", choices=[*tables, "crowded"], default=[*tables, "crowded"])
+    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
     options = parser.parse_args()
-    spoiled = dict(np.load(options.spoiled)) if options.spoiled else {}
     for folder in sorted({path.parent for path in options.folder.glob("*/*.npz")}):
         folds = [load(path) for path in sorted(folder.glob("*.npz"))]
         own_featurizers = "finetuned" in folder.name  # so features from elsewhere mean nothing to a fold
         for title in options.only:
             if title == "moved" and (own_featurizers or folds[0].recorded):
                 continue
-            lines = crowded(folds, {} if own_featurizers else spoiled) if title == "crowded" else tables[title](folds)
-            for line in lines:
+            for line in tables[title](folds):
                 print(f"{folder.name}, {title}: {line}", flush=True)
 
 
