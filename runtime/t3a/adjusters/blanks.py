@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-RECALL = 0.99  # the share of the visits with something in them that a threshold is meant to keep
+RECALL = 0.98  # the share of the visits with something in them that a threshold is meant to keep
 GAP = 60.0  # seconds without a frame that end a visit
 UNTUNED = 0.99  # where there were no left-out domains to derive one from
 

@@ -15,11 +15,11 @@ def test_a_visit_is_as_empty_as_its_least_empty_frame():
 def test_the_threshold_keeps_its_promise_on_new_visits():
     rng = np.random.default_rng(0)
     lost = [1 - blank_threshold(rng.random(300)) for _ in range(300)]
-    assert 0.008 < np.mean(lost) < 0.011
+    assert 0.017 < np.mean(lost) < 0.022
 
 
 def test_a_few_easy_visits_do_not_earn_a_low_threshold():
-    assert blank_threshold(np.zeros(3)) > 0.95
+    assert blank_threshold(np.zeros(3)) > 0.9
     assert blank_threshold(np.zeros(500)) == 0.5
     assert blank_threshold(np.array([0.999])) > UNTUNED
 
