@@ -11,6 +11,7 @@ from t3a.learning.regression import fit_change
 
 PENALTY = 0.1
 REVIEW_WORTH = 4.0  # source rows
+LABEL_SHARE = 0.5  # of a source row's target; the rest is the head's own answer
 UNREVIEWED_WORTH = 0.5  # all the unreviewed frames together, beside all the reviews
 NEW_BALANCE = 0.5  # from 0 to 1, how far a new class's reviews make up for having no source rows
 
@@ -47,6 +48,10 @@ class Refit:
         if self._others:
             targets[: self._others, :known] = softmax(logits[: self._others, :known])
         if len(source.labels):
+            # A class keeps the weight that the head gives it, and so the balance that it was trained with.
+            say = targets.sum(0)[source.labels] / np.bincount(source.labels)[source.labels]
+            targets *= 1 - LABEL_SHARE
+            targets[np.arange(self._others), source.labels] += LABEL_SHARE * say
             targets[: self._others] *= (source.turns != turn)[:, None]
             mass = targets.sum(0) + np.bincount(examples.labels, worth, self._classes)
             boost = np.maximum(mass[:known].mean() / np.maximum(mass, 1e-9), 1) ** NEW_BALANCE
