@@ -30,7 +30,7 @@ from t3a.learning.calibration import fit_head
 from t3a.learning.examples import Examples
 from t3a.learning.origin import Origin
 from t3a.learning.refit import Refit
-from t3a.learning.reviews import Review
+from t3a.learning.reviews import UNREVIEWED, Review
 from t3a.model import Model
 from t3a.model.manifest import HEAD, SOURCE
 from t3a.model.writing import seal
@@ -89,8 +89,9 @@ class Fold:
             for at in np.flatnonzero(reviewed).tolist()
         ]
         examples = Examples.of_reviews(reviews, np.array([*map(classes.index, labels)]), origin.source.features)
-        refit, every = Refit(origin, len(classes), examples, ()), np.ones(len(examples.labels), bool)
-        head = fit_head(refit, origin.source, examples, model.head.empty, every)
+        others = self.features[~reviewed]
+        refit = Refit(origin, len(classes), examples, list(others[:: len(others) // UNREVIEWED + 1]))
+        head = fit_head(refit, origin.source, examples, model.head.empty, np.ones(len(examples.labels), bool))
         return replace(model, manifest=replace(model.manifest, classes=classes), head=head)
 
     def learned(self, model: Model, reviewed: np.ndarray) -> Model:

@@ -55,7 +55,7 @@ def learn(
     model.verify()
     learned = model.arrays(LEARNED) if LEARNED in model.manifest.checksums else {}
     origin, remembered = Origin.of(model, learned), reviews.from_arrays(learned) if learned else []
-    found = reviews.gather(model, remembered, results, unreviewed=not len(origin.source.labels))
+    found = reviews.gather(model, remembered, results)
     if not found.reviews:
         raise InputError(_nothing_to_learn(found.unusable))
     names = _spelled([review.label for review in found.reviews], model.classes)

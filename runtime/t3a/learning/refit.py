@@ -12,8 +12,8 @@ from t3a.learning.regression import fit_change
 PENALTY = 0.1
 REVIEW_WORTH = 4.0  # source rows
 LABEL_SHARE = 0.5  # of a source row's target; the rest is the head's own answer
-UNREVIEWED_WORTH = 0.5  # all the unreviewed frames together, beside all the reviews
-NEW_BALANCE = 0.5  # from 0 to 1, how far a new class's reviews make up for having no source rows
+CONTRAST = 0.25  # the least weight of what else the new cameras show, beside that of the new classes' reviews
+UNREVIEWED_WORTH = 0.5  # without a source sample: all the unreviewed frames together, beside all the reviews
 
 Linear = tuple[np.ndarray, np.ndarray]  # a weight (classes, d) and a bias (classes,)
 
@@ -26,11 +26,11 @@ class Refit:
         self._changing = np.unique(examples.labels)
         self._fixed = np.setdiff1d(np.arange(classes), self._changing)
         source = origin.source.features
-        if not len(source) and len(self._fixed) and len(unreviewed):
-            source = np.array(unreviewed, np.float32)
-        self._others = len(source)
-        self._features = np.concatenate([source, examples.rows])
-        shares = np.concatenate([np.ones(len(source)), examples.row_shares])
+        needed = classes > len(origin.classes) if len(source) else len(self._fixed)
+        others = np.array(unreviewed if needed else (), np.float32).reshape(-1, source.shape[1])
+        self._source, self._unreviewed = slice(len(source)), slice(len(source), len(source) + len(others))
+        self._features = np.concatenate([source, others, examples.rows])
+        shares = np.concatenate([np.ones(self._unreviewed.stop), examples.row_shares])
         self._centre = np.average(self._features, 0, shares).astype(np.float32)
         rows = self._features - self._centre
         # One scale for all features, so that the penalty suits any backbone and its geometry is kept.
@@ -42,24 +42,27 @@ class Refit:
         examples, source, changing = self._examples, self._origin.source, self._changing
         weight, bias = self._start(turn)
         logits = self._features @ weight.T + bias
-        worth = REVIEW_WORTH * learning
-        targets = np.zeros(logits.shape)
-        known = len(self._origin.classes)
-        if self._others:
-            targets[: self._others, :known] = softmax(logits[: self._others, :known])
-        if len(source.labels):
+        known, first = len(self._origin.classes), self._unreviewed.stop
+        worth, targets = REVIEW_WORTH * learning, np.zeros(logits.shape)
+        if first:
+            targets[:first, :known] = softmax(logits[:first, :known])
+        held, unreviewed = targets[self._source], targets[self._unreviewed]
+        if len(held):
             # A class keeps the weight that the head gives it, and so the balance that it was trained with.
-            say = targets.sum(0)[source.labels] / np.bincount(source.labels)[source.labels]
-            targets *= 1 - LABEL_SHARE
-            targets[np.arange(self._others), source.labels] += LABEL_SHARE * say
-            targets[: self._others] *= (source.turns != turn)[:, None]
-            mass = targets.sum(0) + np.bincount(examples.labels, worth, self._classes)
-            boost = np.maximum(mass[:known].mean() / np.maximum(mass, 1e-9), 1) ** NEW_BALANCE
-            worth = worth * np.where(examples.labels >= known, boost[examples.labels], 1)
-        elif self._others:
-            targets[:, changing] = 0
-            targets *= UNREVIEWED_WORTH * worth.sum() / self._others
-        rows = self._others + np.arange(len(examples.row_of))
+            say = held.sum(0)[source.labels] / np.bincount(source.labels)[source.labels]
+            held *= 1 - LABEL_SHARE
+            held[np.arange(len(held)), source.labels] += LABEL_SHARE * say
+            held *= (source.turns != turn)[:, None]
+            mass, new = held.sum(0) + np.bincount(examples.labels, worth, self._classes), examples.labels >= known
+            boost = np.maximum(mass[:known].mean() / np.maximum(mass, 1e-9), 1)  # a new class has no source rows
+            worth = worth * np.where(new, boost[examples.labels], 1)
+            # Where reviews show little but a new class, their cameras' backgrounds would come to mean that class.
+            together = max(CONTRAST * worth[new].sum() - worth[~new].sum(), 0)
+        else:
+            unreviewed[:, changing] = 0
+            together = UNREVIEWED_WORTH * worth.sum()
+        unreviewed *= together / max(len(unreviewed), 1)
+        rows = first + np.arange(len(examples.row_of))
         targets[rows, examples.labels[examples.row_of]] = worth[examples.row_of] * examples.row_shares
         if len(self._fixed):  # as one class
             logits = np.column_stack([logits[:, changing], np.logaddexp.reduce(logits[:, self._fixed], 1)])

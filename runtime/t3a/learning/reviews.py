@@ -50,10 +50,10 @@ def from_arrays(arrays: Mapping[str, np.ndarray]) -> list[Review]:
 class Gathered:
     reviews: list[Review] = field(default_factory=list)  # camera by camera, in capture order
     unusable: dict[str, int] = field(default_factory=dict)  # reviewed frames, by cause
-    unreviewed: list[np.ndarray] = field(default_factory=list)  # features; only for a model without a source sample
+    unreviewed: list[np.ndarray] = field(default_factory=list)  # the features of a sample
 
 
-def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path], *, unreviewed: bool) -> Gathered:
+def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path]) -> Gathered:
     """A frame counts once, with the latest word on it, however many of the folders hold it."""
     found, causes = Gathered(), dict[str, str]()
     latest = {review.id: review for review in remembered}
@@ -79,9 +79,8 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path], 
                 latest[frame.id] = later if len(later.features) else later._replace(features=earlier.features)
                 if later is new:
                     causes[frame.id] = (cause if new.label else SEVERAL_SPECIES) if frame.correction else ""
-            if unreviewed:
-                others = (_features(model, results, id, kin) for id in unreviewed_ids(results, kin, UNREVIEWED))
-                found.unreviewed += [features for features in others if features is not None]
+            others = (_features(model, results, id, kin) for id in unreviewed_ids(results, kin, UNREVIEWED))
+            found.unreviewed += [features for features in others if features is not None]
     teaching = {id: review for id, review in latest.items() if review.label and len(review.features)}
     found.unusable = dict(Counter(cause for id, cause in causes.items() if cause and id not in teaching))
     # A picture has another id under another camera's name or another path.

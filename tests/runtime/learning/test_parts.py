@@ -6,6 +6,8 @@ import pytest
 from t3a.adjusters.softmax import softmax
 from t3a.learning.examples import Examples
 from t3a.learning.judging import Comparison, why_worse
+from t3a.learning.origin import Origin, Source
+from t3a.learning.refit import Refit
 from t3a.learning.regression import fit_change
 from t3a.learning.reviews import Review
 
@@ -48,3 +50,15 @@ def test_undated_stills_are_one_visit_only_while_they_look_alike(undated, visits
     reviews = [Review(f"{at}", "fox", 0, "gate", at, "v", math.nan, undated, row) for at, row in enumerate(features)]
     examples = Examples.of_reviews(reviews, np.zeros(12, int), features)
     np.testing.assert_allclose(np.bincount(examples.row_of, examples.row_shares), np.ones(visits))
+
+
+def test_unreviewed_frames_keep_a_cameras_background_from_meaning_the_new_species():
+    deer, fox, hare, background = np.eye(4, dtype=np.float32) * np.float32([1, 1, 1, 2])
+    labels, none, weight = np.arange(40) % 2, np.zeros(40, int), 3 * np.array([deer, fox])
+    source = Source(weight[labels] / 3, labels, none, none, none > 0, none - 1, weight[None][:0], weight[:0, :2])
+    origin = Origin(("deer", "fox"), weight, np.zeros(2, np.float32), source)
+    reviews = [Review(f"{at}", "hare", 0, "gate", at, f"{at}", at, False, hare + background) for at in range(10)]
+    examples, shown = Examples.of_reviews(reviews, np.full(10, 2), source.features), np.array([deer, fox, hare])
+    for unreviewed, expected in [([], [2, 2, 2]), (list(shown[:2] + background), [0, 1, 2])]:
+        weight, bias = Refit(origin, 3, examples, unreviewed)(np.ones(10, bool))
+        assert ((shown + background) @ weight.T + bias).argmax(1).tolist() == expected
