@@ -1,4 +1,4 @@
-"""`--backbone accurate` and `--backbone fast`: whole recipes, chosen by the measurements in docs/training.md."""
+"""`--backbone accurate` and `--backbone fast`: whole recipes, as docs/training.md describes them."""
 
 from dataclasses import dataclass
 from typing import Literal
