@@ -81,7 +81,7 @@ class Fold:
         return np.array(model.classes)[found]
 
     def fitted(self, model: Model, reviewed: np.ndarray) -> Model:
-        """The head that `learn` fits, without the ten times longer judging and calibrating, which change no label."""
+        """The head that `learn` fits, without the slower judging and calibrating, which change no label."""
         origin, labels = Origin.of(model, {}), self.truth[reviewed].tolist()
         classes = (*model.classes, *sorted(set(labels) - set(model.classes)))
         reviews = [
