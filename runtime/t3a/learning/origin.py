@@ -66,7 +66,10 @@ class Origin:
         source = Source(
             source.features[rows],
             (kept.cumsum() - 1)[source.labels[rows]],
-            *(column[rows] for column in (source.domains, source.times, source.validation, source.turns)),
+            source.domains[rows],
+            source.times[rows],
+            source.validation[rows],
+            source.turns[rows],
             source.turn_weights[:, kept],
             source.turn_biases[:, kept],
         )
