@@ -118,10 +118,11 @@ class GuardedT3A(Adjuster):
         margin = max(margin * (c.unaided + (1 - c.unaided) * space.trust), _TINY)
         direction = unit(point - past.shift)
         own = (logits - c.bias_weight * past.bias) / margin
-        own += c.template_weight * self._maturity * product(space.directions, direction)
+        aided = 1 if space.margin else c.unaided  # a head's rows are poor templates, and offset less of the mix
+        own += aided * c.template_weight * self._maturity * product(space.directions, direction)
         cosines = product(self._supports.rows[: self._supports.used], direction)
         scores = own + c.neighbour_weight * np.log1p(self._votes(cosines, visit_start))
-        scores += c.mix_weight * np.log1p(len(own) / c.warm_up * past.mix)
+        scores += aided * c.mix_weight * np.log1p(len(own) / c.warm_up * past.mix)
         return Evidence(logits, margin, point, direction, cosines, own, scores)
 
     def _votes(self, cosines: np.ndarray, visit_start: int) -> np.ndarray:

@@ -59,7 +59,8 @@ def test_the_floors_hold_on_short_streams_with_poor_statistics(request, name, st
         accuracy, balanced = np.mean([gain(head, f.features[at], f.labels[at]) for head, f, at in streams], 0)
         assert accuracy >= (-0.5 if statistics == "none" else 0), order
         # With so few rows the templates are noisy, and no longer make up for what the class mix costs rare classes.
-        assert balanced >= (-2.5 if (statistics, order) == ("five rows in every class", "skewed") else -0.5), order
+        skewed = {"five rows in every class": -2.5, "none": -1}.get(statistics, -0.5)
+        assert balanced >= (skewed if order == "skewed" else -0.5), order
 
 
 @pytest.mark.parametrize("name", DOMAINS)

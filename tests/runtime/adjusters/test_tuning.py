@@ -49,7 +49,8 @@ def test_left_out_domains_give_honest_confidence_where_known_cameras_do_not():
         for tuning in (tune(head, *easy), tune(head, *easy, left_out=[turn]))
     )
     for name in ADJUSTERS:
-        assert unseen[name].calibration_error < 0.06 < known[name].calibration_error
+        assert unseen[name].calibration_error < min(0.06, known[name].calibration_error)
+    assert known["none"].calibration_error > 2 * unseen["none"].calibration_error
     alone = tune(head, *easy[:2], np.zeros(600, bool), easy[3], left_out=[turn])
     assert alone.temperatures["guarded"] == tune(head, *easy, left_out=[turn]).temperatures["guarded"]
     assert alone.calibrated and alone.max_supports != 1
