@@ -24,7 +24,7 @@ MAX_BEHIND = 1.0  # seconds that a packet may wait for the decoder, before it sk
 NO_PICTURE = 6  # time-outs for which packets may come without a picture; some cameras seldom send a key frame
 
 # The decoder learns all that it needs from the first key frame, so probing would only delay it.
-NETWORK = {"analyzeduration": "1", "fpsprobesize": "0", "allowed_media_types": "video"}
+NETWORK = {"analyzeduration": "1", "fpsprobesize": "0"}
 
 CAUSES: dict[type, str] = {
     av.error.HTTPUnauthorizedError: "wrong user name or password",
@@ -94,7 +94,9 @@ class VideoSource:
         camera = self._camera
         assert camera.url
         av.logging.set_level(None)  # FFmpeg logs passwords
-        options = NETWORK | {"rtsp_transport": camera.transport, "tls_verify": "0"}
+        options = NETWORK | ({"tls_verify": "0"} if camera.url.encrypted else {})  # PyAV warns of an option that is unused
+        if camera.url.scheme.startswith("rtsp"):
+            options |= {"rtsp_transport": camera.transport, "allowed_media_types": "video"}
         if self._verifier:
             self._verifier.shake_hands(camera.timeout + 1)
             options |= self._verifier.ffmpeg_options
