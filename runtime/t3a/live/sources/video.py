@@ -94,7 +94,7 @@ class VideoSource:
         camera = self._camera
         assert camera.url
         av.logging.set_level(None)  # FFmpeg logs passwords
-        options = NETWORK | ({"tls_verify": "0"} if camera.url.encrypted else {})  # PyAV warns of an option that is unused
+        options = NETWORK | ({"tls_verify": "0"} if camera.url.encrypted else {})  # PyAV warns of unused ones
         if camera.url.scheme.startswith("rtsp"):
             options |= {"rtsp_transport": camera.transport, "allowed_media_types": "video"}
         if self._verifier:
