@@ -43,7 +43,7 @@ def visit(browser):
                 faults.append(message.text)
 
         tab = contexts[0].new_page()
-        tab.on("pageerror", faults.append)
+        tab.on("pageerror", lambda error: faults.append(error))  # older Playwrights refuse a built-in
         tab.on("console", hear)
         tab.on("request", lambda request: request.url.startswith(own) or faults.append(request))
         tab.goto(address)
