@@ -20,7 +20,7 @@ from t3a_training.baselines.catalogue import METHODS
 from t3a_training.batches import normalise
 from t3a_training.run_folder import load_run
 
-TIMED_FRAMES = 40
+TIMED_FRAMES = 12
 
 # Adam's learning rates. The papers' own are for batches of 32 or more, and each grid reaches well below them.
 RATES: dict[str, tuple[float, ...]] = {
