@@ -22,13 +22,13 @@ from t3a_training.run_folder import load_run
 
 TIMED_FRAMES = 12
 
-# Adam's learning rates. The papers' own are for batches of 32 or more, and each grid reaches well below them.
+# Adam's learning rates. The papers' own are for batches of 32 or more. Where the network learns, a grid is too dear.
 RATES: dict[str, tuple[float, ...]] = {
     "tent-full": (1e-4,),
-    "tent-norm": (1e-5, 1e-4),
+    "tent-norm": (1e-4,),
     "tent-c": (1e-5, 1e-4, 1e-3, 1e-2),
-    "shot-window": (1e-7, 1e-6),
-    "pl": (1e-7, 1e-6),
+    "shot-window": (1e-6,),
+    "pl": (1e-6,),
     "pl-c": (1e-5, 1e-4, 1e-3, 1e-2),
 }
 
