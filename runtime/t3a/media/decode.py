@@ -38,6 +38,7 @@ MAX_PIXELS = 170_000_000
 MAX_BYTES = 1 << 30
 LARGE_BYTES = 64 << 20  # a picture above this, as a file or at four bytes a pixel, waits for any other such
 BAND_PIXELS = 1 << 20
+BLOCK_ROWS = 16  # of a JPEG's blocks; a block's colours depend on the next one's
 
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -60,6 +61,7 @@ class Decoded:
     width: int  # at full scale
     height: int
     region: Box = WHOLE  # what the crop keeps
+    depth: float = 1.0  # the share of that, from its top, that `image` holds
 
 
 class _Whole(io.BytesIO):
@@ -112,8 +114,13 @@ def _named_faults() -> Iterator[None]:
         raise FrameError(f"the picture is damaged or truncated: {error}") from error
 
 
-def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None, crop: Crop | None = None) -> Decoded:
-    """Decode a still. With `at_least` (height, width), a JPEG or a large picture comes at a scale that covers it."""
+def decode(
+    source: bytes | Image.Image, at_least: tuple[int, int] | None = None, crop: Crop | None = None, depth: float = 1.0
+) -> Decoded:
+    """Decode a still. With `at_least` (height, width), a JPEG or a large picture comes at a scale that covers it.
+
+    A JPEG that has been decoded whole before may stop once it has the top `depth` of what the crop keeps.
+    """
     if not source:
         raise FrameError("the file is empty")
     with _named_faults(), ExitStack() as turn:
@@ -132,8 +139,12 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         order = -1 if orientation in SIDEWAYS else 1
         width, height = image.size[::order]
         left, top, right, bottom = crop.box(width, height) if crop else (0, 0, width, height)
+        rows, wanted = height, BLOCK_ROWS * (math.ceil((top + depth * (bottom - top)) / BLOCK_ROWS) + 1)
+        if scalable and isinstance(source, bytes) and orientation not in TURNS and depth < 1 and wanted < height:
+            image = _open(jpeg.first_rows(source, wanted))
+            rows = image.height
         if at_least:
-            needed = math.ceil(at_least[1] * width / (right - left)), math.ceil(at_least[0] * height / (bottom - top))
+            needed = math.ceil(at_least[1] * width / (right - left)), math.ceil(at_least[0] * rows / (bottom - top))
             needed = needed[::order][0], needed[::order][1]
             image.draft(None, needed)
             if (size := 4 * image.width * image.height) > LARGE_BYTES:
@@ -144,10 +155,11 @@ def decode(source: bytes | Image.Image, at_least: tuple[int, int] | None = None,
         if orientation in TURNS:
             image = image.transpose(TURNS[orientation])
     if crop:  # at a reduced scale, a pixel that is partly margin goes too
-        across, down = image.width / width, image.height / height
+        across, down = image.width / width, image.height / rows
         x, y = min(math.ceil(left * across), image.width - 1), min(math.ceil(top * down), image.height - 1)
-        image = image.crop((x, y, max(int(right * across), x + 1), max(int(bottom * down), y + 1)))
-    return Decoded(image, right - left, bottom - top, crop.region(width, height) if crop else WHOLE)
+        image = image.crop((x, y, max(int(right * across), x + 1), max(int(min(bottom, rows) * down), y + 1)))
+    region = crop.region(width, height) if crop else WHOLE
+    return Decoded(image, right - left, bottom - top, region, (min(bottom, rows) - top) / (bottom - top))
 
 
 def _open(content: bytes) -> Image.Image:

@@ -35,6 +35,16 @@ def picture(file: BinaryIO, size: int) -> Iterator[bytes]:
         yield piece
 
 
+def first_rows(content: bytes, rows: int) -> bytes:
+    """Return the file of a sound picture's top `rows`, if its header can say so. The decoder then skips the others."""
+    file = io.BytesIO(content)
+    for marker, body in header(file):
+        if marker in SEQUENTIAL:
+            height = file.tell() - len(body) + 1
+            return content[:height] + rows.to_bytes(2, "big") + content[height + 2 :]
+    return content
+
+
 def before_zeros(content: bytes) -> int:
     """Count the bytes before a run of zeros that cannot be picture. libjpeg would decode it, to a flat pattern.
 

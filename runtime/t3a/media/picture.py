@@ -1,11 +1,10 @@
 """A frame of any kind, resized for the featurizer, with the thumbnail that the store keeps of it."""
 
 import io
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 from PIL import Image
@@ -21,6 +20,7 @@ Frame = np.ndarray | Image.Image | bytes | bytearray | memoryview | str | os.Pat
 THUMBNAIL_SIDE = 160
 THUMBNAIL_QUALITY = 60
 MARGIN = 1.2  # the side of what is looked at, over the longer side of its box
+FILTER = 3  # pixels of the model's input by which resizing reaches beyond a part
 SMALLEST_PART = 0.05  # of the picture's longer side
 
 
@@ -50,7 +50,7 @@ class Picture(View):
     """The view of all that the crop keeps of a frame, from which closer ones can be had."""
 
     decoded: Decoded  # at the scale that the whole needed
-    original: Callable[[tuple[int, int]], Decoded]  # decodes again, at a scale that covers (height, width)
+    original: Callable[..., Decoded]  # decodes again: see `decode` for `at_least` and `depth`
 
     @property
     def region(self) -> Box:
@@ -58,14 +58,19 @@ class Picture(View):
 
     def parts(self, boxes: Sequence[Box]) -> Iterator[View]:
         """Cut a square around each box from the original's pixels. It stays inside the picture, as a box need not."""
-        original = lru_cache(1)(self.original)
-        for box in boxes:
-            part, decoded = self._around(box.within(self.region).clipped()), self.decoded
-            # Whole powers of two, as JPEG's are, so that the boxes of a frame can share a decoding.
-            zoom = 2 ** math.ceil(-math.log2(min(part.width, part.height)))
-            if zoom > 1 and decoded.image.size != (self.width, self.height):
-                decoded = original((zoom * self.fit.at_least[0], zoom * self.fit.at_least[1]))
+        parts = [self._around(box.within(self.region).clipped()) for box in boxes]
+        depth = max((part.y + (1 + FILTER / self.fit.size[0]) * part.height for part in parts), default=1)
+        reduced, last = self.decoded.image.size != (self.width, self.height), (0, self.decoded)
+        for part in parts:
             width, height = max(round(part.width * self.width), 1), max(round(part.height * self.height), 1)
+            # Whole powers of two, as JPEG's are, so that the boxes of a frame can share a decoding.
+            factor = 1 << max(min(height // self.fit.at_least[0], width // self.fit.at_least[1]).bit_length() - 1, 0)
+            decoded = self.decoded
+            if reduced and decoded.image.width < self.width // factor:
+                if last[0] != factor:
+                    last = factor, self.original((self.height // factor, self.width // factor), depth=depth)
+                decoded = last[1]
+            part = part._replace(y=part.y / decoded.depth, height=part.height / decoded.depth)
             yield View(self.fit(decoded.image, part), width, height, self.fit)
 
     def _around(self, box: Box) -> Box:
@@ -108,7 +113,9 @@ def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", cro
     return Picture(fit(decoded.image), decoded.width, decoded.height, fit, decoded, original)
 
 
-def _from_array(frame: np.ndarray, at_least: tuple[int, int], color: str, crop: Crop | None) -> Decoded:
+def _from_array(
+    frame: np.ndarray, at_least: tuple[int, int], color: str, crop: Crop | None, depth: float = 1
+) -> Decoded:
     if frame.dtype != np.uint8:
         raise FrameError(f"the frame's dtype is {frame.dtype}; expected uint8, with values from 0 to 255")
     if frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,)) or not frame.size:

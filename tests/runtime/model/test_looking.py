@@ -1,5 +1,6 @@
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -71,6 +72,22 @@ def test_a_part_has_detail_that_the_first_look_lost(form):
     (part,) = picture.parts([Box(0.5, 0.5, 0.04, 0.04)])
     assert picture.pixels.std() < 5
     assert part.pixels.std() > 70
+
+
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("crop", [None, Crop.parse("top=64,bottom=32")])
+def test_a_jpeg_is_decoded_down_to_its_boxes_alone_and_gives_the_same_parts(options, crop):
+    random = np.random.default_rng(0)
+    content = encoded(random.integers(0, 256, (512, 640, 3), np.uint8), **options)
+    for ending in (b"\xff\xd9", b"\xff\xd9and more", *([] if "progressive" in options else [b"", bytes(2048)])):
+        picture = prepare(content[:-2] + ending, Fit((32, 32), interpolation="lanczos"), crop=crop)
+        whole = replace(picture, original=lambda at_least, depth, decode=picture.original: decode(at_least))
+        for _ in range(3):
+            boxes = [Box(*random.uniform(0.1, 0.7, 2), *random.uniform(0.02, 0.3, 2)) for _ in range(2)]
+            for part, expected in zip(picture.parts(boxes), whole.parts(boxes), strict=True):
+                assert np.abs(part.pixels.astype(int) - expected.pixels).max() <= 1
+        top = picture.original((256, 256), depth=0.25)
+        assert top.depth == 1 if "progressive" in options else 0.25 < top.depth < 0.35
 
 
 def test_boxes_are_on_the_upright_picture(models):
