@@ -115,9 +115,10 @@ def make_graph(precision, size, features, seed, cells=0):
 
 
 def make_model(
-    folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, roles=None, tuning=None, rejected=(), looks=1
-):
-    """Write a model folder with all three precisions, and return its path.
+    folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, roles=None, tuning=None, rejected=(), looks=1,
+    precisions=PRECISIONS,
+):  # fmt: skip
+    """Write a model folder with these precisions, and return its path.
 
     Classes called empty, person or vehicle get that role. `rejected` names the precisions that `auto` must not pick.
     With `looks=2` it finds the patches of `scene_of`, and its head reads the second look alone.
@@ -149,8 +150,10 @@ def make_model(
                 relative_error(computed[precision][:2], computed["fp32"][:2]),
                 "it lost accuracy at export" if precision in rejected else None,
             )
-            for precision in PRECISIONS
+            for precision in precisions
         }
+        for precision in set(PRECISIONS) - set(precisions):
+            (draft / graph_name(precision)).unlink()
         preprocessing = Preprocessing(tuple(size), (128 / 255,) * 3, (64 / 255,) * 3)
         archives = {
             HEAD: head.to_arrays(),

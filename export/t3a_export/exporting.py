@@ -1,16 +1,17 @@
-"""A network to a model folder: three precisions, each checked, and the head with what the adjusters need."""
+"""A network to a model folder: up to three precisions, each checked, and the head with what the adjusters need."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 import onnx
 
+from t3a.errors import InputError
 from t3a.featurizer.installation import import_onnxruntime
 from t3a.model import PRECISIONS, Manifest, Model, Variant
+from t3a.model.folder import checksum
 from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
 from t3a.model.writing import check_replaceable, drafting, seal
 from t3a.progress import Progress, silent
@@ -39,10 +40,16 @@ def export_model(
     calibrate: Path | None = None,
     image_root: Path | None = None,
     roles: Mapping[str, Sequence[str]] | None = None,
-    precisions: Sequence[str] = PRECISIONS,
+    precisions: Sequence[str] | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Write the model folder `out`, always with fp32. `roles` names the classes of a role, in place of the usual."""
+    """Write the model folder `out`, with just `precisions` or else with all that the network can have.
+
+    `roles` names the classes of a role, in place of the usual.
+    """
+    for name in precisions or ():
+        if name not in PRECISIONS:
+            raise InputError(f"--precision is {name!r}; expected one or more of {', '.join(PRECISIONS)}.")
     check_replaceable(out)
     ort = import_onnxruntime()
     network = read_source(source, facts or Facts())
@@ -53,11 +60,13 @@ def export_model(
     if calibrate and not has_sources and is_labelled(calibrate, network.classes):
         network, calibrate, image_root = with_labelled(network, calibrate, image_root), None, None
     pictures = choose_pictures(network, calibrate, image_root, progress)
+    if not len(pictures.calibration):  # only real pictures show which ranges the two lesser precisions must hold
+        if lesser := sorted(set(precisions or ()) - {"fp32"}):
+            raise InputError(f"--precision {lesser[0]} needs real pictures. Give a folder of them as --calibrate.")
+        precisions = ["fp32"]
     with drafting(out) as draft:
         log.info("Exporting %s to ONNX.", network.provenance["backbone"])
-        # Only real pictures show which ranges the two lesser precisions must hold.
-        wanted = precisions if len(pictures.calibration) else ()
-        bench, variants = _write_variants(network, pictures, class_roles, wanted, draft, progress)
+        bench, variants = _write_variants(network, pictures, class_roles, precisions, draft, progress)
         archives = {PROBES: bench.probes}
         if sample := source_sample(bench):
             archives[SOURCE] = sample
@@ -74,25 +83,42 @@ def export_model(
         manifest = Manifest(
             network.classes, class_roles, preprocessing, tuning, variants, provenance, cells=network.cells
         )
+        if precisions and "fp32" not in precisions:
+            manifest = _without_fp32(manifest, draft)
         seal(draft, manifest, archives | {HEAD: head.to_arrays()})
     return Model.open(out)
 
 
+def _without_fp32(manifest: Manifest, draft: Path) -> Manifest:
+    """It is always made, since the others derive from it and it proves the trace."""
+    variants = dict(manifest.variants)
+    paths = [draft / name for name in variants.pop("fp32").files]
+    checksums = tuple(map(checksum, paths))
+    for path in paths:
+        path.unlink()
+    return replace(manifest, variants=variants, fp32_checksums=checksums)
+
+
 def _write_variants(
-    network: Network, pictures: Pictures, roles: dict[str, str], wanted: Sequence[str], draft: Path, progress: Progress
+    network: Network,
+    pictures: Pictures,
+    roles: dict[str, str],
+    named: Sequence[str] | None,
+    draft: Path,
+    progress: Progress,
 ) -> tuple[Bench, dict[str, Variant]]:
-    backbone, preprocessing, width = network.trace(), network.preprocessing, network.outputs
-    make_fp32 = partial(graphs.to_fp32, backbone, preprocessing, width)  # not kept: each is a copy of all the weights
-    files = graphs.save(make_fp32(), draft / graph_name("fp32"))
+    backbone, preprocessing, width = graphs.Graph.of(network.trace()), network.preprocessing, network.outputs
+    fp32, wanted = graphs.to_fp32(backbone, preprocessing, width), named or PRECISIONS
+    files = graphs.save(fp32, draft / graph_name("fp32"))
     bench = Bench(network, pictures, roles, draft, progress)
-    calibration = bench.calibration()
+    calibration = bench.calibration() if set(wanted) - {"fp32"} else pictures.calibration
     # The float variants differ from the original by rounding alone, which few pictures show. int8 gets them all.
     few = FEWEST_COMPARED // 4 if network.cells else FEWEST_COMPARED
     variants = {"fp32": bench.check("fp32", files, few)}
 
     def add_fp16() -> Variant:
-        risk = half.overflow_risk(half.largest_value(make_fp32(), calibration[:RANGE_PICTURES]))
-        files = graphs.save(half.to_fp16(make_fp32()), draft / graph_name("fp16"))
+        risk = half.overflow_risk(half.largest_value(fp32, calibration[:RANGE_PICTURES]))
+        files = graphs.save(half.to_fp16(fp32), draft / graph_name("fp16"))
         return bench.check("fp16", files, few, risk)
 
     def add_int8() -> Variant:
@@ -107,6 +133,8 @@ def _write_variants(
         except OSError:
             raise
         except Exception as error:  # an unusual graph can fail in many ways, and fp32 alone is a usable model
+            if named:
+                raise InputError(f"This network has no {precision} form: {error}. Name another --precision.") from error
             log.warning("This network has no %s form, so fp32 takes its place: %s", precision, error)
             for path in bench.draft.glob(f"{graph_name(precision)}*"):
                 path.unlink()

@@ -1,7 +1,9 @@
 """ONNX graphs in the form that a model folder holds: uint8 NHWC pixels in, float32 features out."""
 
+import copy
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,21 @@ def constants_of(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
     return {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
 
 
+@dataclass(frozen=True)
+class Graph:
+    """An ONNX model with its weights beside it, as arrays. Graphs share those, where each proto would hold a copy."""
+
+    bare: onnx.ModelProto
+    constants: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, model: onnx.ModelProto) -> "Graph":
+        old = model.graph
+        graph = helper.make_graph(old.node, old.name, old.input, old.output, value_info=old.value_info)
+        facts = {"ir_version": model.ir_version, "producer_name": model.producer_name, "functions": model.functions}
+        return cls(helper.make_model(graph, opset_imports=model.opset_import, **facts), constants_of(old))
+
+
 def attributes_of(node: onnx.NodeProto) -> dict:
     return {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
 
@@ -38,13 +55,13 @@ def assemble(
     constants: Mapping[str, np.ndarray],
     preprocessing: Preprocessing,
     width: int,
-    backbone: onnx.ModelProto,
-) -> onnx.ModelProto:
+    backbone: Graph,
+) -> Graph:
     """Make a featurizer from nodes in running order, without whatever its output does not depend on.
 
     It has the operator sets of `backbone`, and takes one picture at a time if that does.
     """
-    batch = backbone.graph.input[0].type.tensor_type.shape.dim[0].dim_value or "batch"
+    batch = backbone.bare.graph.input[0].type.tensor_type.shape.dim[0].dim_value or "batch"
     needed, kept = {OUTPUT}, []
     for node in reversed(nodes):
         if needed.intersection(node.output):
@@ -54,16 +71,13 @@ def assemble(
     features = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [batch, width])
     graph = helper.make_graph(kept[::-1], "featurizer", [pixels], [features])
     domains = {"", *(node.domain for node in kept)}
-    opsets = [opset for opset in backbone.opset_import if opset.domain in domains]
+    opsets = [opset for opset in backbone.bare.opset_import if opset.domain in domains]
     version = max(IR_VERSION, helper.find_min_ir_version_for(opsets, ignore_unknown=True))
     model = helper.make_model(graph, opset_imports=opsets, ir_version=version, producer_name="t3a")
     for node in model.graph.node:  # torch records stack traces here, with the paths of the machine that exported
         node.ClearField("metadata_props")
         node.ClearField("doc_string")
-    for name, value in constants.items():
-        if name in needed:
-            model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-    return model
+    return Graph(model, {name: np.asarray(value) for name, value in constants.items() if name in needed})
 
 
 def normalisation(preprocessing: Preprocessing) -> tuple[list[onnx.NodeProto], dict[str, np.ndarray]]:
@@ -83,42 +97,43 @@ def normalisation(preprocessing: Preprocessing) -> tuple[list[onnx.NodeProto], d
     return nodes, constants
 
 
-def to_fp32(backbone: onnx.ModelProto, preprocessing: Preprocessing, width: int) -> onnx.ModelProto:
+def to_fp32(backbone: Graph, preprocessing: Preprocessing, width: int) -> Graph:
     nodes, constants = normalisation(preprocessing)
-    constants |= constants_of(backbone.graph)
-    return assemble([*nodes, *backbone.graph.node], constants, preprocessing, width, backbone)
+    return assemble([*nodes, *backbone.bare.graph.node], constants | backbone.constants, preprocessing, width, backbone)
 
 
-def save(model: onnx.ModelProto, path: Path) -> tuple[str, ...]:
-    """Write a graph, with its weights in a side file if one file cannot hold them. Returns the files' names."""
-    if sum(len(tensor.raw_data) for tensor in model.graph.initializer) < LARGEST_FILE:
-        onnx.save(model, path)
+def save(graph: Graph, path: Path) -> tuple[str, ...]:
+    """Write a graph, with its weights in a side file if one file cannot hold them. Returns the files' names.
+
+    onnx's own way holds three more copies of the weights, so this writes a tensor at a time.
+    """
+    tensors = (numpy_helper.from_array(value, name) for name, value in graph.constants.items())
+    if sum(value.nbytes for value in graph.constants.values()) < LARGEST_FILE:
+        with path.open("wb") as file:
+            file.write(graph.bare.SerializeToString())
+            for tensor in tensors:  # protobuf reads messages that follow one another as one, with their lists joined
+                file.write(onnx.ModelProto(graph=onnx.GraphProto(initializer=[tensor])).SerializeToString())
         return (path.name,)
-    # onnx's own way strips `model` without freeing its weights, and leaves a file that only its owner can read.
-    side, graph = f"{path.name}.data", model.graph
-    bare = helper.make_graph(graph.node, graph.name, graph.input, graph.output, value_info=graph.value_info)
+    side, model = f"{path.name}.data", copy.deepcopy(graph.bare)
     with path.with_name(side).open("wb") as file:
-        for tensor in graph.initializer:
+        for tensor in tensors:
             if len(tensor.raw_data) < SMALLEST_APART:
-                bare.initializer.append(tensor)
+                model.graph.initializer.append(tensor)
                 continue
-            apart = bare.initializer.add(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
+            apart = model.graph.initializer.add(name=tensor.name, data_type=tensor.data_type, dims=tensor.dims)
             apart.data_location = TensorProto.EXTERNAL
             for key, value in {"location": side, "offset": file.tell(), "length": file.write(tensor.raw_data)}.items():
                 apart.external_data.add(key=key, value=str(value))
-    facts = {"ir_version": model.ir_version, "producer_name": model.producer_name, "functions": model.functions}
-    onnx.save(helper.make_model(bare, opset_imports=model.opset_import, **facts), path)
+    onnx.save(model, path)
     return path.name, side
 
 
-def watch(model: onnx.ModelProto, names: Sequence[str], pixels: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
+def watch(graph: Graph, names: Sequence[str], pixels: np.ndarray) -> Iterator[dict[str, np.ndarray]]:
     """Run a featurizer on each picture, and yield the named tensors from inside it."""
+    watched = copy.deepcopy(graph.bare)
+    watched.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != OUTPUT)
     with tempfile.TemporaryDirectory() as folder:
-        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != OUTPUT)
-        try:
-            save(model, Path(folder, "watched.onnx"))
-        finally:
-            del model.graph.output[1:]
+        save(Graph(watched, graph.constants), Path(folder, "watched.onnx"))
         session = open_session(Path(folder, "watched.onnx"))
         for picture in pixels:
             yield dict(zip(names, session.run(list(names), {INPUT: picture[None]}), strict=True))

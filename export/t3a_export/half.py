@@ -3,30 +3,36 @@
 import copy
 
 import numpy as np
-import onnx
+from onnx import numpy_helper
 
-from t3a_export.graphs import constants_of, watch
+from t3a_export.graphs import Graph, watch
 
 LARGEST = float(np.finfo(np.float16).max)
 HEADROOM = 4  # other cameras give larger activations than the few pictures that are checked
 
 
-def to_fp16(fp32: onnx.ModelProto) -> onnx.ModelProto:
-    from onnxruntime.transformers.float16 import convert_float_to_float16
+def to_fp16(fp32: Graph) -> Graph:
+    from onnxruntime.transformers.float16 import convert_float_to_float16, convert_np_to_float16
     from onnxruntime.transformers.onnx_model import OnnxModel
 
-    half = convert_float_to_float16(
-        copy.deepcopy(fp32), max_finite_val=LARGEST, keep_io_types=True, disable_shape_infer=True
+    # The converter is shown empty weights, and only says which of them become fp16.
+    model = copy.deepcopy(fp32.bare)
+    model.graph.initializer.extend(
+        numpy_helper.from_array(np.empty(0, value.dtype), name) for name, value in fp32.constants.items()
     )
-    OnnxModel.graph_topological_sort(half.graph, is_deterministic=True)  # the converter appends its casts at the end
+    model = convert_float_to_float16(model, max_finite_val=LARGEST, keep_io_types=True, disable_shape_infer=True)
+    OnnxModel.graph_topological_sort(model.graph, is_deterministic=True)  # the converter appends its casts at the end
+    half = Graph.of(model)
+    for name, value in fp32.constants.items():
+        same = half.constants[name].dtype == value.dtype
+        half.constants[name] = value if same else np.asarray(convert_np_to_float16(value, max_finite_val=LARGEST))
     return half
 
 
-def largest_value(fp32: onnx.ModelProto, pixels: np.ndarray) -> float:
+def largest_value(fp32: Graph, pixels: np.ndarray) -> float:
     """The largest weight or activation. A CPU computes an fp16 graph in fp32, so running it there hides overflow."""
-    names = [name for node in fp32.graph.node for name in node.output if name]
-    peak = _peak(constants_of(fp32.graph))
-    return max(peak, *map(_peak, watch(fp32, names, pixels)))
+    names = [name for node in fp32.bare.graph.node for name in node.output if name]
+    return max(_peak(fp32.constants), *map(_peak, watch(fp32, names, pixels)))
 
 
 def _peak(tensors: dict[str, np.ndarray]) -> float:

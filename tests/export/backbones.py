@@ -1,6 +1,8 @@
 """A small residual network as an ONNX backbone, made without torch, and pictures for it."""
 
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,6 +12,7 @@ from PIL import Image
 from t3a.featurizer.installation import import_onnxruntime
 from t3a.featurizer.session import FrameByFrame, open_session
 from t3a.model import Preprocessing
+from t3a_export.graphs import Graph, save
 
 PREPROCESSING = Preprocessing((24, 32), (0.2, 0.45, 0.7), (0.2, 0.25, 0.3))
 WIDTH = 32
@@ -47,7 +50,13 @@ def residual(*, stem_gain=1.0, activation="Relu"):
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
-    return onnx.shape_inference.infer_shapes(model)
+    return Graph.of(onnx.shape_inference.infer_shapes(model))
+
+
+def serialised(graph):
+    with tempfile.TemporaryDirectory() as folder:
+        save(graph, Path(folder, "graph.onnx"))
+        return Path(folder, "graph.onnx").read_bytes()
 
 
 def pictures(count, size=PREPROCESSING.size, seed=0):
@@ -57,8 +66,8 @@ def pictures(count, size=PREPROCESSING.size, seed=0):
 
 
 def features(model, pixels):
-    width = model.graph.output[0].type.tensor_type.shape.dim[1].dim_value
-    return FrameByFrame(open_session(model.SerializeToString()), width)(pixels)
+    width = model.bare.graph.output[0].type.tensor_type.shape.dim[1].dim_value
+    return FrameByFrame(open_session(serialised(model)), width)(pixels)
 
 
 def kernels(model, folder):
@@ -66,5 +75,5 @@ def kernels(model, folder):
     ort = import_onnxruntime()
     options = ort.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(folder / "optimised.onnx"), 3
-    ort.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+    ort.InferenceSession(serialised(model), options, providers=["CPUExecutionProvider"])
     return Counter(node.op_type for node in onnx.load(folder / "optimised.onnx").graph.node)

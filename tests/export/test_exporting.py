@@ -9,7 +9,7 @@ from PIL import Image
 pytest.importorskip("torch")
 
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
+from t3a.errors import DeviceError, InputError
 from t3a.featurizer import Featurizer
 from t3a.model import PRECISIONS, Model
 from t3a_export import checkpoint, exporting, graphs
@@ -153,9 +153,26 @@ def test_a_graph_that_differs_from_pytorch_fails_and_keeps_the_old_model(export,
 
 
 def test_a_network_without_an_int8_form_still_exports(export, monkeypatch, caplog):
-    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: (onnx.ModelProto(), 0))
+    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: (graphs.Graph(onnx.ModelProto(), {}), 0))
     assert list(export().manifest.variants) == ["fp32", "fp16"]
     assert "no int8 form" in caplog.text
+    with pytest.raises(InputError, match="no int8 form"):
+        export(precisions=["int8"])
+
+
+def test_only_the_named_precisions_are_written_and_the_featurizer_is_the_same(export):
+    exact = export(precisions=["fp32"]).featurizer_id
+    model = export(precisions=["int8"])
+    assert [path.name for path in model.folder.glob("featurizer.*")] == ["featurizer.int8.onnx"]
+    assert (list(model.manifest.variants), model.featurizer_id) == (["int8"], exact)
+    assert len(model.arrays("source.npz")["labels"]) == 150
+    assert Featurizer(model).precision == "int8"
+    with pytest.raises(DeviceError, match="has only int8, which runs on the CPU"):
+        Featurizer(model, device="cuda")
+    with pytest.raises(InputError, match="'int4'; expected"):
+        export(precisions=["int8", "int4"])
+    with pytest.raises(InputError, match="fp16 needs real pictures"):
+        export({"samples": [], "held_out": []}, precisions=["fp16"])
 
 
 def test_wrong_folders(site, export, tmp_path):

@@ -16,7 +16,7 @@ from t3a.data.readable import find_unreadable
 from t3a.errors import InputError
 from t3a.evaluation.evaluate import BATCHES, compute_features
 from t3a.featurizer import Featurizer
-from t3a.model import PRECISIONS, Model
+from t3a.model import Model
 from t3a.progress import silent
 from t3a_experiments.jobs import Fold
 from t3a_experiments.streams import Images
@@ -78,7 +78,7 @@ def pytorch_features(fold: Fold, compute: Compute) -> dict[str, Any]:
 
 
 def runtime_features(fold: Fold, precision: str, device: str) -> dict[str, Any]:
-    folder, images, needed = fold.model(precision), Images(fold), PRECISIONS if precision == "auto" else [precision]
+    folder, images, needed = fold.model(precision), Images(fold), None if precision == "auto" else [precision]
     model = Model.open(folder) if folder.exists() else export_model(fold.run, folder, precisions=needed)
     with Featurizer(model, device=device, precision=precision, threads=1) as featurizer:
         features, images.readable[: len(images.target)] = compute_features(model, featurizer, images.target)

@@ -157,7 +157,7 @@ def _optimised(model: onnx.ModelProto, folder: Path) -> tuple[Path, Callable[[np
     """Have onnxruntime fold constants and batch norms, in standard operators. Returns the file, and a way to run it."""
     ort = import_onnxruntime()
     folder.mkdir()
-    graphs.save(model, folder / "adapted.onnx")
+    graphs.save(graphs.Graph.of(model), folder / "adapted.onnx")
     options = ort.SessionOptions()
     options.graph_optimization_level, options.log_severity_level = ort.GraphOptimizationLevel.ORT_ENABLE_BASIC, 4
     options.optimized_model_filepath = str(folder / "simple.onnx")

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 
 from t3a.progress import Progress
-from t3a_export.graphs import attributes_of, watch
+from t3a_export.graphs import Graph, attributes_of, watch
 from t3a_export.int8.plan import Plan
 
 POSITIONS = 64  # sampled from each picture for each layer
@@ -49,7 +49,7 @@ class Grid:
 
 
 def calibrate(
-    fp32: onnx.ModelProto, plan: Plan, constants: dict[str, np.ndarray], pixels: np.ndarray, progress: Progress
+    fp32: Graph, plan: Plan, constants: dict[str, np.ndarray], pixels: np.ndarray, progress: Progress
 ) -> tuple[dict[str, Grid], dict[str, Moments]]:
     """Returns each quantised tensor's grid, and each layer's moments by the name of its step."""
     rng = np.random.default_rng(0)

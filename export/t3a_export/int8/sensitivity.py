@@ -6,13 +6,12 @@ The loss is in those stages' 8-bit activations, on dim pictures, and next to non
 from itertools import pairwise
 
 import numpy as np
-import onnx
 
 from t3a.featurizer.likeness import cosines
 from t3a.featurizer.session import OUTPUT
 from t3a.model import Preprocessing
 from t3a.progress import Progress, silent
-from t3a_export.graphs import to_fp32, watch
+from t3a_export.graphs import Graph, to_fp32, watch
 from t3a_export.int8.conditions import varied
 from t3a_export.int8.plan import Plan
 from t3a_export.int8.writer import Quantiser
@@ -23,13 +22,13 @@ MOST_FLOAT = 0.4  # of the layers; beyond that, int8 has little to offer
 
 
 def to_int8(
-    backbone: onnx.ModelProto,
+    backbone: Graph,
     preprocessing: Preprocessing,
     width: int,
     pixels: np.ndarray,
     trial: np.ndarray | None = None,
     progress: Progress = silent,
-) -> tuple[onnx.ModelProto, int]:
+) -> tuple[Graph, int]:
     """Calibrate on `pixels`, and judge on `trial`; both uint8 (n, height, width, 3).
 
     Returns the featurizer, and how many of its first layers were left in float.
@@ -40,7 +39,7 @@ def to_int8(
         return whole, 0
     trial = varied(trial[:TRIAL_PICTURES])
 
-    def features(graph: onnx.ModelProto) -> np.ndarray:
+    def features(graph: Graph) -> np.ndarray:
         return np.concatenate([tensors[OUTPUT] for tensors in watch(graph, [OUTPUT], trial)])
 
     reference = features(to_fp32(backbone, preprocessing, width))

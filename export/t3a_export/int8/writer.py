@@ -12,7 +12,7 @@ from onnx import helper
 from t3a.featurizer.session import INPUT
 from t3a.model import Preprocessing
 from t3a.progress import Progress
-from t3a_export.graphs import NORMALISED, assemble, attributes_of, constants_of, normalisation, to_fp32
+from t3a_export.graphs import NORMALISED, Graph, assemble, attributes_of, normalisation, to_fp32
 from t3a_export.int8.calibration import Grid, Moments, calibrate
 from t3a_export.int8.plan import Plan, Step, make_plan
 from t3a_export.int8.rounding import partners, round_plainly, round_weights, weight_steps
@@ -23,7 +23,7 @@ class Quantiser:
 
     def __init__(
         self,
-        backbone: onnx.ModelProto,
+        backbone: Graph,
         preprocessing: Preprocessing,
         width: int,
         pixels: np.ndarray,
@@ -31,15 +31,15 @@ class Quantiser:
     ) -> None:
         self._backbone, self._preprocessing, self._width, self._progress = backbone, preprocessing, width, progress
         self._nodes, self._constants = normalisation(preprocessing)
-        self._constants |= constants_of(backbone.graph)
-        self.plan = make_plan(backbone.graph, self._constants)
+        self._constants |= backbone.constants
+        self.plan = make_plan(backbone.bare.graph, self._constants)
         fp32 = to_fp32(backbone, preprocessing, width)
         self._grids, self._moments = calibrate(fp32, self.plan, self._constants, pixels, progress)
         self._rounded: dict[str, np.ndarray] = {}  # rounding is the slow part, and the same in every graph
 
-    def graph(self, float_steps: int = 0) -> onnx.ModelProto:
+    def graph(self, float_steps: int = 0) -> Graph:
         """The featurizer, with the plan's first `float_steps` left in float."""
-        constants, nodes = dict(self._constants), self._backbone.graph.node
+        constants, nodes = dict(self._constants), self._backbone.bare.graph.node
         writer = _Writer(list(self._nodes), constants, self.plan, self._grids, self._preprocessing, self._rounded)
         steps = dict(list(self.plan.steps.items())[float_steps:])
         for done, node in enumerate(nodes, 1):

@@ -40,7 +40,7 @@ class Trial:
     frames_per_second: float | None = None  # on all cores
     latency_ms: float | None = None  # the median for one decoded frame
     memory_mb: float | None = None
-    agreement: float | None = None  # the share of labels that equal those of fp32 on the CPU
+    agreement: float | None = None  # the share of labels that equal those of the most exact precision on the CPU
     cosine: float | None = None  # the mean, of features, to the same
     objection: str | None = None  # why it is not recommended, whatever its speed
 
@@ -60,9 +60,11 @@ def bench(
     if device == "cuda" and not cuda:
         raise DeviceError(f"CUDA does not work. {why_no_cuda()} To measure the CPU, use --device cpu.")
     photos = [] if images is None else _photos(images, model)
-    with Featurizer(model, device="cpu", precision="fp32") as featurizer:
+    with Featurizer(model, device="cpu", precision=model.manifest.most_exact) as featurizer:
         reference = _features(Observer(model, featurizer), _pixels(model, photos), photos)
     pairs = [pair for pair in trials(model, cuda=cuda) if device in ("auto", pair[0])]
+    if not pairs:
+        raise DeviceError(f"{folder} has only int8, which runs on the CPU. Use --device cpu, or export it with fp16.")
     done: list[Trial] = []
     for pair in pairs:
         progress("measuring", len(done), len(pairs))

@@ -117,7 +117,7 @@ def _model(folder: Path, *, cuda: bool) -> Iterator[Finding]:
             isolated(_start, folder, device, precision)
             yield Finding(subject, "ok", "gives the right features for the model's probe pictures")
         except DeviceError as error:
-            yield Finding(subject, "problem" if precision == "fp32" else "note", str(error))
+            yield Finding(subject, "problem" if precision == model.manifest.most_exact else "note", str(error))
     try:
         yield Finding("auto", "ok", isolated(_start, folder, "auto" if cuda else "cpu", "auto"))
     except DeviceError as error:

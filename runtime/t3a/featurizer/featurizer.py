@@ -18,7 +18,7 @@ from t3a.model.manifest import PROBES
 log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cuda", "cpu")
-_FASTEST_FIRST = {"cuda": ("fp16", "fp32"), "cpu": ("int8", "fp32")}
+_FASTEST_FIRST = {"cuda": ("fp16", "fp32"), "cpu": ("int8", "fp32", "fp16")}
 
 
 class ProbeError(DeviceError):
@@ -61,6 +61,13 @@ class Featurizer:
         elif device == "auto" and CUDA not in import_onnxruntime().get_available_providers():
             self._notes.append("this onnxruntime has no CUDA")
             self._start([CPU], precision)
+        elif device == "auto" and set(model.manifest.variants) == {"int8"}:
+            self._notes.append("the model has only int8, which runs on the CPU")
+            self._start([CPU], precision)
+        elif set(model.manifest.variants) == {"int8"}:
+            raise DeviceError(
+                f"{model.folder} has only int8, which runs on the CPU. Use --device cpu, or export it with fp16."
+            )
         else:
             self._start_cuda(precision, required=device == "cuda")
         self.description = f"{self.precision} on {self.device}" + (
@@ -121,8 +128,7 @@ class Featurizer:
                 log.warning("%s was asked for, although %s.", precision, variants[precision].rejected)
             self._load(providers, precision)
             return
-        *faster, last = _FASTEST_FIRST.get(self.device, ("fp32",))
-        for candidate in faster:
+        for candidate in _FASTEST_FIRST.get(self.device, ("fp32", "fp16")):
             if candidate not in variants or variants[candidate].rejected:
                 cause = variants[candidate].rejected if candidate in variants else "the model has none"
                 self._notes.append(f"not {candidate}, because {cause}")
@@ -133,11 +139,15 @@ class Featurizer:
             except ProviderError:
                 raise
             except DeviceError as error:
+                if candidate == self._model.manifest.most_exact:
+                    raise
                 log.warning("%s", error)
                 self._notes.append(f"not {candidate}, because it failed its check on this device")
-        if last not in variants:
-            raise DeviceError(f"{self._model.folder} has no {last} featurizer to fall back on. Export it again.")
-        self._load(providers, last)
+        raise DeviceError(
+            f"{self._model.folder} has no precision that auto may use on this {self.device} "
+            f"({'; '.join(note for note in self._notes if note.startswith('not '))}). "
+            "Export it again with fp32, or name one with --precision."
+        )
 
     def _load(self, providers: Sequence[Provider], precision: str) -> None:
         """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""
@@ -160,6 +170,8 @@ class Featurizer:
         if not error <= 1.5 * expected + 0.02:
             self.close()
             fix = "Run `t3a doctor`." if precision == "fp32" else "Use the precision fp32."
+            if "fp32" not in model.manifest.variants:
+                fix = "Export the model again with fp32."
             raise ProbeError(
                 f"{precision} gives wrong features on this {self.device}: its error on the model's probe pictures is "
                 f"{error:.1%}, and was {expected:.1%} at export. {fix}"

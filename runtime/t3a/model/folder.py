@@ -74,9 +74,9 @@ class Model:
     def featurizer_id(self) -> str:
         """A hash of what turns a picture into features. The lesser precisions only round the most exact graph."""
         manifest = self.manifest
-        exact = manifest.variants[min(manifest.variants, key=lambda name: (name != "fp32", name))]
+        exact = [manifest.checksums[name] for name in manifest.variants[manifest.most_exact].files]
         steps = asdict(replace(manifest.preprocessing, oversample=1))  # which follows from int8's calibration
-        return _hashed([steps, manifest.cells, [manifest.checksums[name] for name in exact.files]])
+        return _hashed([steps, manifest.cells, list(manifest.fp32_checksums) or exact])
 
     def shares_featurizer(self, model_id: str, featurizer_id: str | None) -> bool:
         """Say whether another model's features are this one's too. Results of format 1 know only their model's id."""

@@ -75,6 +75,11 @@ class Manifest:
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
     cells: int = 0  # for which the graph says where to look again; 0 in a model of one look
     ancestors: tuple[str, ...] = ()  # the ids of the models that `t3a learn` made this one from, the oldest first
+    fp32_checksums: tuple[str, ...] = ()  # where export left that graph out: they still say which network this is
+
+    @property
+    def most_exact(self) -> str:
+        return next((name for name in PRECISIONS if name in self.variants), min(self.variants))
 
     def to_json(self) -> str:
         content = {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
@@ -122,6 +127,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         checksums=dict(content["checksums"]),
         cells=content.get("cells", 0),
         ancestors=tuple(content.get("ancestors", ())),
+        fp32_checksums=tuple(content.get("fp32_checksums", ())),
     )
     _check(manifest)
     return manifest

@@ -5,9 +5,9 @@ import pytest
 from t3a.featurizer.installation import CPU, import_onnxruntime
 from t3a.featurizer.likeness import relative_error
 from t3a.featurizer.session import open_session
-from t3a_export.graphs import constants_of, to_fp32
+from t3a_export.graphs import Graph, to_fp32
 from t3a_export.int8 import to_int8
-from tests.export.backbones import PREPROCESSING, WIDTH, features, kernels, pictures, residual
+from tests.export.backbones import PREPROCESSING, WIDTH, features, kernels, pictures, residual, serialised
 
 UNSEEN = pictures(16, seed=1)
 
@@ -21,7 +21,7 @@ def int8():
 def test_features_stay_near_fp32(activation):
     backbone = residual(activation=activation, stem_gain=3)  # large enough for ReLU6 to cut
     int8 = to_int8(backbone, PREPROCESSING, WIDTH, pictures(64))[0]
-    onnx.checker.check_model(int8, full_check=True)
+    onnx.checker.check_model(serialised(int8), full_check=True)
     assert relative_error(features(int8, UNSEEN), features(to_fp32(backbone, PREPROCESSING, WIDTH), UNSEEN)) < 0.02
 
 
@@ -43,12 +43,12 @@ def test_kernels_do_not_saturate_on_the_brightest_pictures(int8):
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     bright = np.where(UNSEEN > 60, 255, 0).astype(np.uint8)
-    (exact,) = ort.InferenceSession(int8.SerializeToString(), options, providers=[CPU]).run(None, {"pixels": bright})
+    (exact,) = ort.InferenceSession(serialised(int8), options, providers=[CPU]).run(None, {"pixels": bright})
     assert relative_error(features(int8, bright), exact) < 0.003
 
 
 def test_same_bits_in_a_batch_and_on_two_threads(int8):
-    (batched,) = open_session(int8.SerializeToString(), threads=2).run(None, {"pixels": UNSEEN})
+    (batched,) = open_session(serialised(int8), threads=2).run(None, {"pixels": UNSEEN})
     np.testing.assert_array_equal(batched, features(int8, UNSEEN))
 
 
@@ -61,7 +61,7 @@ def test_a_stem_that_rounding_spoils_is_left_in_float():
     """Its activations sit on a pedestal that the next layer takes away, so 8 bits keep little of their signal."""
     backbone = residual()
     assert to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), UNSEEN)[1] == 0
-    constants = constants_of(backbone.graph)
+    constants, backbone = backbone.constants, onnx.load_from_string(serialised(backbone))
     lifted = {"w0b": constants["w0b"] + 300}
     for node in backbone.graph.node:
         if node.op_type == "Conv" and node.input[0] == "t2":  # those that read the pooled stem
@@ -77,7 +77,7 @@ def test_a_stem_that_rounding_spoils_is_left_in_float():
         )
     last[1].input[0] = tensor
     backbone.graph.node.extend(last[::-1])
-    backbone = onnx.shape_inference.infer_shapes(backbone)
+    backbone = Graph.of(onnx.shape_inference.infer_shapes(backbone))
     exact = features(to_fp32(backbone, PREPROCESSING, WIDTH), UNSEEN)
     whole, (mended, layers) = (to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), trial) for trial in (None, UNSEEN))
     assert layers > 0

@@ -46,7 +46,8 @@ def _as_text(result: "Bench") -> str:
             ]
             rows[-1] += [f"{trial.agreement:.1%}", f"{trial.cosine:.4f}"]
     lines = [table(rows, right=range(2, 7)), ""]
-    lines.append("Throughput is on all cores, and latency is for one decoded frame. Agreement is with fp32's labels.")
+    lines.append("Throughput is on all cores, and latency is for one decoded frame.")
+    lines.append("Agreement is with the labels of the model's most exact precision on the CPU.")
     if result.photos:
         lines.append(f"Measured on {result.photos} of your photos. Throughput includes decoding them.")
     else:

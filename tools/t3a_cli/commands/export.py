@@ -34,6 +34,10 @@ def command(
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model folder. Only another model is replaced.")],
+    precision: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMES", help="Write only these, of fp32,fp16,int8. It may be repeated."),
+    ] = None,
     calibrate: Annotated[
         Path | None,
         typer.Option(
@@ -95,6 +99,7 @@ def command(
             calibrate=calibrate,
             image_root=image_root,
             roles=roles,
+            precisions=precision and [name.strip().lower() for given in precision for name in given.split(",")],
             progress=progress,
         )
     _print(model)
@@ -148,6 +153,8 @@ def _print(model: "Model") -> None:
     for precision, variant in variants.items():
         if variant.rejected:
             print(f"auto will not pick {precision}, because {variant.rejected}.")
+    if all(variant.rejected for variant in variants.values()):
+        print("So the model runs only where --precision names one. To give auto a choice, export it with fp32 too.")
     if not provenance["int8_calibration"]["images"]:
         print("It was checked on made-up pictures, and has only fp32. For int8 and fp16, give images with --calibrate.")
     if "int8" in variants and (layers := variants["int8"].parity["float_layers"]):
