@@ -2,9 +2,8 @@
 
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache, partial
 
 from t3a.cards.files import FileReader, Reading
@@ -13,21 +12,13 @@ from t3a.cards.order import capture_order
 from t3a.errors import StoreError
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Shot
+from t3a.live.sources.uploads import Uploads
 from t3a.media import Crop
-from t3a.media.walk import is_video, media_files
 from t3a.pipeline import Pipeline
 from t3a.store import Results
 
 POLL_SECONDS = 1.0
-REST = 20  # times as long as a look at the folder took, so that a huge one cannot keep a core busy
-
-
-@dataclass(slots=True)
-class _Seen:
-    signature: tuple[int, int, int]  # the size, and when it was last written and changed
-    since: float
-    rewritten: bool  # since it was first seen
-    done: bool = False
+REST = 10  # times as long as listing the folder took, so that a huge one cannot keep a core busy
 
 
 class DropFolder:
@@ -41,7 +32,8 @@ class DropFolder:
         self._camera, self._folder, self._timeout = camera, config.folder.resolve(), config.timeout
         self._pipeline, self._crop = pipeline, Crop.parse(config.crop)
         self._import = cache(partial(add_import, pipeline.cameras, self._folder, watched=True))
-        self._seen: dict[str, _Seen] = {}
+        self._uploads = Uploads(self._folder)
+        self._seen = self._uploads.files
         self._reading = threading.Lock()  # a worker holds it while it uses the inventory
 
     def shots(self, stop: threading.Event) -> Generator[Shot | None, None, None]:
@@ -60,12 +52,11 @@ class DropFolder:
         try:
             inventory = Inventory(results, self._camera, self._folder, self._import, watched=True)
             while not stop.is_set():
-                began = time.monotonic()
                 try:
-                    steady = list(self._steady())
+                    steady = self._uploads.look()
                 except OSError as error:
                     raise Dropout(f"it cannot be listed: {error.strerror}") from None
-                rest = max(POLL_SECONDS, REST * (time.monotonic() - began))
+                rest = max(POLL_SECONDS, REST * self._uploads.listing_seconds)
                 yield None
                 files = [inventory.scan(n, rewritten=self._seen[n].rewritten) for n in steady if not stop.is_set()]
                 jobs = inventory.plan(capture_order(self._camera, files)) if files else []
@@ -83,18 +74,6 @@ class DropFolder:
         finally:
             with self._reading:
                 results.close()
-
-    def _steady(self) -> Iterator[str]:
-        found = {}
-        for name in media_files(self._folder):
-            with suppress(OSError):  # renamed or removed since it was listed
-                status, before = (self._folder / name).stat(), self._seen.get(name)
-                signature = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-                same = before and before.signature == signature
-                found[name] = before if before and same else _Seen(signature, time.monotonic(), before is not None)
-                if same and not found[name].done and not is_video(name):
-                    yield name
-        self._seen = found
 
     def _read(self, inventory: Inventory, job: Job, key: int) -> Reading | None:
         seen = self._seen[job.file.name]
