@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # "QUOTA PERIOD" in a container that has a limit, else "max PERIOD"
+MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
 SHUT_SECONDS = 10.0
 AHEAD = 4  # items in flight for each worker: enough to ride out a commit or one slow file
 
@@ -27,6 +29,16 @@ def usable_cores() -> int:
         quota, period = map(int, CPU_QUOTA.read_text().split())
         cores = min(cores, math.ceil(quota / period))
     return cores
+
+
+@cache
+def usable_memory() -> int:
+    """Count the bytes that the machine has, or a container may use; 0 where the system does not say."""
+    memory = 0
+    with suppress(AttributeError, OSError, ValueError):
+        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        memory = min(memory, int(MEMORY_LIMIT.read_text()))
+    return memory
 
 
 def ordered_map(

@@ -7,6 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
+from t3a.adjusters.head import Appraisal, appraise
 from t3a.errors import FrameError
 from t3a.featurizer import Featurizer
 from t3a.media import Crop, Frame, Picture, prepare
@@ -23,6 +24,7 @@ HALF_MAX = float(np.finfo(np.float16).max)
 class Look:
     box: Box  # where the model looked
     features: np.ndarray  # float32 (d,)
+    appraisal: Appraisal | None = None  # without it, the camera has to make it
 
     @property
     def half(self) -> np.ndarray:
@@ -81,9 +83,8 @@ class Observer:
         for one in seen:
             if not np.isfinite(one.features).all():
                 raise FrameError(NOT_FINITE)
-            self._model.head.rows(one.features[None])
         thumbnail = (seen[0].view if seen else picture).thumbnail() if self._thumbnails else b""
-        looks = tuple(Look(one.box, one.features) for one in seen)
+        looks = tuple(Look(one.box, one.features, appraise(self._model.head, one.features)) for one in seen)
         glance = glance_of(picture.decoded.image) if self._thumbnails else None
         return Observation(looks, thumbnail, time, time_source, number, found, glance)
 

@@ -56,7 +56,7 @@ class Pipeline:
             self.observer = Observer(model, self.featurizer, thumbnails=folder is not None)
             record = ModelRecord.of(model, self.featurizer.precision)
             # The folder is touched last, so that a device that fails leaves nothing behind.
-            writer = stack.enter_context(closing(Writer(folder))) if folder and not rehearsal else None
+            writer = stack.enter_context(closing(Writer(folder, live=bool(live)))) if folder and not rehearsal else None
             if writer:
                 resumed_precision(writer.results, model, record.precision)
                 writer.bind(record, model.head)

@@ -91,12 +91,26 @@ def test_restarts_change_no_answer(model, adjuster, tmp_path):
 
 def test_cameras_are_unloaded_to_bound_memory_and_change_no_answer(model, tmp_path, monkeypatch):
     monkeypatch.setattr(roster, "LOADED_BYTES", 200_000)
+    monkeypatch.setattr(roster, "MOST_MEMORY", 0)
     with t3a.Runtime(model, state=tmp_path) as runtime:
         streams, seen = [runtime.stream(f"camera {number}") for number in range(20)], []
         for frame in FRAMES[:6]:
             seen.append([stream.classify(frame).probabilities for stream in streams])
             assert len(runtime._pipeline.cameras._roster.loaded) <= 8
     assert seen == [[one] * 20 for one in alone(model)[:6]]
+
+
+def test_room_grows_for_cameras_that_keep_coming_back_and_for_no_others(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(roster, "LOADED_BYTES", 200_000)
+    monkeypatch.setattr(roster, "usable_memory", lambda: 1 << 30)
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        streams, loaded = [runtime.stream(f"camera {number}") for number in range(20)], []
+        for frame in FRAMES[:4]:
+            for stream in streams:
+                stream.classify(frame)
+            runtime._pipeline.cameras.commit()
+            loaded.append(len(runtime._pipeline.cameras._roster.loaded))
+    assert loaded[0] <= 3 and loaded[-1] == 20
 
 
 def test_the_byte_budget_lowers_m_once_and_says_so(model, tmp_path, monkeypatch, caplog):

@@ -4,7 +4,8 @@ import copy
 import math
 import os
 import zipfile
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Integral
 from pathlib import Path
 from typing import ClassVar
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from t3a.adjusters.damage import Arrays, take
-from t3a.adjusters.head import Head
+from t3a.adjusters.head import Appraisal, Head
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.supports import NO_FRAME
 from t3a.atomic import replacing
@@ -50,15 +51,10 @@ class Adjuster:
         seconds = _per_row("times", times, len(rows), np.float64, math.nan)
         frames = _per_row("ids", ids, len(rows), np.int64, NO_FRAME)
         logits = self.head.logits(rows)
-        offset = self._offset
-        if self.head.source is not None:
+        with all_or_nothing(self):
             for row, label in zip(rows, logits.argmax(1).tolist(), strict=True):
-                if self.head.source.counts[label]:
-                    offset = offset + (row - self.head.source.means[label] - offset) / DRIFT_FRAMES
-        with self._all_or_nothing():
-            logits = self._step(rows, logits, seconds, frames)
-        self._offset = offset
-        return logits
+                self._drift_with(row, label)
+            return self._step(rows, logits, seconds, frames)
 
     def predict(self, features: ArrayLike, times: ArrayLike | None = None) -> np.ndarray:
         """Return float32 logits (n, classes), and learn nothing."""
@@ -97,13 +93,7 @@ class Adjuster:
 
     def state(self) -> dict[str, np.ndarray]:
         """Return a copy of all that was learned, as named arrays."""
-        arrays = self._state() | {
-            "version": np.array(self.state_version, np.int64),
-            "adjuster": np.frombuffer(self.name.encode(), np.uint8),
-            "shape": np.array([*self.head.weight.shape, self.max_supports or 0], np.int64),
-            "offset": self._offset,
-        }
-        return {name: np.array(array) for name, array in arrays.items()}
+        return {name: np.array(array) for name, array in state_in_place(self).items()}
 
     def load_state(self, arrays: Arrays) -> None:
         """Go on from a `state()` of the same kind of adjuster, head and M. A state that is refused changes nothing."""
@@ -126,6 +116,10 @@ class Adjuster:
         except (ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{path} is damaged, or is not a file that an adjuster saved ({error})") from error
         self.load_state(arrays)
+
+    def _drift_with(self, row: np.ndarray, label: int) -> None:
+        if (source := self.head.source) is not None and source.counts[label]:
+            self._offset = self._offset + (row - source.means[label] - self._offset) / DRIFT_FRAMES
 
     def _check_origin(self, arrays: Arrays) -> None:
         if (name := take(arrays, "adjuster", np.uint8, None).tobytes().decode(errors="replace")) != self.name:
@@ -151,6 +145,9 @@ class Adjuster:
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return logits
 
+    def _step_one(self, row: np.ndarray, appraisal: Appraisal, time: float, frame: int) -> np.ndarray:
+        return self._step(row[None], appraisal.logits[None], np.array([time]), np.array([frame]))[0]
+
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self.head.logits(rows)
 
@@ -168,6 +165,37 @@ class PlainHead(Adjuster):
     """The source head as it was trained: the baseline."""
 
     name = "none"
+
+
+# What follows is for the runtime's cameras, which spare each frame the checks and copies of the public methods.
+
+
+@contextmanager
+def all_or_nothing(adjuster: Adjuster) -> Iterator[None]:
+    """Undo every `step_appraised` inside, if it raises."""
+    offset = adjuster._offset
+    try:
+        with adjuster._all_or_nothing():
+            yield
+    except BaseException:
+        adjuster._offset = offset
+        raise
+
+
+def step_appraised(adjuster: Adjuster, row: np.ndarray, appraisal: Appraisal, time: float, frame: int) -> np.ndarray:
+    """`step` for one float32 feature (d,), to the same bits. Call it inside `all_or_nothing`."""
+    adjuster._drift_with(row, int(appraisal.logits.argmax()))
+    return adjuster._step_one(row, appraisal, time, frame)
+
+
+def state_in_place(adjuster: Adjuster) -> dict[str, np.ndarray]:
+    """`state()` without the copy, so the next step changes it."""
+    return adjuster._state() | {
+        "version": np.array(adjuster.state_version, np.int64),
+        "adjuster": np.frombuffer(adjuster.name.encode(), np.uint8),
+        "shape": np.array([*adjuster.head.weight.shape, adjuster.max_supports or 0], np.int64),
+        "offset": adjuster._offset,
+    }
 
 
 def _per_row(name: str, values: ArrayLike | None, rows: int, dtype: type, default: float) -> np.ndarray:

@@ -27,9 +27,10 @@ def take(
     require(name in arrays, f"{name} is missing")
     array = np.array(arrays[name])
     fits = array.ndim == len(shape) and all(size in (None, own) for size, own in zip(shape, array.shape, strict=True))
-    expected = f"{np.dtype(dtype)} {shape}".replace("None", "n")
-    require(fits and array.dtype == dtype, f"{name} is {array.dtype} {array.shape}; expected {expected}")
-    require(not finite or np.isfinite(array).all(), f"{name} holds NaN or infinity")
+    if not (fits and array.dtype == dtype):
+        expected = f"{np.dtype(dtype)} {shape}".replace("None", "n")
+        require(False, f"{name} is {array.dtype} {array.shape}; expected {expected}")
+    require(not finite or array.dtype.kind != "f" or np.isfinite(array).all(), f"{name} holds NaN or infinity")
     if within is not None:
         low, high = within
         require(((array >= low) & (array <= high)).all(), f"{name} holds a value outside {low:g} to {high:g}")
@@ -38,6 +39,7 @@ def take(
 
 def take_directions(arrays: Arrays, name: str, *shape: int | None) -> np.ndarray:
     """Return float32 rows of unit length. That of a feature which is all but zero is shorter."""
-    rows = take(arrays, name, np.float32, *shape, within=(-1 - ROUNDING, 1 + ROUNDING))
-    require((np.linalg.norm(rows, axis=-1) < 1 + ROUNDING).all(), f"{name} holds a row longer than 1")
+    rows = take(arrays, name, np.float32, *shape, finite=False)
+    squares = np.einsum("...i,...i", rows, rows)  # one pass, in which NaN and infinity show too
+    require((squares < (1 + ROUNDING) ** 2).all(), f"{name} holds a row longer than 1, or NaN")
     return rows

@@ -11,7 +11,7 @@ from t3a.adjusters.base import Adjuster
 from t3a.adjusters.constants import Constants
 from t3a.adjusters.corrections import Corrections
 from t3a.adjusters.damage import Arrays
-from t3a.adjusters.head import Head
+from t3a.adjusters.head import Appraisal, Head
 from t3a.adjusters.history import History
 from t3a.adjusters.migration import from_version_1
 from t3a.adjusters.products import product
@@ -76,24 +76,31 @@ class GuardedT3A(Adjuster):
             raise
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        c = self.constants
         for row, answer, time, frame in zip(rows, logits, times.tolist(), ids.tolist(), strict=True):
-            point, past, admitted = self.head.space.place(row), self._history, self._supports.admitted
-            step, pause = _distance(point, past.last), abs(time - past.time)
-            timely = 1.0 if math.isnan(pause) else math.exp(-pause / c.visit_seconds)
-            link = math.exp(-((step / self._usual_step) ** 2)) if math.isnan(pause) else timely
-            link *= min(1, max(0, past.coherence / c.coherence - 1))
-            start = max(past.visit_start, admitted - c.recent) if link > 0.5 else admitted
-            seen, visit = self._weigh(point, answer, start), link * c.visit_decay * past.visit
-            answer[:] = self._answer(seen, visit)
-            belief = softmax(c.belief_sharpness * seen.scores)
-            repeat = c.repeat * (self._usual_step if past.learned > 1 else c.least_step)
-            if step > repeat:
-                past = self._learn(seen, belief, frame, step, timely)
-            else:
-                belief *= step / repeat
-            self._history = past._replace(visit=visit + belief, visit_start=start, time=time)
+            answer[:] = self._step_at(self.head.space.place(row), answer, time, frame)
         return logits
+
+    def _step_one(self, row: np.ndarray, appraisal: Appraisal, time: float, frame: int) -> np.ndarray:
+        point = self.head.space.centred(appraisal.projection)
+        return self._step_at(point, appraisal.logits, time, frame).astype(np.float32)
+
+    def _step_at(self, point: np.ndarray, logits: np.ndarray, time: float, frame: int) -> np.ndarray:
+        c, past, admitted = self.constants, self._history, self._supports.admitted
+        step, pause = _distance(point, past.last), abs(time - past.time)
+        timely = 1.0 if math.isnan(pause) else math.exp(-pause / c.visit_seconds)
+        link = math.exp(-((step / self._usual_step) ** 2)) if math.isnan(pause) else timely
+        link *= min(1, max(0, past.coherence / c.coherence - 1))
+        start = max(past.visit_start, admitted - c.recent) if link > 0.5 else admitted
+        seen, visit = self._weigh(point, logits, start), link * c.visit_decay * past.visit
+        answer = self._answer(seen, visit)
+        belief = softmax(c.belief_sharpness * seen.scores)
+        repeat = c.repeat * (self._usual_step if past.learned > 1 else c.least_step)
+        if step > repeat:
+            past = self._learn(seen, belief, frame, step, timely)
+        else:
+            belief *= step / repeat
+        self._history = past._replace(visit=visit + belief, visit_start=start, time=time)
+        return answer
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         logits = self.head.logits(rows)

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from t3a.adjusters.products import row_by_row
-from t3a.adjusters.source_stats import SourceStats
-from t3a.adjusters.space import ComparisonSpace
+from t3a.adjusters.source_stats import SourceStats, random_directions
+from t3a.adjusters.space import ComparisonSpace, project
 from t3a.errors import FrameError, InputError
 
 LARGEST_FEATURE = 1e15  # beyond this, a squared length overflows float32
@@ -77,7 +78,11 @@ class Head:
 
     @cached_property
     def space(self) -> ComparisonSpace:
-        return ComparisonSpace(self.weight, self.bias, self.source)
+        return ComparisonSpace(self.weight, self.bias, self.source, self._axes)
+
+    @cached_property
+    def _axes(self) -> np.ndarray:
+        return random_directions(self.weight.shape[1]) if self.source is None else self.source.whitening
 
     view = property(lambda self: self.space)  # its name in version 0.1
 
@@ -91,3 +96,15 @@ class Head:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Head":
         source = SourceStats.from_arrays(arrays) if "source_means" in arrays else None
         return cls(arrays["weight"], arrays["bias"], source, arrays["empty"].item() if "empty" in arrays else None)
+
+
+class Appraisal(NamedTuple):
+    """All that a step makes of a feature without a camera's state, and so can be made on any thread or machine."""
+
+    logits: np.ndarray  # float32 (classes,): the head's
+    projection: np.ndarray  # float32 (width,): on the axes of its comparison space
+
+
+def appraise(head: Head, feature: np.ndarray) -> Appraisal:
+    """Takes float32 (d,). Raises FrameError if it cannot be used."""
+    return Appraisal(head.logits(feature[None])[0], project(head._axes, np.ascontiguousarray(feature, np.float32)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from t3a.adjusters.products import product
-from t3a.adjusters.source_stats import SourceStats, random_directions, tempered
+from t3a.adjusters.source_stats import SourceStats, tempered
 
 WEIGHT_ROW_WORTH = 5  # in source rows: a class with about this few leans on the head for its direction
 
@@ -15,9 +15,8 @@ class ComparisonSpace:
     margin: float | None  # by how much a typical source frame's largest logit leads its mean logit
     trust: float  # from 0 without statistics to 1 with many rows to each class
 
-    def __init__(self, weight: np.ndarray, bias: np.ndarray, source: SourceStats | None) -> None:
-        classes, width = weight.shape
-        self._axes = random_directions(width) if source is None else source.whitening
+    def __init__(self, weight: np.ndarray, bias: np.ndarray, source: SourceStats | None, axes: np.ndarray) -> None:
+        classes, self._axes = len(weight), axes
         self.directions = _unit_rows((weight - weight.mean(0)) @ self._axes.T / (self._axes**2).sum(1))
         if source is None:
             self._centre, self.points = np.zeros(self.width, np.float32), np.zeros_like(self.directions)
@@ -42,7 +41,14 @@ class ComparisonSpace:
 
     def place(self, row: np.ndarray) -> np.ndarray:
         """Return where a feature (d,) lies, as float32 (width,), from the middle of the source's classes."""
-        return product(self._axes, tempered(row)) - self._centre
+        return self.centred(project(self._axes, row))
+
+    def centred(self, projection: np.ndarray) -> np.ndarray:
+        return projection - self._centre
+
+
+def project(axes: np.ndarray, row: np.ndarray) -> np.ndarray:
+    return product(axes, tempered(row))
 
 
 def unit(vector: np.ndarray) -> np.ndarray:

@@ -40,8 +40,7 @@ class Supports:
         self.columns: dict[str, np.ndarray] = {
             name: np.zeros((0, *column.shape), column.dtype) for name, column in self._layout.items()
         }
-        # One heap to a class. Its top is the next to go: the worst rank, and of equals the newest.
-        self._heaps: list[list[tuple[float, int, int]]] = [[] for _ in range(classes)]
+        self._heaps: dict[int, list[tuple[float, int, int]]] = {}  # by class, each made when it is first needed
         self._overwritten: list[tuple[np.ndarray, int, np.ndarray]] = []
 
     @contextmanager
@@ -54,7 +53,7 @@ class Supports:
             for array, index, value in reversed(self._overwritten):
                 array[index] = value
             vars(self).update(before)
-            self._rebuild_heaps()
+            self._heaps = {}
             raise
         finally:
             self._overwritten = []
@@ -63,7 +62,7 @@ class Supports:
         """Admit a row if its class has room or holds a worse one, and say whether it was admitted."""
         total, count = self.sums[label], self.counts[label] + 1
         if self.limit is not None:
-            heap = self._heaps[label]
+            heap = self._heap(label)
             if len(heap) < self.limit:
                 slot = self._new_slot()
             elif rank < -heap[0][0]:
@@ -98,7 +97,7 @@ class Supports:
     def ids(self) -> list[list[int]]:
         """Return each class's frame ids, best first."""
         ids = self.columns["ids"]
-        return [[int(ids[slot]) for *_, slot in sorted(heap, reverse=True)] for heap in self._heaps]
+        return [[int(ids[slot]) for *_, slot in sorted(self._heap(k), reverse=True)] for k in range(len(self.counts))]
 
     def state(self) -> dict[str, np.ndarray]:
         return {
@@ -136,18 +135,18 @@ class Supports:
                 "support_labels and support_counts differ",
             )
             require(len(np.unique(self.columns["arrivals"])) == self.used, "support_arrivals repeat")
-            for label, row in zip(labels.tolist(), self.rows, strict=True):
-                sums[label] += row
+            for label in np.flatnonzero(self.counts).tolist():
+                np.add.reduce(self.rows[labels == label], 0, np.float64, sums[label])
             require(np.abs(sums - self.sums).max() < 1e-6, "support_rows, by support_labels, differ from support_sums")
-        self._rebuild_heaps()
+        self._heaps = {}
 
-    def _rebuild_heaps(self) -> None:
-        self._heaps = [[] for _ in self.counts]
-        entries = zip(
-            *(self.columns[name][: self.used].tolist() for name in ("labels", "ranks", "arrivals")), strict=True
-        )
-        for slot, (label, rank, arrival) in enumerate(entries):
-            heapq.heappush(self._heaps[label], (-rank, -arrival, slot))
+    def _heap(self, label: int) -> list[tuple[float, int, int]]:
+        """Its top is the next to go: the worst rank, and of equals the newest."""
+        if label not in self._heaps:
+            slots = np.flatnonzero(self.columns["labels"][: self.used] == label)
+            ranks, arrivals = ((-self.columns[name][slots]).tolist() for name in ("ranks", "arrivals"))
+            self._heaps[label] = sorted(zip(ranks, arrivals, slots.tolist(), strict=True))
+        return self._heaps[label]
 
 
 def _longer(array: np.ndarray, extra: int) -> np.ndarray:

@@ -16,24 +16,26 @@ class Verdict(NamedTuple):
     probabilities: dict[str, float]  # by label, the model's classes first
 
 
-def verdict(seen: Observation, logits: list[np.ndarray], adjuster: Adjuster, model: ModelRecord) -> Verdict:
-    """`logits` has the adjuster's (1, classes) for each look. The first look, if there is one, labels the frame."""
+def verdict(
+    seen: Observation, logits: list[np.ndarray], plain: np.ndarray | None, adjuster: Adjuster, model: ModelRecord
+) -> Verdict:
+    """`logits` has the adjuster's (classes,) for each look. The first labels the frame, and `plain` is the head's."""
     # A detector's animal stays one. Doubt of that shows as a low confidence in every species.
-    allowed = model.animal_classes if seen.detections and model.animal_classes else list(range(len(model.classes)))
-    odds = [adjuster.probabilities(one)[0] for one in logits]
-    ranks = [np.take(allowed, np.argsort(-one[0, allowed], kind="stable")[:TOP]).tolist() for one in logits]
-    tops = [tuple((model.classes[k], round(float(p[k]), 4)) for k in rank) for p, rank in zip(odds, ranks, strict=True)]
+    allowed = model.animal_classes if seen.detections and model.animal_classes else range(len(model.classes))
+    odds = [adjuster.probabilities(one).tolist() for one in logits]
+    ranks = [sorted(allowed, key=one.tolist().__getitem__, reverse=True)[:TOP] for one in logits]
+    tops = [tuple((model.classes[k], round(p[k], 4)) for k in rank) for p, rank in zip(odds, ranks, strict=True)]
     subjects = None
     if seen.detections is not None:
         tops += [((model.label_of(one.role), one.score),) for one in seen.detections[len(tops) :]]
         subjects = tuple(Subject(*one, top) for one, top in zip(seen.detections, tops, strict=True))
 
-    if seen.looks:
-        probabilities = dict(zip(model.classes, odds[0].tolist(), strict=True))
-        label, confidence = model.classes[ranks[0][0]], float(odds[0][ranks[0][0]])
-        plain = adjuster.head.logits(seen.looks[0].features[None])[0].astype(np.float64)
-        plain_odds = np.exp((plain - plain.max()) / model.tuning.temperatures.get("none", 1.0))
-        best = allowed[int(plain[allowed].argmax())]
+    if plain is not None:
+        probabilities = dict(zip(model.classes, odds[0], strict=True))
+        label, confidence = model.classes[ranks[0][0]], odds[0][ranks[0][0]]
+        scores = plain.tolist()
+        plain_odds = np.exp(np.subtract(plain, max(scores), dtype=float) / model.tuning.temperatures.get("none", 1.0))
+        best = max(allowed, key=scores.__getitem__)
         source_label, source_confidence = model.classes[best], float(plain_odds[best] / plain_odds.sum())
     else:
         label, confidence = source_label, source_confidence = tops[0][0] if tops else (model.label_of("empty"), 1.0)

@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.adjusters import Adjuster
+from t3a.adjusters.base import all_or_nothing, state_in_place, step_appraised
+from t3a.adjusters.head import appraise
 from t3a.cameras.answers import verdict
 from t3a.observer import Observation
-from t3a.store.arrays import Arrays
+from t3a.store.arrays import Arrays, Saved
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
 from t3a.text.times import shifted
 
-MAX_REPLAY = 256  # frames between checkpoints
+OBJECTS = 48 << 10  # bytes
 
 
 class Answer(NamedTuple):
@@ -22,47 +24,43 @@ class Answer(NamedTuple):
 
 
 class Camera:
-    def __init__(self, model: ModelRecord, record: CameraRecord, adjuster: Adjuster, saved: Arrays | None = None):
+    def __init__(self, model: ModelRecord, record: CameraRecord, adjuster: Adjuster, saved: Saved | None = None):
         self.record, self.adjuster, self._model = record, adjuster, model
-        self.saved = saved  # the state that the store holds, to compare the next one with
+        self.saved = saved  # of the state that the store holds, to compare the next one with
+        self.altered = saved is None  # since then, in a way that its stored rows cannot repeat
+        self.worked = False  # whether it has had a frame since it was loaded
         self.used = 0.0  # when, on the monotonic clock
-        self._checkpoint = saved or adjuster.state()
-        self._learned: list[tuple[np.ndarray, list[float], int]] = []  # since the checkpoint
 
     @property
     def bytes(self) -> int:
-        """Estimate its memory: the adjuster's arrays, their copy, and the objects around them."""
-        return 2 * sum(array.nbytes for array in self._checkpoint.values()) + (32 << 10)
+        """Estimate its memory: the adjuster's arrays, `saved`, and the objects around them."""
+        if self.saved is None:
+            return sum(array.nbytes for array in state_in_place(self.adjuster).values()) + OBJECTS
+        return self.saved.size + sum(map(len, self.saved.contents.values())) + OBJECTS
 
-    def checkpoint(self) -> Arrays:
-        """Return a copy of the adjuster's state. Call it after any change but `answer`."""
-        self._checkpoint, self._learned = self.adjuster.state(), []
-        return self._checkpoint
+    def summary(self) -> CameraRecord:
+        """Return a copy of its record, as it is now."""
+        self.record.drift, self.record.supports = self.adjuster.drift(), self.adjuster.support_counts()
+        return replace(self.record, settings=dict(self.record.settings))
 
     def to_save(self) -> tuple[CameraRecord, Arrays]:
-        """Return copies of its record and its state, as they are now."""
-        self.record.drift, self.record.supports = self.adjuster.drift(), self.adjuster.support_counts()
-        return replace(self.record, settings=dict(self.record.settings)), self.checkpoint()
+        """Return a copy of its record, and its state, which the next frame will change."""
+        return replace(self.summary(), behind=0), state_in_place(self.adjuster)
 
     def answer(self, frames: Sequence[Observation], min_confidence: float, file: FileRecord | None) -> list[Answer]:
         """Answer all of the frames or, if anything interrupts that, learn from none of them."""
-        if len(self._learned) >= MAX_REPLAY:
-            self.checkpoint()
-        record, learned = self.record, len(self._learned)
-        try:
+        record = self.record
+        with all_or_nothing(self.adjuster):
             answers = [
                 self._answer(seen, seq, min_confidence, file) for seq, seen in enumerate(frames, record.next_seq)
             ]
-        except BaseException:
-            del self._learned[learned:]
-            self.adjuster.load_state(self._checkpoint)
-            for rows, times, seq in self._learned:
-                self.adjuster.step(rows, times, ids=[seq])
-            raise
         if min_confidence != record.settings.get("min_confidence", 0):
             record.settings["min_confidence"] = min_confidence  # for the day when its frames are reclassified
         record.next_seq += len(answers)
         record.seen += len(answers)
+        record.behind += len(answers)
+        self.worked = True
+        self.altered |= record.frozen or file is not None  # a file is never read again, so its camera resumes exactly
         record.changed += sum(row.model_label != row.source_label for row, _ in answers)
         return answers
 
@@ -83,15 +81,16 @@ class Camera:
 
     def _answer(self, seen: Observation, seq: int, min_confidence: float, file: FileRecord | None) -> Answer:
         # Only the surest animal teaches. The others are answered first, without a time, so it cannot sway them.
-        logits = [self.adjuster.predict(look.features[None]) for look in seen.looks[1:]]
+        logits, plain = [self.adjuster.predict(look.features[None])[0] for look in seen.looks[1:]], None
         for look in seen.looks[:1]:
-            rows, times = look.features[None], [seen.seconds]
+            appraisal = look.appraisal or appraise(self.adjuster.head, look.features)
             if self.record.frozen:
-                logits.insert(0, self.adjuster.predict(rows, times))
+                logits.insert(0, self.adjuster.predict(look.features[None], [seen.seconds])[0])
             else:
-                logits.insert(0, self.adjuster.step(rows, times, ids=[seq]))
-                self._learned.append((rows, times, seq))
-        fields, probabilities = verdict(seen, logits, self.adjuster, self._model)
+                features = np.ascontiguousarray(look.features, np.float32)
+                logits.insert(0, step_appraised(self.adjuster, features, appraisal, seen.seconds, seq))
+            plain = appraisal.logits
+        fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model)
         row = FrameRecord(
             id=file.frame_id(seen.number) if file else _stream_id(self.record.name, seq, seen),
             camera=self.record.name,

@@ -4,12 +4,11 @@ import copy
 import logging
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,16 @@ import numpy as np
 from t3a.adjusters import Head
 from t3a.cameras import commands
 from t3a.cameras.announcer import Announcer
-from t3a.cameras.best_frames import BestFrames
+from t3a.cameras.backlog import Backlog
 from t3a.cameras.camera import Answer
 from t3a.cameras.carrying import Handover, Target
 from t3a.cameras.commands import Command
-from t3a.cameras.conditions import Conditions
 from t3a.cameras.roster import Roster
 from t3a.cameras.upkeep import COMMIT_SECONDS, Upkeep
 from t3a.errors import InputError, StoreError
 from t3a.media.kept import Kept
 from t3a.observer import Observation
-from t3a.store import CameraRecord, ModelRecord, Results, command_queue, pictures, receipts
+from t3a.store import CameraRecord, ModelRecord, Results, command_queue, receipts
 from t3a.store.events import EventRules
 from t3a.store.faults import Fault, lasting_faults
 from t3a.store.outbox import Outbox
@@ -75,12 +73,7 @@ class Cameras:
         self.asked: dict[int, Path] = {}  # the models that queued upgrades name, by their keys
         self._writer, self._live, self._process = writer, live, os.getpid()
         self._memory_lock, self._writer_lock = threading.RLock(), threading.RLock()
-        self._rows: deque[NewFrame] = deque()
-        self._saving: list[NewFrame] = []  # the rows of the commit under way
-        self._writes: list[commands.Write] = []
         self._announcers: dict[str, Announcer] = {}
-        self._best = BestFrames()
-        self._conditions = Conditions()
         self._closed, self._upgradable = False, upgradable
         self._upkeep: Upkeep | None = None
         with ExitStack() as stack:
@@ -89,9 +82,12 @@ class Cameras:
                 self._results.head = head  # the same arrays, so all cameras share one copy
             self._roster = Roster(model, head, self._results)
             self.outbox = stack.enter_context(closing(Outbox(folder, live.sinks))) if folder and live else None
+            self._backlog = Backlog(self.outbox)
             if writer:
+                self._catch_up(writer)
                 self._apply_queued()
-                self._upkeep = Upkeep(self.commit, self._tend, live.commit_seconds if live else COMMIT_SECONDS)
+                on_time = partial(self.commit, sparing=bool(live))
+                self._upkeep = Upkeep(on_time, self._tend, live.commit_seconds if live else COMMIT_SECONDS)
             self._opened = stack.pop_all()
 
     @property
@@ -140,10 +136,12 @@ class Cameras:
         """
         self._make_room(strict=True)
         with self._memory():
-            answers = self._roster.change(name).answer(frames, min_confidence, file)
+            answers = self._roster.answering(name).answer(frames, min_confidence, file)
             for seen, answer in zip(frames, answers, strict=True) if self._writer else ():
                 features = seen.looks[0].half if seen.looks else None
-                self._rows.append(NewFrame(answer.row, features, seen.thumbnail, receipt(answer) if receipt else None))
+                self._backlog.rows.append(
+                    NewFrame(answer.row, features, seen.thumbnail, receipt(answer) if receipt else None)
+                )
             for row, _ in answers if name in self._announcers else ():
                 self._announcers[name].add(row, snapshot)
             for seen, (row, _) in zip(frames, answers, strict=True):
@@ -155,7 +153,9 @@ class Cameras:
         with self._memory():
             if self._writer and self._results and glance is not None:
                 record = self._roster.load(name).record
-                self._conditions.see(self._results, record, glance, time, record.next_seq - 1 if seq is None else seq)
+                self._backlog.conditions.see(
+                    self._results, record, glance, time, record.next_seq - 1 if seq is None else seq
+                )
 
     def faults(self) -> dict[str, list[Fault]]:
         """Return the lasting faults of each camera's view, as of the last commit."""
@@ -165,16 +165,16 @@ class Cameras:
     def keep(self, name: str, id: str, picture: Callable[[], Kept | None]) -> None:
         """Offer a picture of the frame that a live camera has just had. It is made only if it may be needed."""
         with self._memory():
-            wanted = self._best.wants(name, id)
+            wanted = self._backlog.best.wants(name, id)
         if wanted and (kept := picture()):  # outside the lock, since it takes milliseconds
             with self._memory():
-                self._best.hold(name, id, kept)
+                self._backlog.best.hold(name, id, kept)
 
     def receipt(self, name: str, key: str) -> Receipt | None:
         """Find one of a camera's receipts, whether or not it has been committed yet."""
         assert self._results
         with self._memory():
-            for new in chain(self._rows, self._saving):
+            for new in self._backlog.uncommitted():
                 if new.receipt and new.receipt.key == key and new.record.camera == name:
                     return new.receipt
             return receipts.find(self._results, name, key)
@@ -182,7 +182,7 @@ class Cameras:
     def record_failure(self, file: FileRecord) -> None:
         self._make_room(strict=True)
         with self._memory():
-            self._rows.append(NewFrame(self._roster.change(file.camera).failure(file)))
+            self._backlog.rows.append(NewFrame(self._roster.change(file.camera).failure(file)))
 
     def announce(self, name: str, rules: EventRules, wanted: frozenset[str], *, snapshots: bool) -> None:
         """From now on, put messages in the outbox when this camera's events of these labels start and end."""
@@ -192,7 +192,7 @@ class Cameras:
                     self._announcers[name].follow(rules, wanted)
                 else:
                     self._announcers[name] = Announcer(
-                        name, rules, wanted, self._results, self.outbox, self._best, snapshots=snapshots
+                        name, rules, wanted, self._results, self.outbox, self._backlog.best, snapshots=snapshots
                     )
 
     def silence(self, name: str) -> None:
@@ -209,9 +209,7 @@ class Cameras:
     def teach(self, name: str, seq: int, features: np.ndarray | None, label: str | None) -> None:
         """Correct a frame that is in no store."""
         with self._memory():
-            camera = self._roster.change(name)
-            camera.teach(seq, features, label)
-            camera.checkpoint()
+            self._roster.change(name).teach(seq, features, label)
 
     def carry_out(self, command: Command, queued: int | None = None) -> None:
         """Apply a command and commit it. `queued` is its key in the store's queue, from which it is then removed."""
@@ -221,12 +219,14 @@ class Cameras:
             if self._writer:
                 commands.check(command, self._writer.results)
             with self._memory():
-                self._writes += commands.apply(command, self._roster, self._results)
-                self._best.settle({id for id, *_ in command.corrections})  # a reviewed frame is its event's best
+                self._backlog.writes += commands.apply(command, self._roster, self._results)
+                self._backlog.best.settle(
+                    {id for id, *_ in command.corrections}
+                )  # a reviewed frame is its event's best
                 if command.action == "accept" and self._results:
-                    self._conditions.accept(self._results, command.camera, datetime.now().astimezone())
+                    self._backlog.conditions.accept(self._results, command.camera, datetime.now().astimezone())
                 if queued is not None:
-                    self._writes.append(lambda writer: command_queue.remove(writer.results, queued))
+                    self._backlog.writes.append(lambda writer: command_queue.remove(writer.results, queued))
             self.commit()
 
     def prepare(self, target: Target) -> Handover:
@@ -270,16 +270,17 @@ class Cameras:
                 if not (self._writer and name in self._roster.unsaved):  # another thread may have used it since
                     self._roster.loaded.pop(name, None)
 
-    def commit(self, *, early: bool = False) -> None:
+    def commit(self, *, early: bool = False, sparing: bool = False) -> None:
         """Write the waiting rows and the state that goes with them. If that fails, they wait for the next try.
 
-        An `early` commit takes only the cameras that have news for the outbox, which spares the disk the others' state.
+        An `early` commit takes only the cameras that have news for the outbox. A `sparing` one lets their saved state
+        fall behind their rows, and leaves the newest snapshots in memory.
         """
         self.check_open()
         if self._writer:
             with self._writer_lock:
                 self.check_open()
-                self._commit(self._writer, early)
+                self._commit(self._writer, early=early, sparing=sparing)
 
     def close(self) -> None:
         if self._upkeep:
@@ -289,10 +290,10 @@ class Cameras:
                 if self._closed:
                     return
                 self._closed = True  # first, so that no frame is answered after the last commit
-                self._best.settle()
+                self._backlog.best.settle()
             with self._opened:
                 if self._writer:
-                    self._commit(self._writer, early=False)
+                    self._commit(self._writer)
             self._roster.loaded.clear()
 
     @contextmanager
@@ -302,64 +303,39 @@ class Cameras:
             self.check_open()
             yield
 
-    def _commit(self, writer: Writer, early: bool) -> None:
-        roster, outbox = self._roster, self.outbox
+    def _commit(self, writer: Writer, *, early: bool = False, sparing: bool = False) -> None:
         with self._memory_lock:
-            news = outbox.unsaved() if outbox else None
-            names = roster.unsaved & news.progress.keys() if early and news and not self._writes else {*roster.unsaved}
-            states = [(roster.loaded[name], *roster.loaded[name].to_save()) for name in sorted(names)]
-            rows = self._saving = [new for new in self._rows if new.record.camera in names]
-            self._rows = deque(new for new in self._rows if new.record.camera not in names)
-            writes, self._writes = self._writes, []
-            roster.unsaved -= names
-            best = self._best.due(roster.unsaved)
-            conditions = self._conditions.unsaved(roster.unsaved)
+            batch = self._backlog.take(self._roster, early=early, sparing=sparing)
         try:
-            if states or writes or news or best or conditions:
-                with writer.transaction():
-                    writer.add_frames(rows)
-                    pictures.save(writer.connection, best)
-                    for camera, record, arrays in states:
-                        writer.save_camera(record, arrays, camera.saved)
-                    for condition in conditions:
-                        condition.write(writer.connection)
-                    for write in writes:
-                        write(writer)
-                    if news:
-                        news.save(writer.connection)
+            batch.write(writer)
         except BaseException as error:
             with self._memory_lock:
-                self._rows.extendleft(reversed(rows))
-                self._saving = []
-                self._writes[:0] = writes
-                roster.unsaved |= names
+                self._backlog.failed(batch, self._roster)
                 self.fault = error if isinstance(error, StoreError) else self.fault
-            if outbox:
-                outbox.failed()
             raise
         with self._memory_lock:
-            self._saving = []
-            self._best.saved(best)
-            for camera, _, arrays in states:
-                camera.saved = arrays
-            if outbox:
-                outbox.saved(news)
-            roster.unload()
-            self._conditions.saved(conditions, roster.loaded)
+            self._backlog.saved(batch, self._roster)
         self.fault = writer.why_gone()
         if self.fault:
             raise self.fault
+
+    def _catch_up(self, writer: Writer) -> None:
+        """After a crash, save the state of the cameras that were behind, before anything else can change."""
+        for name in writer.cameras_behind():
+            with suppress(StoreError):  # a damaged one is named when it is used, and a full disk by the next commit
+                self._roster.load(name)
+                self.commit()
 
     def _make_room(self, *, strict: bool) -> None:
         """Only when the background commits have fallen far behind, or fail, does the caller wait for one."""
         if not self._upkeep:
             return
         self.check_open()
-        waiting, fullness = len(self._rows), self._roster.fullness
+        waiting, fullness = len(self._backlog.rows), self._roster.fullness
         if self.fault and (self._live or not strict):
             with self._memory():
-                while self._live and len(self._rows) >= MAX_WAITING:
-                    self._rows.popleft()
+                while self._live and len(self._backlog.rows) >= MAX_WAITING:
+                    self._backlog.rows.popleft()
         elif self.fault or waiting >= MAX_WAITING or fullness > 1:
             try:
                 self.commit()
@@ -376,7 +352,7 @@ class Cameras:
             self.fault = gone
             raise gone
         if self.outbox and self.outbox.urgent:
-            self.commit(early=True)
+            self.commit(early=True, sparing=True)
         if not self.fault:
             self._apply_queued()
 

@@ -54,7 +54,8 @@ def resumed(results: Results, record: CameraRecord, target: Target | None = None
     """Return the camera of this record, which is brought up to date. One that was carried has no `saved` state."""
     model, head, kin = target = target or Target.in_use(results)
     if record.model == model.id:
-        return Camera(model, record, *results.adjuster(record))
+        adjuster, state = results.adjuster(record)
+        return Camera(model, record, adjuster, state.saved)
     if record.model in kin:
         return restored(results, record, IN_USE, {}, target)
     for name, about in results.snapshots(record.name, parked=True).items():
@@ -73,7 +74,7 @@ def restored(results: Results, record: CameraRecord, snapshot: str, about: Mappi
     if saved.model == model.id:
         return _beside(model, record, old)
     new, former = successor(record.name, old, model, head), results.model_of(saved.model)
-    carry(old, new, former.places_in(model), lambda seqs: upgrades.features_at(results, record.name, seqs, kin))
+    carry(old, new, former.places_in(model), lambda seqs: results.features_at(record.name, seqs, kin))
     added = set(model.classes) - set(former.classes)
     waiting = [frame for frame in upgrades.corrected(results, record.name) if frame.correction in added]
     return relearn(_beside(model, record, new), results, waiting, kin)
@@ -82,7 +83,6 @@ def restored(results: Results, record: CameraRecord, snapshot: str, about: Mappi
 def relearn(camera: Camera, results: Results, frames: Iterable[FrameRecord], kin: Sequence[str]) -> Camera:
     for frame in frames:
         camera.teach(frame.seq, results.features(frame.id, kin), frame.correction if len(frame.named) < 2 else None)
-    camera.checkpoint()
     return camera
 
 
@@ -111,9 +111,8 @@ class Handover:
             if running.get(name) is not self._running[name]:
                 continue
             record = results.camera(name)
-            seqs = [] if record.frozen else list(range(camera.record.next_seq, record.next_seq))
-            for seq, (row, seconds) in sorted(upgrades.features_at(results, name, seqs, kin).items()):
-                adjuster.step(row[None], [seconds], ids=[seq])
+            if not record.frozen:
+                results.replay(adjuster, name, range(camera.record.next_seq, record.next_seq), kin)
             corrected = upgrades.corrected(results, name, self._revision)
             cameras.append(relearn(_beside(self.target.model, record, adjuster), results, corrected, kin))
         return cameras

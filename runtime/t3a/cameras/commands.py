@@ -120,8 +120,6 @@ def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
         cameras[frame.camera].teach(frame.seq, results.features(id), label if len(animals or ()) < 2 else None)
         new_species = label not in (None, *labels)
         writes.append(partial(Writer.set_correction, id=id, label=label, new_species=new_species, animals=animals))
-    for camera in cameras.values():
-        camera.checkpoint()
     return writes
 
 
@@ -147,7 +145,8 @@ def _clock(command: Command, roster: Roster, results: Results) -> list[Write]:
 
 
 def _save(command: Command, roster: Roster, results: Results) -> list[Write]:
-    record, arrays = roster.load(command.camera).to_save()
+    camera = roster.load(command.camera)
+    record, arrays = camera.summary(), camera.adjuster.state()
     return [lambda writer: writer.save_snapshot(record, command.name or "", arrays)]
 
 
@@ -158,7 +157,6 @@ def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
     camera = restored(results, copy.copy(now), name, about, Target.in_use(results))
     for seq in results.corrected_since(command.camera, about["revision"]):
         camera.adjuster.withdraw(seq)  # a snapshot must not bring back a label that was since changed or taken back
-    camera.checkpoint()
     roster.put(camera)
     return []
 

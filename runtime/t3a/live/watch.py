@@ -73,7 +73,7 @@ class Watch:
             assert pipeline.cameras.outbox
             self._cameras, self.outbox = pipeline.cameras, pipeline.cameras.outbox
             with self._cameras.writing(commit=False) as writer:
-                self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE)
+                self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE, self._cameras.commit)
             self._crew = Crew(config, pipeline)
             self._inbox = self._crew.inbox
             if config.mqtt:

@@ -4,45 +4,97 @@ import json
 import sqlite3
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
+
+from t3a.store.database import insert
 
 BLOCK = 4000  # bytes: one block fills one of SQLite's pages
 IN_USE = ""  # the snapshot name of a camera's own state
 PARKED = "\n"  # with a model's id, that of the state which waits for that model's featurizer to be put back
+# Nine tenths of a state. A row is replaced only together with its stamp, so no copy is needed to tell which were.
+ROWS, STAMPS = "support_rows", "support_arrivals"
 
 Arrays = Mapping[str, np.ndarray]
 
 
-def save_state(
-    connection: sqlite3.Connection, camera: str, arrays: Arrays, saved: Arrays | None, snapshot: str = IN_USE
-) -> None:
-    """Write `arrays` over `saved`, which is what the store holds now, or None to write them all."""
-    layout = json.dumps({name: [array.dtype.str, array.shape] for name, array in arrays.items()})
+class Saved(NamedTuple):
+    """What must be remembered of a stored state, to find what has changed in it."""
+
+    contents: dict[str, bytes]  # of all arrays but ROWS
+    sums: dict[str, list[int]]  # the CRC-32 of each block
+    size: int  # of all arrays, in bytes
+
+
+class Changes(NamedTuple):
+    """It shares no memory with the arrays that it was made from."""
+
+    layout: str
+    blocks: list[tuple[str, int, bytes]]
+    cuts: list[tuple[str, int]] | None  # the arrays that shrank, with their blocks' number; None if all is written
+    saved: Saved  # once it is written
+
+
+class State(dict[str, np.ndarray]):
+    """Read-only arrays, as they were loaded."""
+
+    saved: Saved
+
+
+def changes_of(arrays: Arrays, saved: Saved | None) -> Changes:
+    """`saved` describes what the store holds now, or is None to write it all."""
+    before = saved if saved and saved.sums.keys() <= arrays.keys() else Saved({}, {}, 0)
+    size = sum(array.nbytes for array in arrays.values())
+    now = Saved({name: array.tobytes() for name, array in arrays.items() if name != ROWS}, {}, size)
+    blocks, cuts = [], []
+    for name, array in arrays.items():
+        new, old, sums = now.contents.get(name), before.contents.get(name, b""), before.sums.get(name, [])
+        if new != old:
+            count = -(-array.nbytes // BLOCK)
+            cuts += [(name, count)] * (count < len(sums))
+            sums = sums[:count] + [0] * (count - len(sums))
+            changed = _replaced(arrays, before) if new is None else _differing(new, old)
+            for number, block in changed:
+                blocks.append((name, number, block))
+                sums[number] = zlib.crc32(block)
+        now.sums[name] = sums
+    layout = json.dumps({name: (array.dtype.str, array.shape) for name, array in arrays.items()})
+    return Changes(layout, blocks, cuts if before is saved else None, now)
+
+
+def _differing(new: bytes, old: bytes) -> Iterable[tuple[int, bytes]]:
+    for number, start in enumerate(range(0, len(new), BLOCK)):
+        if (block := new[start : start + BLOCK]) != old[start : start + BLOCK]:
+            yield number, block
+
+
+def _replaced(arrays: Arrays, before: Saved) -> Iterable[tuple[int, bytes]]:
+    rows, stamps = arrays[ROWS], arrays[STAMPS]
+    old, content = np.frombuffer(before.contents.get(STAMPS, b""), stamps.dtype), rows.reshape(-1).view(np.uint8)
+    kept = len(old) if len(old) <= len(stamps) else 0
+    size = len(content) // max(len(rows), 1)
+    replaced = [*np.flatnonzero(stamps[:kept] != old[:kept]).tolist(), *range(kept, len(rows))]
+    for number in sorted({n for at in replaced for n in range(at * size // BLOCK, -(-(at + 1) * size // BLOCK))}):
+        yield number, content[number * BLOCK : (number + 1) * BLOCK].tobytes()
+
+
+def save_state(connection: sqlite3.Connection, camera: str, changes: Changes, snapshot: str = IN_USE) -> None:
     connection.execute(
         "INSERT INTO states (camera, snapshot, layout, checksum) VALUES (?, ?, ?, ?)"
         " ON CONFLICT (camera, snapshot) DO UPDATE SET layout = excluded.layout, checksum = excluded.checksum",
-        (camera, snapshot, layout, _checksum(layout, arrays)),
+        (camera, snapshot, changes.layout, _checksum(changes.layout, changes.saved)),
     )
     (key,) = connection.execute(
         "SELECT key FROM states WHERE camera = ? AND snapshot = ?", (camera, snapshot)
     ).fetchone()
-    if saved is None or saved.keys() - arrays.keys():
+    if changes.cuts is None:
         connection.execute("DELETE FROM blocks WHERE state = ?", (key,))
-        saved = {}
-    blocks = []
-    for name, array in arrays.items():
-        new, old = array.tobytes(), saved[name].tobytes() if name in saved else b""
-        if new != old:
-            blocks += [(key, name, number, data) for number, data in _changed(new, old)]
-        if len(new) < len(old):
-            beyond = (key, name, -(-len(new) // BLOCK))
-            connection.execute("DELETE FROM blocks WHERE state = ? AND array = ? AND number >= ?", beyond)
-    connection.executemany(
-        "INSERT INTO blocks VALUES (?, ?, ?, ?) ON CONFLICT (state, array, number) DO UPDATE SET data = excluded.data",
-        blocks,
-    )
+    for cut in changes.cuts or ():
+        connection.execute("DELETE FROM blocks WHERE state = ? AND array = ? AND number >= ?", (key, *cut))
+    otherwise = "ON CONFLICT (state, array, number) DO UPDATE SET data = excluded.data"
+    insert(connection, "blocks", [(key, *block) for block in changes.blocks], otherwise)
 
 
 def drop_state(connection: sqlite3.Connection, camera: str, snapshot: str) -> None:
@@ -51,21 +103,14 @@ def drop_state(connection: sqlite3.Connection, camera: str, snapshot: str) -> No
     connection.execute(f"DELETE {which}", (camera, snapshot))
 
 
-def _checksum(layout: str, arrays: Arrays) -> int:
-    checksum = zlib.crc32(layout.encode())
-    for array in arrays.values():
-        checksum = zlib.crc32(array.tobytes(), checksum)
-    return checksum
+def _checksum(layout: str, saved: Saved) -> int:
+    """It is made from those of the blocks, so that it costs nothing for a block that has not changed."""
+    sums = np.array([one for sums in saved.sums.values() for one in sums], "<u4")
+    return zlib.crc32(sums.tobytes(), zlib.crc32(layout.encode()))
 
 
-def _changed(new: bytes, old: bytes) -> Iterator[tuple[int, bytes]]:
-    for number, start in enumerate(range(0, len(new), BLOCK)):
-        if (block := new[start : start + BLOCK]) != old[start : start + BLOCK]:
-            yield number, block
-
-
-def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_USE) -> dict[str, np.ndarray]:
-    """Return read-only arrays. Raises ValueError if they are not all there, as they were saved."""
+def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_USE) -> State:
+    """Raises ValueError if the arrays are not all there, as they were saved."""
     row = connection.execute(
         "SELECT key, layout, checksum FROM states WHERE camera = ? AND snapshot = ?", (camera, snapshot)
     ).fetchone()
@@ -76,10 +121,12 @@ def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_U
         "SELECT array, data FROM blocks WHERE state = ? ORDER BY array, number", row[:1]
     ):
         blocks[name].append(data)
-    arrays = {
-        name: np.frombuffer(b"".join(blocks[name]), dtype).reshape(shape)
-        for name, (dtype, shape) in json.loads(row[1]).items()
-    }
-    if row[2] not in (None, _checksum(row[1], arrays)):
+    state = State()
+    state.saved = saved = Saved({}, {}, sum(sum(map(len, each)) for each in blocks.values()))
+    for name, (dtype, shape) in json.loads(row[1]).items():
+        saved.contents[name], saved.sums[name] = b"".join(blocks[name]), list(map(zlib.crc32, blocks[name]))
+        state[name] = np.frombuffer(saved.contents[name], dtype).reshape(shape)
+    saved.contents.pop(ROWS, None)
+    if row[2] not in (None, _checksum(row[1], saved)):
         raise ValueError("its checksum differs")
-    return arrays
+    return state

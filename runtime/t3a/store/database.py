@@ -4,19 +4,24 @@ import os
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from t3a.atomic import replacing
 from t3a.errors import StoreBusyError, StoreError, StoreFullError
-from t3a.store import migrations
+from t3a.store import migrations, packs
 from t3a.store.locks import LOCK, only_transaction
 
 DATABASE = "results.sqlite"
 PREDICTIONS = "predictions.csv"
 FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
 BUSY_SECONDS = 30
+PAGE = 4096
+LIVE_PAGE = 1024  # a commit rewrites a page of each table and index, however few frames it brings
+AT_ONCE = 32  # rows to a statement
 # SQLite keeps no checksums, so damage inside a value shows only as one of these, when the value is decoded.
 UNDECODABLE = (
     AttributeError,
@@ -51,6 +56,8 @@ def explained(folder: Path) -> Iterator[None]:
                 f"cannot write to {folder}: the disk is full or failing ({words}). What was saved is intact. "
                 "Free some space, and run the same command again."
             ) from error
+        if "user-defined function" in words:
+            raise StoreError(f"cannot read a file in {folder / packs.FOLDER}. Check its permissions.") from error
         if "is locked" in words:
             raise StoreBusyError(f"another program has locked {folder / DATABASE}. Close it there.") from error
         if "readonly" in words or "unable to open" in words or "permission" in words:
@@ -69,6 +76,17 @@ def transaction(connection: sqlite3.Connection, folder: Path) -> Iterator[None]:
             connection.rollback()
 
 
+def insert(connection: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]], otherwise: str = "") -> None:
+    """Like `executemany`, which gives up Python's lock for each row, and then has to win it back from a busy thread."""
+    start, size = 0, AT_ONCE
+    while start < len(rows):
+        while start + size > len(rows):  # few sizes, so that the statements stay in the cache
+            size //= 2
+        marks = ", ".join([f"({', '.join('?' * len(rows[0]))})"] * size)
+        connection.execute(f"INSERT INTO {table} VALUES {marks} {otherwise}", [*chain(*rows[start : start + size])])
+        start += size
+
+
 def exists(folder: Path) -> bool:
     """Whether there is a store. One that has been emptied or lost is an error, and never a reason to start afresh."""
     path = folder / DATABASE
@@ -79,10 +97,12 @@ def exists(folder: Path) -> bool:
     return path.exists()
 
 
-def create(folder: Path) -> None:
+def create(folder: Path, page: int = PAGE) -> None:
     """Make an empty store, whole or not at all. Only the holder of the write lock may."""
     with explained(folder), replacing(folder / DATABASE) as draft, closing(sqlite3.connect(draft)) as connection:
-        connection.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF")
+        connection.executescript(
+            f"PRAGMA page_size = {page}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF"
+        )
         migrations.migrate(connection)
         connection.execute("PRAGMA journal_mode = WAL")
 
@@ -104,6 +124,7 @@ def connect(folder: Path) -> sqlite3.Connection:
         )
         try:
             _check_format(connection, folder)
+            connection.create_function("unpacked", 1, partial(packs.unpacked, folder.absolute()))
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute(f"PRAGMA journal_size_limit = {8 << 20}")
         except BaseException:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from t3a.media.identity import may_hold
 from t3a.media.paths import has_files, is_mounted, on_disk
+from t3a.store import packs
 from t3a.store.reader import FILE, Results, file_record
 from t3a.store.records import FileRecord
 
@@ -74,7 +75,8 @@ class Files:
         return self._select("INDEXED BY files_by_glimpse WHERE camera = ? AND glimpse IN (?, ?) LIMIT ?", *values)
 
     def frames(self, id: str) -> list[StoredFrame]:
-        query = """SELECT number, time, coalesce(thumbnail, x''), key IN (SELECT frame FROM corrections)
+        query = f"""SELECT number, time, coalesce({packs.content("thumbnail")}, x''),
+                key IN (SELECT frame FROM corrections)
             FROM frames LEFT JOIN media ON frame = key WHERE file = ? AND time IS NOT NULL"""
         return list(self._results.records(lambda r: StoredFrame(r[0], datetime.fromisoformat(r[1]), *r[2:]), query, id))
 
@@ -96,11 +98,7 @@ class Files:
                 mended = file.time + (datetime.fromisoformat(time) - before.time) if before.time else file.time
                 query = "UPDATE frames SET time = ?, time_source = ? WHERE key = ?"
                 self._execute(query, (_text(mended), file.time_source, key))
-        values = (
-            file.id, file.camera, file.path, file.fingerprint, file.import_key, _text(file.time), file.time_source,
-            file.status, file.error, file.video, file.frame_rate, file.digest, file.stamp, file.twin, file.changed,
-            file.glimpse,
-        )  # fmt: skip
+        values = file_values(file)
         self._execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * (len(values) - 1)})", values)
 
     def remove(self, id: str) -> None:
@@ -131,6 +129,14 @@ class Files:
 
     def _select(self, condition: str, *values: object) -> list[FileRecord]:
         return list(self._results.records(file_record, f"SELECT {FILE} FROM files {condition}", *values))
+
+
+def file_values(file: FileRecord) -> tuple[object, ...]:
+    return (
+        file.id, file.camera, file.path, file.fingerprint, file.import_key, _text(file.time), file.time_source,
+        file.status, file.error, file.video, file.frame_rate, file.digest, file.stamp, file.twin, file.changed,
+        file.glimpse,
+    )  # fmt: skip
 
 
 def _text(time: datetime | None) -> str | None:

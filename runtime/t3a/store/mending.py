@@ -9,6 +9,7 @@ from typing import NamedTuple
 from t3a.errors import InputError
 from t3a.media.paths import storable
 from t3a.media.walk import natural
+from t3a.store import packs
 from t3a.store.reader import Results
 from t3a.text.names import fold
 
@@ -184,6 +185,7 @@ def remove_frames(results: Results, camera: str, files: Sequence[str] | None) ->
     """A sound file keeps its own row, so that the next run does not classify it again."""
     execute, (condition, values) = results.connection.execute, _frames(camera, files)
     execute("PRAGMA secure_delete = ON")  # they may be pictures of people
+    packs.wipe(results.connection, results.folder, f"SELECT key FROM frames WHERE {condition}", values)
     execute(
         f"DELETE FROM files WHERE status IN ('error', 'unread') AND id IN (SELECT file FROM frames WHERE {condition})",
         values,

@@ -4,6 +4,7 @@ import json
 import logging
 import sqlite3
 import threading
+import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 
 STDOUT, MQTT = "stdout", "mqtt"
 MAX_UNSAVED = 1000  # messages kept in memory while the store cannot be written
+HELD_SECONDS = 2.0  # for which a snapshot waits in memory alone, since most are delivered by then
 
 Progress = tuple[int, dict[str, Any] | None]
 
@@ -34,14 +36,19 @@ class Unsaved:
     messages: list[Message]
     delivered: dict[str, int]  # each sink's last key
     progress: dict[str, Progress]  # of the cameras that have news
+    snapshots: dict[int, bytes]  # by key, of these messages or earlier ones
 
     def save(self, connection: sqlite3.Connection) -> None:
         for sink, key in self.delivered.items():
             connection.execute("DELETE FROM outbox WHERE sink = ? AND key <= ?", (sink, key))
-            connection.executemany(
-                "INSERT INTO outbox VALUES (?, ?, ?, ?)",
-                [(sink, m.key, m.event, m.snapshot if sink == MQTT else None) for m in self.messages if m.key > key],
+            connection.executemany(  # an empty snapshot is one that is held in memory
+                "INSERT INTO outbox VALUES (?, ?, ?, CASE WHEN ? THEN x'' END)",
+                [(sink, m.key, m.event, sink == MQTT and bool(m.snapshot)) for m in self.messages if m.key > key],
             )
+        connection.executemany(
+            "UPDATE outbox SET snapshot = ? WHERE sink = ? AND key = ?",
+            [(jpeg, MQTT, key) for key, jpeg in self.snapshots.items()],
+        )
         connection.executemany(
             "INSERT OR REPLACE INTO announced VALUES (?, ?, ?)",
             [(camera, first_seq, json.dumps(started)) for camera, (first_seq, started) in self.progress.items()],
@@ -59,6 +66,7 @@ class Outbox:
         self._changed = threading.Condition()
         self._last_key = self._saved_key = results.row("SELECT coalesce(max(key), 0) FROM outbox")[0]
         self._unsaved: deque[Message] = deque()
+        self._held: dict[int, tuple[bytes, float]] = {}  # snapshots that the store lacks, by key, and since when
         self._delivered = dict.fromkeys(sinks, 0)  # each sink's last key
         self._removed = dict(self._delivered)  # the same, as the store has it
         self._progress: dict[str, Progress] = {}
@@ -77,6 +85,8 @@ class Outbox:
             self._news.add(camera)
             self._last_key += 1
             self._unsaved.append(Message(self._last_key, event, snapshot))
+            if snapshot and MQTT in self._delivered:
+                self._held[self._last_key] = snapshot, time.monotonic()
             if self._failing:
                 self._shed()
                 self._changed.notify_all()
@@ -102,6 +112,8 @@ class Outbox:
     def delivered(self, sink: str, message: Message) -> None:
         with self._changed:
             self._delivered[sink] = message.key
+            if sink == MQTT:
+                self._held.pop(message.key, None)
             self._changed.notify_all()
 
     def wait_until_empty(self, sinks: Sequence[str], timeout: float) -> None:
@@ -118,19 +130,23 @@ class Outbox:
                 if not self._closed
             }
 
-    def unsaved(self) -> Unsaved | None:
+    def unsaved(self, *, sparing: bool = False) -> Unsaved | None:
         """Return what a commit should write, which then calls `saved` or `failed`."""
         with self._changed:
             self._taken, self._news = self._news, set()
-            if not self._taken and self._delivered == self._removed:
+            latest = time.monotonic() - HELD_SECONDS * sparing
+            snapshots = {key: jpeg for key, (jpeg, since) in self._held.items() if since <= latest}
+            if not self._taken and not snapshots and self._delivered == self._removed:
                 return None
-            return Unsaved(list(self._unsaved), dict(self._delivered), {c: self._progress[c] for c in self._taken})
+            progress = {camera: self._progress[camera] for camera in self._taken}
+            return Unsaved(list(self._unsaved), dict(self._delivered), progress, snapshots)
 
     def saved(self, written: Unsaved | None) -> None:
         with self._changed:
             self._failing = False
             if written:
                 self._removed = written.delivered
+                self._held = {key: held for key, held in self._held.items() if key not in written.snapshots}
                 self._saved_key = written.messages[-1].key if written.messages else self._saved_key
                 self._unsaved = deque(message for message in self._unsaved if message.key > self._saved_key)
             self._changed.notify_all()
@@ -152,13 +168,18 @@ class Outbox:
         after = self._delivered[sink]
         query = "SELECT key, event, snapshot FROM outbox WHERE sink = ? AND key > ? ORDER BY key LIMIT 1"
         if after < self._saved_key and (row := self._results.row(query, sink, after)):
-            return Message(*row)
+            key, event, snapshot = row
+            if snapshot == b"":  # a crash may have taken it
+                held = self._held.get(key)
+                snapshot = held[0] if held else self._results.thumbnail(json.loads(event)["best_frame"])
+            return Message(key, event, snapshot)
         return next((message for message in self._unsaved if message.key > after), None) if self._failing else None
 
     def _shed(self) -> None:
         everywhere = min(self._delivered.values())
         while self._unsaved and (self._unsaved[0].key <= everywhere or len(self._unsaved) > MAX_UNSAVED):
-            if self._unsaved.popleft().key > everywhere:
+            self._held.pop(key := self._unsaved.popleft().key, None)
+            if key > everywhere:
                 if not self.lost:
                     log.warning("more than %d event messages wait in memory; dropping the oldest", MAX_UNSAVED)
                 self.lost += 1

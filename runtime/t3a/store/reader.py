@@ -2,9 +2,10 @@
 
 import io
 import json
+import math
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -18,11 +19,11 @@ from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
 from t3a.errors import InputError, StoreError
 from t3a.media.box import Box
 from t3a.model import Model
-from t3a.store import database, migrations
-from t3a.store.arrays import IN_USE, PARKED, load_state
+from t3a.store import database, migrations, packs
+from t3a.store.arrays import IN_USE, PARKED, State, load_state
 from t3a.store.records import CameraRecord, FileRecord, FirstAnswer, FrameRecord, ModelRecord, Subject
 from t3a.text.names import unknown
-from t3a.text.times import shifted
+from t3a.text.times import CAPTURE_TIMES, seconds_of, shifted
 
 Record = TypeVar("Record")
 
@@ -40,7 +41,7 @@ FRAMES = f"""
     LEFT JOIN first_answers ON first_frame = frames.key
 """
 # For a row of `frames`, its features from any of the models in a JSON list, or NULL.
-FEATURES = """(SELECT features FROM (
+FEATURES = f"""(SELECT {packs.content("features")} FROM (
     SELECT features, coalesce((SELECT first_model FROM first_answers WHERE first_frame = frame), frames.model) AS maker
     FROM media WHERE frame = frames.key AND length(features)
     UNION ALL SELECT features, model FROM later_features WHERE frame = frames.key
@@ -197,7 +198,7 @@ class Results:
 
     def thumbnail(self, id: str) -> bytes | None:
         """Return a frame's JPEG, unless it failed or retention has dropped it."""
-        row = self.row("SELECT thumbnail FROM media JOIN frames ON frames.key = media.frame WHERE id = ?", id)
+        row = self.row(f"SELECT {packs.content('thumbnail')} FROM media JOIN frames ON key = frame WHERE id = ?", id)
         return row[0] if row else None
 
     def features(self, id: str, kin: Sequence[str] | None = None) -> np.ndarray | None:
@@ -213,6 +214,23 @@ class Results:
         models = json.dumps(self.kin() if kin is None else kin)
         return next(self.records(decode, f"SELECT {FEATURES} FROM frames WHERE id = ?", models, id), None)
 
+    def features_at(self, camera: str, seqs: Sequence[int], kin: Sequence[str]) -> dict[int, tuple[np.ndarray, float]]:
+        """Return, for the frames that have features from one of the models `kin`, these and the time for adjusters."""
+
+        def decode(row: Sequence[Any]) -> tuple[int, tuple[np.ndarray, float]]:
+            seconds = seconds_of(datetime.fromisoformat(row[2])) if row[3] in CAPTURE_TIMES else math.nan
+            return row[0], (np.frombuffer(row[1], "<f2").astype(np.float32), seconds)
+
+        query = f"""SELECT seq, {FEATURES}, time, time_source FROM frames
+            WHERE camera = ? AND seq IN (SELECT value FROM json_each(?))"""
+        found = self.records(lambda row: row[1] and decode(row), query, json.dumps(kin), camera, json.dumps(seqs))
+        return dict(filter(None, found))
+
+    def replay(self, adjuster: Adjuster, camera: str, seqs: range, kin: Sequence[str]) -> None:
+        """Have an adjuster learn from the stored features of a camera's frames."""
+        for seq, (row, seconds) in sorted(self.features_at(camera, list(seqs), kin).items()):
+            adjuster.step(row[None], [seconds], ids=[seq])
+
     def snapshots(self, camera: str, *, parked: bool = False) -> dict[str, dict[str, Any]]:
         """Say of each its adjuster, M, model and revision: of those that users saved, or else of those `parked`."""
         query = "SELECT snapshot, about FROM states WHERE camera = ? AND snapshot != ? ORDER BY snapshot"
@@ -220,8 +238,8 @@ class Results:
         found = self.records(lambda row: (row[0], first | json.loads(row[1])), query, camera, IN_USE)
         return {name: about for name, about in found if name.startswith(PARKED) == parked}
 
-    def adjuster(self, camera: CameraRecord, snapshot: str = IN_USE) -> tuple[Adjuster, Mapping[str, np.ndarray]]:
-        """Rebuild a camera's adjuster as it was saved, for `camera.model`. Also returns its arrays."""
+    def adjuster(self, camera: CameraRecord, snapshot: str = IN_USE) -> tuple[Adjuster, State]:
+        """Rebuild a camera's adjuster as of its last row, for `camera.model`. Also returns the arrays as saved."""
         try:
             tuning = self.model_of(camera.model).tuning
             head = self.head if camera.model == self.model.id else self.head_of(camera.model)
@@ -229,6 +247,8 @@ class Results:
             with database.explained(self.folder):
                 arrays = load_state(self.connection, camera.name, snapshot)
             adjuster.load_state(arrays)
+            if camera.behind and snapshot == IN_USE:
+                self.replay(adjuster, camera.name, range(camera.next_seq - camera.behind, camera.next_seq), self.kin())
         except database.UNDECODABLE as error:
             raise StoreError(
                 f"the saved state of camera {camera.name!r} in {self.folder} is damaged: {error}. "
@@ -236,9 +256,12 @@ class Results:
             ) from error
         return adjuster, arrays
 
-    def supports(self, camera: str) -> dict[str, list[int]]:
-        """Return, by class name, the `seq` of each frame that the camera's adjuster keeps as a support."""
-        record = self.camera(camera)
+    def supports(self, camera: str, *, saved: bool = False) -> dict[str, list[int]]:
+        """Return, by class name, the `seq` of each frame that the camera's adjuster keeps as a support.
+
+        With `saved`, those of its saved state, which may be `behind` its rows.
+        """
+        record = replace(self.camera(camera), behind=0) if saved else self.camera(camera)
         kept = self._by_class(record.model, self.adjuster(record)[0].support_ids())
         return {name: kept.get(name, []) for name in self.model.classes}
 
@@ -248,14 +271,14 @@ class Results:
         return dict(zip(owner.classes, values, strict=True)) if owner.shares_featurizer(self.model) else {}
 
     def _camera(self, row: Sequence[Any]) -> CameraRecord:
-        name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings = row
+        name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings, behind = row
         supports = json.loads(supports)
         if model != self.model.id:
             counts = self._by_class(model, supports)
             supports, drift = [counts.get(label, 0) for label in self.model.classes], drift if counts else 0.0
         return CameraRecord(
             name, model, adjuster, max_supports, bool(frozen), next_seq, seen, changed, drift, supports,
-            json.loads(settings),
+            json.loads(settings), behind,
         )  # fmt: skip
 
     def _frame(self, row: Sequence[Any]) -> FrameRecord:

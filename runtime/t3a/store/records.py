@@ -136,6 +136,7 @@ class CameraRecord:
     drift: float = 0.0
     supports: list[int] = field(default_factory=list)  # a count for each class of the model in use
     settings: dict[str, Any] = field(default_factory=dict)  # "crop", "events", "min_confidence" and the two below
+    behind: int = 0  # of its last frames, how many its saved state has not learned
 
     @property
     def former_names(self) -> list[str]:

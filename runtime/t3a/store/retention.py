@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 
 from t3a.errors import StoreError
-from t3a.store import database, pictures, summaries
+from t3a.store import database, packs, pictures, summaries
 from t3a.store.events import Event, EventTracker, rules_of
 from t3a.store.reader import Results
 from t3a.store.timeline import thinned_until
@@ -23,7 +23,7 @@ START, UNTIL = 0.95, 0.9  # shares of the room at which trimming starts and ends
 SPARED = 0.25  # the share for each of the newest frames, pictures and waiting snapshots, which goes only after old rows
 SNAPSHOT_BYTES = 50_000
 MAX_LOG = 16 << 20  # bytes set aside for SQLite's write-ahead log
-PAGE = 4096
+PACKS = 100  # that fill the room, since one is deleted only whole
 
 # The frames of a camera, between two values of `seq`, that are not in a JSON list and were never corrected.
 ORDINARY = """camera = ? AND seq BETWEEN ? AND ? AND seq NOT IN (SELECT value FROM json_each(?))
@@ -32,23 +32,31 @@ ORDINARY = """camera = ? AND seq BETWEEN ? AND ? AND seq NOT IN (SELECT value FR
 
 def used_bytes(results: Results) -> int:
     pages, free, size = (results.row(f"PRAGMA {name}")[0] for name in ("page_count", "freelist_count", "page_size"))
-    return (pages - free) * size
+    with database.explained(results.folder):
+        return (pages - free) * size + packs.size(results.connection, live=True)
+
+
+class _Behind(Exception):
+    """A camera's saved state has yet to learn from features that are about to go."""
 
 
 class Retention:
     """Each step is one short transaction, for which nobody else may be using the writer."""
 
-    def __init__(self, writer: Writer, limit: int) -> None:
-        self.lost_messages = 0
+    def __init__(self, writer: Writer, limit: int, catch_up: Callable[[], None] | None = None) -> None:
+        """`catch_up` saves the state of every camera that is `behind`."""
+        self.lost_messages, self._catch_up, self._swept = 0, catch_up, False
         self._writer, self._results, self._limit = writer, writer.results, limit
         self._execute = writer.connection.execute
         self._chunk = min(max(limit // 200_000, 10), 500)  # frames in a step
         self._steps: Iterator[None] | None = None
+        self._damaged: list[str] = []  # the cameras that cannot catch up
         self._floor = 0  # the size at which nothing was left to drop
         log_bytes = min(limit // 6, MAX_LOG)
         self._room = limit - log_bytes - (64 << 10)  # which is for the index of the log
+        writer.packs.largest = min(self._room // PACKS, packs.LARGEST)
         with database.explained(writer.folder):
-            self._execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 2 // PAGE}")
+            self._execute(f"PRAGMA wal_autocheckpoint = {log_bytes // 2 // self._pragma('page_size')}")
             self._execute(f"PRAGMA journal_size_limit = {log_bytes}")
             self._execute("PRAGMA secure_delete = OFF")  # some builds would write zeros over every freed page
 
@@ -57,9 +65,9 @@ class Retention:
 
     def on_disk(self) -> int:
         size = 0
-        for name in database.FILES:
+        for path in (*map(self._writer.folder.joinpath, database.FILES), *packs.files(self._writer.folder)):
             with suppress(OSError):
-                size += (self._writer.folder / name).stat().st_size
+                size += path.stat().st_size
         return size
 
     def step(self) -> bool:
@@ -72,9 +80,14 @@ class Retention:
         if self._steps is None:
             return self._shrink()
         steps, self._steps = self._steps, None  # after an error, start again from the first stage
-        with self._writer.transaction():
-            if next(steps, "exhausted") is None:
-                self._steps = steps
+        try:
+            with self._writer.transaction():
+                if next(steps, "exhausted") is None:
+                    self._steps = steps
+        except _Behind:
+            assert self._catch_up
+            self._catch_up()
+            self._steps, self._damaged = self._stages(), self._writer.cameras_behind()
         if self._steps is None:
             if not self._floor:
                 log.warning(
@@ -86,8 +99,9 @@ class Retention:
         return True
 
     def _stages(self) -> Iterator[None]:
-        newest = self._results.row("SELECT frame, length(features) + length(thumbnail) FROM media ORDER BY frame DESC")
-        recent = newest[0] - SPARED * self._room / newest[1] if newest else 0
+        size = f"{packs.length('features')} + {packs.length('thumbnail')}"
+        newest = self._results.row(f"SELECT frame, {size} FROM media ORDER BY frame DESC")
+        recent = newest[0] - SPARED * self._room / max(newest[1], 1) if newest else 0
         for before in (recent, float("inf")):
             yield from self._oldest_first(self._stripped_until, self._strip, before)
             yield from self._oldest_first(partial(thinned_until, self._results), self._thin, before)
@@ -105,6 +119,7 @@ class Retention:
         for which in ("WHERE frame NOT IN (SELECT frame FROM corrections)", ""):
             query = f"DELETE FROM media WHERE frame IN (SELECT frame FROM media {which} ORDER BY frame LIMIT ?)"
             while self._execute(query, (self._chunk,)).rowcount:
+                self._check_learned("1")
                 yield
         query = "DELETE FROM outbox WHERE rowid IN (SELECT rowid FROM outbox ORDER BY rowid LIMIT ?)"
         while self.used() > self._room and (lost := self._execute(query, (self._chunk,)).rowcount):
@@ -143,7 +158,7 @@ class Retention:
 
     def _supports(self, camera: str) -> list[int]:
         try:
-            return [seq for seqs in self._results.supports(camera).values() for seq in seqs]
+            return [seq for seqs in self._results.supports(camera, saved=True).values() for seq in seqs]
         except StoreError:  # a damaged state has no supports to spare
             return []
 
@@ -151,7 +166,13 @@ class Retention:
         row = self._results.row("SELECT until_seq FROM stripped WHERE camera = ?", camera)
         return max(row[0] if row else 0, thinned_until(self._results, camera))
 
+    def _check_learned(self, cameras: str, *values: object) -> None:
+        behind = self._results.rows(f"SELECT name FROM cameras WHERE behind AND {cameras}", *values)
+        if {name for (name,) in behind}.difference(self._damaged) and self._catch_up:
+            raise _Behind
+
     def _drop_media(self, camera: str, first: int, last: int, kept: list[int]) -> None:
+        self._check_learned("name = ? AND next_seq - behind <= ?", camera, last)
         query = f"DELETE FROM media WHERE frame IN (SELECT key FROM frames WHERE {ORDINARY})"
         self._execute(query, (camera, first, last, json.dumps(kept)))
 
@@ -228,13 +249,27 @@ class Retention:
             yield
 
     def _shrink(self) -> bool:
-        """Free pages are used again, so the file is cut down only when it is itself too large."""
-        excess = self._pragma("page_count") - self._room // self._pragma("page_size")
-        if (pages := min(excess, self._pragma("freelist_count"), self._chunk)) <= 0:
-            return False
+        """Free pages are used again, so the files are cut down only when they are themselves too large."""
         with database.explained(self._writer.folder):
-            self._writer.connection.executescript(f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(PASSIVE)")
-        return True
+            self._swept = self._swept or self._writer.packs.sweep()
+            page = self._pragma("page_size")
+            excess = self._pragma("page_count") * page + packs.size(self._writer.connection) - self._room
+        if excess <= 0:
+            return False
+        if self._give_up_pack(least=0.5):
+            return True
+        if pages := min(-(-excess // page), self._pragma("freelist_count"), self._chunk * database.PAGE // page):
+            with database.explained(self._writer.folder):
+                script = f"PRAGMA incremental_vacuum({pages}); PRAGMA wal_checkpoint(PASSIVE)"
+                self._writer.connection.executescript(script)
+            return True
+        return self._give_up_pack(least=0)
+
+    def _give_up_pack(self, least: float) -> bool:
+        with self._writer.transaction():
+            given_up = self._writer.packs.give_up_emptiest(least)
+        self._swept &= not given_up
+        return given_up
 
     def _pragma(self, name: str) -> int:
         return self._results.row(f"PRAGMA {name}")[0]

@@ -1,19 +1,14 @@
 """What a change of model reads of earlier frames, and the later answers and features that it adds to them."""
 
-import json
-import math
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
-from typing import Any
 
 import numpy as np
 
 from t3a.errors import StoreError
 from t3a.store import database
-from t3a.store.reader import FEATURES, Results
+from t3a.store.reader import Results
 from t3a.store.records import FrameRecord
 from t3a.store.writer import answer_values
-from t3a.text.times import CAPTURE_TIMES, seconds_of
 
 ANSWER = (
     "model", "label", "confidence", "source_label", "source_confidence", "uncertain", "top", "empty_probability", "box",
@@ -22,20 +17,6 @@ ANSWER = (
 COLUMNS, FIRST_COLUMNS = ", ".join(ANSWER), ", ".join(f"first_{name}" for name in ANSWER)
 UNREVIEWED = "NOT EXISTS (SELECT 1 FROM corrections WHERE frame = frames.key AND corrections.label IS NOT NULL)"
 PAGE = 500  # rows to a query, so that no reading holds up the log of a running writer
-
-
-def features_at(
-    results: Results, camera: str, seqs: Sequence[int], kin: Sequence[str]
-) -> dict[int, tuple[np.ndarray, float]]:
-    """Return, for those frames that have features from one of the models `kin`, these and the time for adjusters."""
-
-    def decode(row: Sequence[Any]) -> tuple[int, tuple[np.ndarray, float]]:
-        seconds = seconds_of(datetime.fromisoformat(row[2])) if row[3] in CAPTURE_TIMES else math.nan
-        return row[0], (np.frombuffer(row[1], "<f2").astype(np.float32), seconds)
-
-    query = f"""SELECT seq, {FEATURES} AS found, time, time_source FROM frames
-        WHERE camera = ? AND seq IN (SELECT value FROM json_each(?)) AND found IS NOT NULL"""
-    return dict(results.records(decode, query, json.dumps(kin), camera, json.dumps(seqs)))
 
 
 def corrected(results: Results, camera: str, revision: int = 0) -> list[FrameRecord]:

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
@@ -15,10 +15,13 @@ import numpy as np
 from t3a.adjusters import Head
 from t3a.errors import StoreError, StoreFullError
 from t3a.store import command_queue, database, locks, migrations, receipts
-from t3a.store.arrays import IN_USE, PARKED, Arrays, drop_state, save_state
-from t3a.store.files import Files
+from t3a.store.arrays import IN_USE, PARKED, Arrays, Changes, Saved, changes_of, drop_state, save_state
+from t3a.store.files import Files, file_values
+from t3a.store.packs import Packs
 from t3a.store.reader import Results
 from t3a.store.records import CameraRecord, FrameRecord, ModelRecord
+
+CAMERA = "model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings, behind"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,10 +66,11 @@ class Writer:
     """Opening one migrates the store. Every change but those of the model belongs inside `transaction`.
 
     A `brief` one, which others wait for, waits for nobody. Nor does it back SQLite's locks with its own, because to let
-    go of those would cost its process's readers theirs.
+    go of those would cost its process's readers theirs. A `live` one spares the disk, for commits of a few frames
+    that go on for years.
     """
 
-    def __init__(self, folder: Path, *, brief: bool = False) -> None:
+    def __init__(self, folder: Path, *, brief: bool = False, live: bool = False) -> None:
         self.folder = folder = folder.absolute()  # the program may change its working directory
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -75,13 +79,14 @@ class Writer:
         with ExitStack() as stack, database.explained(folder):
             stack.enter_context(locks.write_lock(folder) if brief else locks.awaited_write_lock(folder))
             if not database.exists(folder):
-                database.create(folder)
+                database.create(folder, database.LIVE_PAGE if live else database.PAGE)
             self.connection = stack.enter_context(closing(database.connect(folder)))
             if not brief:
                 stack.enter_context(locks.marked_in_use(folder / database.DATABASE))
             migrations.migrate(self.connection)
             self.results = Results(folder, self.connection)
             self.files = Files(self.results)
+            self.packs = Packs(self.connection, folder, in_use=live)
             self._inodes = self._identify_files()
             self._opened = stack.pop_all()
 
@@ -138,41 +143,68 @@ class Writer:
                 raise StoreError("the upgrade has been called off")
         self.results.refresh()
 
-    def add_frames(self, frames: Iterable[NewFrame]) -> None:
-        file = None
-        for new in frames:
+    def add_frames(self, frames: Sequence[NewFrame]) -> None:
+        """Rows go in together, up to each file that has been stored before, or takes the place of one."""
+        ids = json.dumps([new.record.file.id for new in frames if new.record.file])
+        query = "SELECT id FROM files WHERE id IN (SELECT value FROM json_each(?))"
+        known, start, file = {id for (id,) in self.connection.execute(query, (ids,))}, 0, None
+        files: list[tuple[object, ...]] = []
+        for at, new in enumerate(frames):
+            if new.record.file is not None and new.record.file is not file:
+                file = new.record.file
+                if file.replaces or file.id in known:
+                    self._insert(files, frames[start:at])
+                    self.files.save(file)
+                    start, files = at, []
+                else:
+                    files.append(file_values(file))
+                known.add(file.id)
+        self._insert(files, frames[start:])
+
+    def _insert(self, files: Sequence[tuple[object, ...]], frames: Sequence[NewFrame]) -> None:
+        rows, media, posted = [], [], []
+        for key, new in enumerate(frames, self.results.row("SELECT coalesce(max(key), 0) + 1 FROM frames")[0]):
             frame = new.record
-            if frame.file is not None and frame.file is not file:
-                file = frame.file
-                self.files.save(file)
-            values = (
-                frame.id, frame.camera, frame.seq, frame.model, file.id if frame.file and file else None, frame.number,
+            rows.append((
+                key, frame.id, frame.camera, frame.seq, frame.model, frame.file and frame.file.id, frame.number,
                 _text(frame.recorded_time), frame.time_source, *answer_values(frame), frame.shift,
-            )  # fmt: skip
-            cursor = self.connection.execute(f"INSERT INTO frames VALUES (NULL{', ?' * len(values)})", values)
+            ))  # fmt: skip
             if new.receipt:
-                self.connection.execute("INSERT INTO receipts VALUES (?, ?, ?, ?)", (cursor.lastrowid, *new.receipt))
+                posted.append((key, *new.receipt))
             if new.features is not None or new.thumbnail:
-                features = b"" if new.features is None else new.features.astype("<f2").tobytes()
-                self.connection.execute(
-                    "INSERT INTO media VALUES (?, ?, ?)", (cursor.lastrowid, features, new.thumbnail)
+                media.append(
+                    (key, b"" if new.features is None else new.features.astype("<f2").tobytes(), new.thumbnail)
                 )
+        placed = self.packs.placed("media", media)
+        for table, each in ("files", files), ("frames", rows), ("receipts", posted), ("media", placed):
+            database.insert(self.connection, table, each)
+
+    def cameras_behind(self) -> list[str]:
+        return [name for (name,) in self.results.rows("SELECT name FROM cameras WHERE behind")]
 
     def save_record(self, camera: CameraRecord) -> None:
         values = (
             camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq,
             camera.seen, camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings),
+            camera.behind,
         )  # fmt: skip
-        self.connection.execute(f"INSERT OR REPLACE INTO cameras VALUES (?{', ?' * (len(values) - 1)})", values)
+        marks = ", ".join("?" * (len(values) - 1))
+        # To replace the row would rewrite a page of its index too.
+        query = f"UPDATE cameras SET ({CAMERA}) = ({marks}) WHERE name = ?"
+        if not self.connection.execute(query, (*values[1:], camera.name)).rowcount:
+            database.insert(self.connection, "cameras", [values])
 
-    def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Arrays | None) -> None:
-        if saved is None:
+    def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Saved | None) -> None:
+        self.save_changes(camera, changes_of(arrays, saved))
+
+    def save_changes(self, camera: CameraRecord, changes: Changes) -> None:
+        if changes.cuts is None:
             self._park(camera)
         self.save_record(camera)
-        save_state(self.connection, camera.name, arrays, saved)
+        save_state(self.connection, camera.name, changes)
 
     def save_snapshot(self, camera: CameraRecord, name: str, arrays: Arrays) -> None:
-        save_state(self.connection, camera.name, arrays, None, name)
+        save_state(self.connection, camera.name, changes_of(arrays, None), name)
         self._describe(camera, name)
 
     def _park(self, camera: CameraRecord) -> None:

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from t3a.adjusters import ADJUSTERS, Head, Tuning, make_adjuster
+from t3a.adjusters.base import all_or_nothing, step_appraised
+from t3a.adjusters.head import appraise
 from t3a.errors import FrameError, InputError
 from tests.runtime.adjusters.streams import same_state, synthetic
 
@@ -55,6 +57,15 @@ def test_predicting_learns_nothing_and_does_not_depend_on_the_batch(kind, stream
     before, together = adjuster.state(), adjuster.predict(features[100:])
     np.testing.assert_array_equal(np.concatenate([adjuster.predict(row[None]) for row in features[100:]]), together)
     assert same_state(adjuster.state(), before)
+
+
+def test_the_runtimes_step_is_the_public_one_to_the_last_bit(kind, stream):
+    head, features, _ = stream
+    public, own = kind(head, 10), kind(head, 10)
+    with all_or_nothing(own):
+        answers = [step_appraised(own, row, appraise(head, row), float(at), at) for at, row in enumerate(features)]
+    np.testing.assert_array_equal(answers, one_by_one(public, features))
+    assert same_state(own.state(), public.state())
 
 
 def test_what_is_learned_does_not_depend_on_the_batch(kind, stream):

@@ -154,7 +154,7 @@ def test_a_message_commits_its_own_camera_and_leaves_the_others_for_later(model,
 def test_a_start_whose_frames_were_lost_still_gets_its_end(model, tmp_path):
     box = Box(model, tmp_path)
     box.show("deer", 0)
-    box.cameras._rows.clear()  # as when a disk stays full for long
+    box.cameras._backlog.rows.clear()  # as when a disk stays full for long
     box.pipeline.close()
     box = Box(model, tmp_path)
     box.cameras.commit()

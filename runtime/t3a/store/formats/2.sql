@@ -1,6 +1,8 @@
 -- From format 1 to 2.
 
-ALTER TABLE states ADD COLUMN checksum INTEGER;  -- CRC-32 of the layout and the arrays; NULL if format 1 saved them
+ALTER TABLE states ADD COLUMN checksum INTEGER;  -- CRC-32 of the layout and of each block's CRC-32; NULL in format 1
+-- How many of its last frames the saved state has not learned. They are learned from `media` when it is loaded.
+ALTER TABLE cameras ADD COLUMN behind INTEGER NOT NULL DEFAULT 0;
 
 ALTER TABLE frames ADD COLUMN box TEXT;          -- JSON: where the model looked, as [x, y, width, height]
 ALTER TABLE frames ADD COLUMN subjects TEXT;     -- JSON: a detector's boxes with their labels; NULL without a detector
@@ -122,3 +124,21 @@ CREATE TABLE conditions (           -- what is remembered of a camera's view, to
     data BLOB NOT NULL,
     UNIQUE (camera, part)
 );
+
+CREATE TABLE packs (                -- the files in `packs/`. A BLOB of `media` or `pictures` may be a place in one
+    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    owner TEXT NOT NULL,            -- which of those tables
+    size INTEGER NOT NULL,          -- in bytes, as of the last commit
+    dropped INTEGER NOT NULL,       -- of those, the bytes of rows that are gone
+    first_frame INTEGER NOT NULL,
+    last_frame INTEGER NOT NULL
+);
+CREATE TRIGGER features_unpacked AFTER DELETE ON media WHEN typeof(old.features) = 'text' BEGIN
+    UPDATE packs SET dropped = dropped + json_extract(old.features, '$[2]') WHERE key = json_extract(old.features, '$[0]');
+END;
+CREATE TRIGGER thumbnail_unpacked AFTER DELETE ON media WHEN typeof(old.thumbnail) = 'text' BEGIN
+    UPDATE packs SET dropped = dropped + json_extract(old.thumbnail, '$[2]') WHERE key = json_extract(old.thumbnail, '$[0]');
+END;
+CREATE TRIGGER picture_unpacked AFTER DELETE ON pictures WHEN typeof(old.jpeg) = 'text' BEGIN
+    UPDATE packs SET dropped = dropped + json_extract(old.jpeg, '$[2]') WHERE key = json_extract(old.jpeg, '$[0]');
+END;
