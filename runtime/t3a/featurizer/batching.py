@@ -1,9 +1,12 @@
 """Inference on an accelerator: one thread, a few fixed batch sizes, and buffers that stay where they are."""
 
+import math
+import mmap
 import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,18 +18,20 @@ from t3a.featurizer.session import INPUT, OUTPUT
 
 BATCH_SIZES = (1, 8, 32)  # few, because each has a session, and so a copy of the weights
 
+# While onnxruntime captures a CUDA graph, a copy on any other thread fails, such as the old model's in an upgrade.
+_ONE_AT_A_TIME = threading.Lock()
+
 
 class _BoundBatch:
     """One batch size's session, and its buffers, which are bound once."""
 
-    def __init__(self, session: Any, shape: tuple[int, ...], width: int) -> None:
+    def __init__(self, session: Any, staged: np.ndarray, width: int) -> None:
         value = import_onnxruntime().OrtValue
         cuda = session.get_provider_options().get(CUDA)
         place = ("cpu", 0) if cuda is None else ("cuda", int(cuda.get("device_id", 0)))
-        self._session = session
-        self._staged = np.zeros(shape, np.uint8)
-        self._input = value.ortvalue_from_shape_and_type(shape, np.uint8, *place)
-        self._output = value.ortvalue_from_shape_and_type((shape[0], width), np.float32, *place)
+        self.gpu, self._session, self._staged = place[1], session, staged
+        self._input = value.ortvalue_from_shape_and_type(staged.shape, np.uint8, *place)
+        self._output = value.ortvalue_from_shape_and_type((len(staged), width), np.float32, *place)
         self._binding = session.io_binding()
         self._binding.bind_ortvalue_input(INPUT, self._input)
         self._binding.bind_ortvalue_output(OUTPUT, self._output)
@@ -54,21 +59,34 @@ class Batcher:
     It never waits for a batch to fill: a lone frame runs at once, and frames that arrive meanwhile form the next batch.
 
     A convolution in onnxruntime may keep only its last shape's cuDNN plan, and planning costs far more than running.
-    So no session ever meets a second shape: `session` takes single frames, and `another` opens one for each other size.
+    So no session ever meets a second shape: `session_for` opens one for each batch size. That, the fixed buffers and
+    the one thread are also what CUDA graphs need; `captures` says that this process may capture some.
     """
 
-    def __init__(self, session: Any, another: Callable[[], Any], size: tuple[int, int], width: int) -> None:
+    def __init__(
+        self, session_for: Callable[[int], Any], size: tuple[int, int], width: int, *, captures: bool = False
+    ) -> None:
+        sessions = {max(BATCH_SIZES): (first := session_for(max(BATCH_SIZES)))}
+        if first.get_inputs()[0].shape[0] == 1:  # some ONNX files take no batches
+            sessions = {1: first}
+        self.sizes = tuple(count for count in BATCH_SIZES if count <= max(sessions))
+        self._largest = max(self.sizes)
+        shape = (self._largest, *size, 3)
+        self.staging = np.ndarray(shape, np.uint8, mmap.mmap(-1, math.prod(shape)))  # whole pages, which can be pinned
         self._batches = {
-            count: _BoundBatch(session if count == 1 else another(), (count, *size, 3), width) for count in BATCH_SIZES
+            count: _BoundBatch(sessions.get(count) or session_for(count), self.staging[:count], width)
+            for count in self.sizes
         }
-        self._largest = max(BATCH_SIZES)
+        self.gpu = self._batches[1].gpu
+        self.held = ExitStack()  # until the last batch has run
+        self._turn = _ONE_AT_A_TIME if captures else nullcontext()
         self._waiting: deque[_Request] = deque()
         self._changed = threading.Condition()
         self._closed = False
         self._thread = threading.Thread(target=self._serve, name="t3a-inference", daemon=True)
         self._thread.start()
         try:
-            for count in BATCH_SIZES:  # so that no real frame waits for a kernel search
+            for count in self.sizes:  # so that no real frame waits for a kernel search, or for a capture
                 self(np.zeros((count, *size, 3), np.uint8))
         except BaseException:
             self.close()
@@ -89,6 +107,7 @@ class Batcher:
             self._closed = True
             self._changed.notify()
         self._thread.join()
+        self.held.close()
 
     def _take(self) -> list[_Request]:
         with self._changed:
@@ -104,7 +123,8 @@ class Batcher:
             ends = np.cumsum([len(request.pixels) for request in requests])
             batch = next(batch for count, batch in self._batches.items() if count >= ends[-1])
             try:
-                features = batch.run([request.pixels for request in requests])
+                with self._turn:
+                    features = batch.run([request.pixels for request in requests])
             except Exception as error:  # the callers raise it; this thread must live on
                 for request in requests:
                     request.answer.set_exception(error)

@@ -1,17 +1,19 @@
 """Chooses a device and a precision, proves them on the model's probe pictures, and turns pixels into features."""
 
 import logging
+import math
 from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from t3a.cores import ordered_map, usable_cores
+from t3a.cores import usable_cores
 from t3a.errors import DeviceError, FrameError, InputError, T3AError
+from t3a.featurizer import cuda
 from t3a.featurizer.batching import BATCH_SIZES, Batcher
 from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
 from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import FrameByFrame, Provider, ProviderError, at_precision, device_of, open_session
+from t3a.featurizer.session import FrameByFrame, Provider, ProviderError, device_of, open_session
 from t3a.model import PRECISIONS, Model
 from t3a.model.manifest import PROBES
 
@@ -19,6 +21,8 @@ log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cuda", "cpu")
 _FASTEST_FIRST = {"cuda": ("fp16", "fp32"), "cpu": ("int8", "fp32", "fp16")}
+
+Runner = FrameByFrame | Batcher
 
 
 class ProbeError(DeviceError):
@@ -34,7 +38,7 @@ class Featurizer:
 
     device: str
     precision: str
-    description: str  # what was chosen, and what was passed over
+    aids: tuple[str, ...] = ()  # those of T3A_CUDA that are in use
 
     def __init__(
         self,
@@ -49,7 +53,7 @@ class Featurizer:
         self._model = model
         self._threads = threads or usable_cores()
         self._notes: list[str] = []
-        self._engine: FrameByFrame | Batcher | None = None
+        self._runner: Runner | None = None
         if precision != "auto" and precision not in model.manifest.variants:
             raise DeviceError(
                 f"{model.folder} has no {precision} featurizer. Use one of: auto, {', '.join(model.manifest.variants)}."
@@ -70,9 +74,12 @@ class Featurizer:
             )
         else:
             self._start_cuda(precision, required=device == "cuda")
-        self.description = f"{self.precision} on {self.device}" + (
-            f" ({'; '.join(self._notes)})" if self._notes else ""
-        )
+
+    @property
+    def description(self) -> str:
+        """What was chosen, and what was passed over."""
+        aids = f" with {', '.join(self.aids)}" if self.aids else ""
+        return f"{self.precision} on {self.device}{aids}" + (f" ({'; '.join(self._notes)})" if self._notes else "")
 
     @property
     def workers(self) -> int:
@@ -84,22 +91,22 @@ class Featurizer:
         if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[1:] != shape:
             found = f"{pixels.dtype} {pixels.shape}" if isinstance(pixels, np.ndarray) else type(pixels).__name__
             raise FrameError(f"The featurizer takes a uint8 array (n, {shape[0]}, {shape[1]}, 3), and got {found}.")
-        engine = self._engine
-        if engine is None:
+        runner = self._runner
+        if runner is None:
             raise DeviceError("The featurizer is closed.")
         if not len(pixels):
             return np.empty((0, self._model.outputs), np.float32)
         try:
-            return engine(np.ascontiguousarray(pixels))
+            return runner(np.ascontiguousarray(pixels))
         except T3AError:
             raise
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise DeviceError(f"onnxruntime failed at {self.precision} on {self.device}: {error}") from error
 
     def close(self) -> None:
-        engine, self._engine = self._engine, None
-        if engine is not None:
-            engine.close()
+        runner, self._runner = self._runner, None
+        if runner is not None:
+            runner.close()
 
     def __enter__(self) -> "Featurizer":
         return self
@@ -151,29 +158,35 @@ class Featurizer:
 
     def _load(self, providers: Sequence[Provider], precision: str) -> None:
         """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""
-        model, width = self._model, self._model.outputs
-        probes = model.arrays(PROBES)
-        threads = self._threads if self.device == "cpu" else 1
-        opener = partial(open_session, model.graph(precision), at_precision(providers, precision), threads=threads)
-        session = opener()
-        self.precision = precision
+        model, self.precision = self._model, precision
+        check = partial(_check, model, precision, self.device, model.arrays(PROBES))
+        aids = cuda.named_aids() if self.device == "cuda" else ()
         try:
-            single = self.device == "cpu" or session.get_inputs()[0].shape[0] == 1  # some ONNX files take no batches
-            self._engine = FrameByFrame(session, width) if single else Batcher(session, opener, model.size, width)
-            features = np.concatenate(list(ordered_map(self, probes["pixels"][:, None], self.workers)))
-            error = relative_error(features, probes["features"])
-        except Exception as failure:
-            self.close()
+            if self.device == "cpu":
+                session = open_session(model.graph(precision), providers, threads=self._threads)
+                check(runner := FrameByFrame(session, model.outputs))
+                self._runner = runner
+            else:
+                self._runner, self.aids = cuda.start(model, precision, providers, aids, check)
+        except T3AError:
+            raise
+        except Exception as failure:  # onnxruntime's errors share no narrower base
             raise DeviceError(f"{precision} does not run on this {self.device}: {failure}") from None
+
+
+def _check(model: Model, precision: str, device: str, probes: dict[str, np.ndarray], runner: Runner) -> None:
+    """On an accelerator, each batch size has its own kernels, and so its own check."""
+    expected, count = model.manifest.variants[precision].probe_error, len(probes["pixels"])
+    for size in runner.sizes if isinstance(runner, Batcher) else (1,):
+        rows = np.arange(math.lcm(size, count)) % count
+        features = np.concatenate([runner(probes["pixels"][some]) for some in rows.reshape(-1, size)])
         # Another processor rounds differently, which draws the rounding noise afresh but does not enlarge it.
-        expected = model.manifest.variants[precision].probe_error
-        if not error <= 1.5 * expected + 0.02:
-            self.close()
+        if not (error := relative_error(features, probes["features"][rows])) <= 1.5 * expected + 0.02:
             fix = "Run `t3a doctor`." if precision == "fp32" else "Use the precision fp32."
             if "fp32" not in model.manifest.variants:
                 fix = "Export the model again with fp32."
             raise ProbeError(
-                f"{precision} gives wrong features on this {self.device}: its error on the model's probe pictures is "
+                f"{precision} gives wrong features on this {device}: its error on the model's probe pictures is "
                 f"{error:.1%}, and was {expected:.1%} at export. {fix}"
             )
 

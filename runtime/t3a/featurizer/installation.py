@@ -1,5 +1,6 @@
 """Finds onnxruntime, and says what is wrong with an installation and how to mend it."""
 
+import ctypes
 import os
 import sys
 from functools import partial
@@ -10,6 +11,7 @@ from t3a.errors import DeviceError
 
 CPU = "CPUExecutionProvider"
 CUDA = "CUDAExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
 
 # The wheels of each family install into the same folder, so the last one overwrites the others.
 ONNXRUNTIME_WHEELS = (
@@ -82,13 +84,16 @@ class Driver(NamedTuple):
     gpus: tuple[int, ...]  # each one's compute capability, such as 75 for sm_75
 
 
+def load_driver() -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+
+
 def cuda_driver() -> Driver | None:
     """What NVIDIA's driver says, if there is one."""
-    import ctypes
-
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
+    if (driver := load_driver()) is None:
         return None
 
     def ask(function: str, *arguments: int) -> int:

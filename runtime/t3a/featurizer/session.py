@@ -30,8 +30,13 @@ def device_of(provider: Provider) -> str:
     return "cuda" if "tensorrt" in name else name
 
 
-def open_session(graph: Path | bytes, providers: Sequence[Provider] = (CPU,), *, threads: int = 1) -> Any:
-    """Raises DeviceError if the first provider does not start, where onnxruntime would go on with the CPU."""
+def open_session(
+    graph: Path | bytes, providers: Sequence[Provider] = (CPU,), *, threads: int = 1, batch: int | None = None
+) -> Any:
+    """Raises DeviceError if the first provider does not start, where onnxruntime would go on with the CPU.
+
+    With `batch`, every shape is known: arithmetic on shapes is folded away, and TensorRT builds for that size alone.
+    """
     ort = import_onnxruntime()
     wanted = provider_name(providers[0])
     if wanted not in ort.get_available_providers():
@@ -43,6 +48,8 @@ def open_session(graph: Path | bytes, providers: Sequence[Provider] = (CPU,), *,
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL  # another level gives other bits
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    if batch:
+        options.add_free_dimension_override_by_name("batch", batch)
     # Workers wait actively between the layers of one frame, and sleep as soon as it is done.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:
@@ -76,10 +83,10 @@ class FrameByFrame:
         """There is no thread to stop."""
 
 
-def at_precision(providers: Sequence[Provider], precision: str) -> list[Provider]:
+def at_precision(providers: Sequence[Provider], precision: str) -> dict[str, dict[str, Any]]:
     """Turn CUDA's TF32 off at fp32, unless the caller chose: it keeps ten bits, and fp32 is asked for to get them all.
 
     At fp16 it stays on, because onnxruntime takes `use_tf32=0` to rule out every Tensor Core convolution.
     """
     pairs = ((provider, {}) if isinstance(provider, str) else provider for provider in providers)
-    return [(name, {"use_tf32": "0"} | own if (name, precision) == (CUDA, "fp32") else own) for name, own in pairs]
+    return {name: {"use_tf32": "0"} | own if (name, precision) == (CUDA, "fp32") else own for name, own in pairs}

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -27,8 +28,8 @@ class Watched:
         self.entered, self.open = threading.Event(), threading.Event()
         self.open.set()
 
-    def another(self):
-        session = open_session(GRAPH)
+    def another(self, count):
+        session = open_session(GRAPH, batch=count)
         self.shapes.append(set())
         session.run_with_iobinding = partial(self._run, session.run_with_iobinding, self.shapes[-1])
         return session
@@ -46,7 +47,7 @@ class Watched:
 @pytest.fixture
 def parts():
     session = Watched()
-    batcher = Batcher(session.another(), session.another, (8, 12), 16)
+    batcher = Batcher(session.another, (8, 12), 16)
     yield session, batcher, FrameByFrame(open_session(GRAPH), 16)(PIXELS)
     session.open.set()
     batcher.close()
@@ -64,7 +65,7 @@ def test_no_session_meets_a_second_shape(parts):
     session, batcher, _ = parts
     for count in np.random.default_rng(0).integers(1, 76, 50):
         batcher(PIXELS[:count])
-    assert session.shapes == [{size} for size in BATCH_SIZES]
+    assert sorted(map(list, session.shapes)) == [[size] for size in BATCH_SIZES]
 
 
 def test_an_accelerator_gets_the_answers_of_the_cpu(model, monkeypatch):
@@ -77,11 +78,19 @@ def test_an_accelerator_gets_the_answers_of_the_cpu(model, monkeypatch):
         np.testing.assert_array_equal(batched(pixels), expected)
 
 
+def test_a_graph_that_takes_no_batches_runs_frame_by_frame():
+    graph = make_graph("fp32", (8, 12), 16, seed=0)
+    graph.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    with closing(Batcher(lambda count: open_session(graph.SerializeToString(), batch=count), (8, 12), 16)) as batcher:
+        assert batcher.sizes == (1,)
+        np.testing.assert_array_equal(batcher(PIXELS[:9]), FrameByFrame(open_session(GRAPH), 16)(PIXELS[:9]))
+
+
 def test_tf32_is_off_only_at_fp32_and_a_users_choice_stands():
-    assert at_precision([CUDA, CPU], "fp32") == [(CUDA, {"use_tf32": "0"}), (CPU, {})]
-    assert at_precision([CUDA, CPU], "fp16") == [(CUDA, {}), (CPU, {})]
+    assert at_precision([CUDA, CPU], "fp32") == {CUDA: {"use_tf32": "0"}, CPU: {}}
+    assert at_precision([CUDA, CPU], "fp16") == {CUDA: {}, CPU: {}}
     own = [(CUDA, {"use_tf32": "1", "device_id": 1})]
-    assert at_precision(own, "fp32") == own
+    assert at_precision(own, "fp32") == dict(own)
 
 
 def test_frames_of_many_callers_share_a_batch(parts):
