@@ -1,0 +1,20 @@
+"""A trial in a process of its own, without torch, whose CUDA libraries would hide any that onnxruntime lacks."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from t3a.featurizer import Featurizer
+from t3a.model import Model
+
+CUTS = (1, 2, 5, 13, 22)  # so that every batch size runs both full and padded
+
+
+def features_of(
+    folder: Path, device: str, precision: str, aids: tuple[str, ...], pixels: np.ndarray
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Returns the graph's output (n, outputs), and the aids that were used."""
+    os.environ["T3A_CUDA"] = ",".join(aids)
+    with Featurizer(Model.open(folder), device=device, precision=precision) as featurizer:
+        return np.concatenate([featurizer(part) for part in np.split(pixels, CUTS)]), featurizer.aids
