@@ -4,18 +4,21 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 
+from t3a.cameras.commands import check_adjuster
 from t3a.cards.files import FileReader, Reading
 from t3a.cards.inventory import Inventory, Job, add_import
 from t3a.cards.renamed import known_under
+from t3a.cards.resting import Rest, Resting
 from t3a.cards.scan import Source
 from t3a.cores import ordered_map
 from t3a.data.detections import FileDetections
-from t3a.errors import T3AError
+from t3a.errors import StoreFullError, T3AError
 from t3a.media import Crop
+from t3a.media.listing import paths_in
 from t3a.pipeline import Pipeline
 from t3a.progress import Progress, silent
 from t3a.store import Results
@@ -60,33 +63,49 @@ class Ingest:
             self._check_stop()
             progress(stage, done, total)
 
-        crop = self._options.crop.text if self._options.crop else None
         with Results.latest(self._folder) as results:
             cameras = self._source.named(results)
             known = {record.name for record in results.cameras()}
             for name in sorted(cameras.keys() - known) if known and not self._options.copies else ():
                 self._check_stop()
-                if other := known_under(results, self._source.root, cameras[name]):
+                if other := known_under(results, self._source.root, paths_in(cameras[name])):
                     self._summary.renamed[name] = other
                     del cameras[name]
             self._summary.cameras = len(cameras)
-            plans, scanned = {}, 0
-            for camera, paths in cameras.items():
-                inventory = Inventory(results, camera, self._source.root, self._import)
-                # All of a camera's files are put in order, known or not, so that a resumed run has the same order.
-                jobs = inventory.plan(self._source.scan(camera, paths, inventory.scan, checked, scanned))
-                scanned += len(paths)
-                self._summary.known += len(paths) - len(jobs)
-                new = any(job.earlier is None for job in jobs)
-                self._cameras.open(camera, self._options.adjuster, **({"crop": crop} if new else {}))
+            plans, scanned, changed = {}, 0, {}
+            for camera, listings in cameras.items():
+                resting = Resting(results, camera, self._source.root)
+                parts = [part for listing in listings for part in resting.split(listing)]
+                inventory, jobs = self._plan(results, camera, parts, checked, scanned)
+                scanned += sum(map(len, listings))
+                changed[camera] = resting.changed
                 if jobs:
                     plans[camera] = inventory, jobs
                 else:
                     inventory.save(self._cameras)
+            self._summary.known = scanned - sum(len(jobs) for _, jobs in plans.values())
             if plans:
                 self._classify(plans, progress)
-        self._cameras.commit()
+        with self._cameras.writing() as writer, suppress(StoreFullError):  # it only saves the next run time
+            for camera in filter(changed.get, changed):
+                with writer.transaction():
+                    Resting(writer.results, camera, self._source.root).check(changed[camera])
         return self._summary
+
+    def _plan(
+        self, results: Results, camera: str, parts: list[Rest | str], progress: Progress, scanned: int
+    ) -> tuple[Inventory, list[Job]]:
+        inventory = Inventory(results, camera, self._source.root, self._import)
+        # All of a camera's files count for the order, known or not, so that a resumed run has the same order.
+        files = self._source.scan(camera, parts, inventory.scan, progress, scanned)
+        imports = [key for part in parts if isinstance(part, Rest) for key in part.imports]
+        jobs = inventory.plan(files, imports) if files else []
+        if jobs or not (record := self._cameras.record(camera)):
+            crop, new = self._options.crop, any(job.earlier is None for job in jobs)
+            self._cameras.open(camera, self._options.adjuster, **({"crop": crop and crop.text} if new else {}))
+        else:  # its state stays on the disk
+            check_adjuster(record, self._options.adjuster)
+        return inventory, jobs
 
     def _check_stop(self) -> None:
         if self._stop.is_set():

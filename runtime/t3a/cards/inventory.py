@@ -3,7 +3,7 @@
 import logging
 import math
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -67,8 +67,8 @@ class Inventory:
             return CardFile(name, error=unread(error))
         return replace(file, digest=digest)
 
-    def plan(self, files: Sequence[CardFile]) -> list[Job]:
-        """Return the files that have to be read, in the order given."""
+    def plan(self, files: Sequence[CardFile], imports: Iterable[int] = ()) -> list[Job]:
+        """Return the files that have to be read, in the order given. `imports` are those of any that are at rest."""
         self._recent = {id: row for id, row in self._recent.items() if self._files.get(id) != row}
         rows = self._files.damaged(self._camera)
         for content in dict.fromkeys(key for file in files if file.digest for key in (file.digest, file.fingerprint)):
@@ -82,7 +82,7 @@ class Inventory:
             within = place.is_relative_to(self._root) and place.relative_to(self._root).as_posix() in scanned
             return within or not may_hold(place, row)
 
-        found, jobs = match(files, [*rows, *self._recent.values()], gone, self._continues), []
+        found, jobs = match(files, [*rows, *self._recent.values()], gone, self._continues, imports), []
         for file in files:
             row, damaged = found.same.get(file.path), found.damaged.get(file.path, [])
             if row is None:

@@ -33,10 +33,12 @@ def match(
     rows: Iterable[FileRecord],
     gone: Callable[[FileRecord], bool | None],
     continues: Callable[[CardFile, FileRecord], bool],
+    imports: Iterable[int] = (),
 ) -> Matches:
     """Give each file the row with its picture: at its own path or else, if that row's file is `gone`, at any.
 
     `gone` is None for a card that is not mounted. Its files count as still there, unless others show this to be it.
+    `imports` are those of the card's files that were passed over.
     """
     found = Matches({file.path: file.row for file in files if file.row})
     free = {row.id: row for row in rows}
@@ -56,7 +58,7 @@ def match(
                         found.same[file.path] = free.pop(row.id)
 
     pair(lambda one: one.path, lambda row: True)
-    same_card = {row.import_key for row in found.same.values()}
+    same_card = {*imports, *(row.import_key for row in found.same.values())}
     left = cache(lambda row: row.import_key in same_card if (answer := gone(row)) is None else answer)
     for likeness in LIKENESSES:
         pair(likeness, left)

@@ -12,7 +12,10 @@ FIELD = re.compile(r"\{\w+\}")
 TOP = ""  # stands for the camera of the files directly in the source, until it is named
 
 Naming = Callable[[str], str | None]
-"""From a file's relative path to its camera's name, TOP, or None where a pattern does not match it."""
+"""From the relative path of a file, or of its folder with a last slash, to its camera's name, or TOP.
+
+None where a pattern does not match it.
+"""
 
 
 def naming(camera: str | None, root: Path) -> Naming:

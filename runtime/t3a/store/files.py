@@ -1,5 +1,6 @@
 """The files that a results folder knows, and the folders that they came from."""
 
+import json
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
@@ -46,8 +47,9 @@ class Files:
     def get(self, id: str) -> FileRecord | None:
         return next(iter(self._select("WHERE id = ?", id)), None)
 
-    def at(self, camera: str, path: str) -> list[FileRecord]:
-        return self._select("WHERE camera = ? AND path = ?", camera, path)
+    def at(self, camera: str, *paths: str) -> list[FileRecord]:
+        condition = "INDEXED BY files_by_path WHERE camera = ? AND path IN (SELECT value FROM json_each(?))"
+        return self._select(condition, camera, json.dumps(paths, ensure_ascii=False)) if paths else []
 
     def stamped(self, camera: str, path: str, stamp: str) -> FileRecord | None:
         for index, column in (("files_by_path", "stamp"), ("files_by_twin", "twin")):
@@ -98,8 +100,10 @@ class Files:
                 mended = file.time + (datetime.fromisoformat(time) - before.time) if before.time else file.time
                 query = "UPDATE frames SET time = ?, time_source = ? WHERE key = ?"
                 self._execute(query, (_text(mended), file.time_source, key))
+        if before:  # REPLACE would not set off the triggers
+            self._execute("DELETE FROM files WHERE id = ?", (file.id,))
         values = file_values(file)
-        self._execute(f"INSERT OR REPLACE INTO files VALUES (?{', ?' * (len(values) - 1)})", values)
+        self._execute(f"INSERT INTO files VALUES (?{', ?' * (len(values) - 1)})", values)
 
     def remove(self, id: str) -> None:
         for table in ("media", "corrections"):

@@ -5,6 +5,7 @@ import pytest
 
 from t3a.cards.scan import Source
 from t3a.errors import InputError
+from t3a.media.listing import paths_in
 from tests.cards import NOON, write_clip, write_still
 from tests.models import picture_of
 
@@ -14,6 +15,10 @@ def tree(root, *paths):
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         (root / path).touch()
     return root
+
+
+def named(*arguments):
+    return {camera: paths_in(listings) for camera, listings in Source.find(*arguments).named().items()}
 
 
 def order(root):
@@ -26,24 +31,24 @@ def test_cameras_come_from_folders(tmp_path):
         tmp_path / "cards", "a.JPG", "北 門/DCIM/100RECNX/1.jpg", "北 門/DCIM/101RECNX/1.jpg", "20240501/x.Mp4",
         "20240501/._x.Mp4", "20240501/Thumbs.db", "System Volume Information/a.jpg", ".Trashes/a.jpg", "notes/a.txt",
     )  # fmt: skip
-    assert Source.find(root).named() == {
+    assert named(root) == {
         "20240501": ["20240501/x.Mp4"],
         "cards": ["a.JPG"],
         "北 門": ["北 門/DCIM/100RECNX/1.jpg", "北 門/DCIM/101RECNX/1.jpg"],
     }
-    assert [len(paths) for paths in Source.find(root, "all").named().values()] == [4]
-    assert Source.find(root / "a.JPG").named() == {"cards": ["a.JPG"]}
+    assert [len(paths) for paths in named(root, "all").values()] == [4]
+    assert named(root / "a.JPG") == {"cards": ["a.JPG"]}
 
 
 @pytest.mark.parametrize("inside", ["", "DCIM", "DCIM/100EK113"])
 def test_a_card_is_one_camera_from_any_depth(tmp_path, inside):
     card = tree(tmp_path / "EOS", "DCIM/100EK113/1.jpg", "DCIM/101EK113/1.jpg")
-    assert list(Source.find(card / inside).named()) == ["EOS"]
+    assert list(named(card / inside)) == ["EOS"]
 
 
 def test_a_pattern_names_cameras_in_deeper_trees(tmp_path, caplog):
     tree(tmp_path, "oak/may/c1/DCIM/1.jpg", "oak/june/c1/DCIM/1.jpg", "elm/may/c1/1.jpg", "elm/stray.jpg")
-    cameras = Source.find(tmp_path, "{site}/*/{camera}").named()
+    cameras = named(tmp_path, "{site}/*/{camera}")
     assert {name: len(paths) for name, paths in cameras.items()} == {"elm/c1": 1, "oak/c1": 2}
     assert "left out 1 files" in caplog.text
     Source.find(tmp_path)
@@ -60,7 +65,7 @@ def test_links_are_followed_and_loops_end(tmp_path):
     for link, target in {"a/up": "..", "a/out": "../..", "a/b": "../b", "c": "../elsewhere", "a/self": "self"}.items():
         (root / link).symlink_to(target)
     os.mkfifo(root / "a/pipe.jpg")
-    assert Source.find(root).named() == {"a": ["a/1.jpg"], "b": ["b/1.jpg"], "c": ["c/1.jpg"]}
+    assert named(root) == {"a": ["a/1.jpg"], "b": ["b/1.jpg"], "c": ["c/1.jpg"]}
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp"])

@@ -121,7 +121,7 @@ def command(
     if fps == math.inf and summary.known and not summary.frames:
         print("--fps applies to new clips. To take every frame of known ones, use another results folder.")
     if detections:
-        unnamed = sum(map(len, found.cameras.values())) - len(boxes)
+        unnamed = found.count - len(boxes)
         kept = " Files that were already done keep their answers." if summary.known else ""
         print(f"The detections name {_count(len(boxes), 'file')}, and not {unnamed:,}.{kept}")
     print(f"Predictions are in {predictions}. To look through them: t3a report {out}")

@@ -34,6 +34,25 @@ CREATE INDEX files_by_twin ON files (camera, path, twin) WHERE twin IS NOT NULL;
 CREATE INDEX files_by_glimpse ON files (camera, glimpse) WHERE glimpse IS NOT NULL;
 CREATE INDEX damaged_files ON files (camera) WHERE status != 'ok';
 
+CREATE TABLE listings (             -- folders in which every file had its row; only a short cut, and safe to delete
+    camera TEXT NOT NULL,
+    folder TEXT NOT NULL,           -- as its files' paths begin, up to their last slash
+    root TEXT NOT NULL,
+    until INTEGER NOT NULL,         -- the latest ctime among them
+    signature TEXT NOT NULL,        -- of their names, sizes and times
+    about TEXT NOT NULL,            -- JSON: what the place and the order of other files depend on
+    PRIMARY KEY (camera, folder, root)
+) WITHOUT ROWID;
+CREATE TRIGGER file_failed AFTER INSERT ON files WHEN new.status IN ('error', 'unread') BEGIN
+    DELETE FROM listings WHERE camera = new.camera AND folder = rtrim(new.path, replace(new.path, '/', ''));
+END;
+CREATE TRIGGER file_changed AFTER UPDATE ON files BEGIN
+    DELETE FROM listings WHERE camera = old.camera AND folder = rtrim(old.path, replace(old.path, '/', ''));
+END;
+CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN
+    DELETE FROM listings WHERE camera = old.camera AND folder = rtrim(old.path, replace(old.path, '/', ''));
+END;
+
 ALTER TABLE corrections ADD COLUMN animals TEXT; -- JSON: each species with its count or null, where `label` is not all
 
 -- After an upgrade, `models` has several rows. A camera's `model` is the one that its saved state belongs to.
