@@ -26,6 +26,20 @@ def test_one_frame_is_corrected_changed_and_withdrawn(cli, out):
         assert (predictions(out)[0]["label"], predictions(out)[0]["model_label"]) == (label, "deer")
 
 
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_table_that_was_left_behind_is_caught_up_and_undoes_nothing(cli, model, out, tmp_path, recorded):
+    cli("correct", out, "gate/0.jpg", "fox")
+    table = (out / "predictions.csv").read_bytes()
+    for path in () if recorded else out.glob(".predictions.*"):
+        path.unlink()
+    assert "was not written" in cli("correct", out, "gate/0.jpg", "empty", "--no-csv").stdout
+    write_still(tmp_path / "cards/gate/5.jpg", seed=5)
+    cli("run", model, tmp_path / "cards", "--out", out, "--no-csv")
+    assert (out / "predictions.csv").read_bytes() == table
+    assert "Recorded 0" in cli("correct", out, out / "predictions.csv").stdout
+    assert (predictions(out)[0]["label"], len(predictions(out)), len(list(out.glob("*.csv")))) == ("empty", 7, 1)
+
+
 def test_a_visit_or_an_event_is_labelled_by_its_id(cli, tmp_path):
     shots = [Shot(label, at) for at, label in enumerate(["empty", "deer", "deer", "fox"])] + [Shot("deer", 900)]
     make_store(tmp_path, {"gate": shots})

@@ -5,15 +5,20 @@ without its hidden files, it is ours if the store could have given every row of 
 """
 
 import csv
+import json
 import logging
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
+from t3a.errors import StoreError
 from t3a.model.folder import checksum
 from t3a.outputs.frames_csv import HEADER, frame_rows
-from t3a.outputs.target import cell_text, drafting, start_table
+from t3a.outputs.table_parts import versions_of, write_parts
+from t3a.outputs.target import cell_text, drafting
 from t3a.store import Results
 
 logger = logging.getLogger(__name__)
@@ -21,6 +26,7 @@ logger = logging.getLogger(__name__)
 PREDICTIONS = "predictions.csv"
 STAND_IN = "predictions.current{}.csv"
 CHECKSUMS = ".predictions.sha256"
+NOTES = ".predictions.notes"  # only to save time: where each camera's rows lie, and which file was last judged
 FIRST_COLUMNS = 17  # those of version 0.1
 
 
@@ -35,8 +41,9 @@ def write_predictions(results: Results) -> Path:
     for name in chain([PREDICTIONS, STAND_IN.format("")], (STAND_IN.format(f"-{number}") for number in count(2))):
         path = folder / name
         with suppress(_EditedMeanwhile):
-            if not is_edited(results, path):
-                _write(results, path)
+            digest = checksum(path) if path.is_file() else None
+            if digest is None or digest in _recorded(folder) or _is_from(results, path):
+                _write(results, path, digest)
                 break
     for other in tables_in(folder):
         if other != path and checksum(other) in _recorded(folder):  # it stood in for an edited one, and is now stale
@@ -55,8 +62,11 @@ def write_predictions(results: Results) -> Path:
 def record_unedited(results: Results) -> None:
     """Call this before the store changes, after which it could no longer vouch for a file without a checksum."""
     path = results.folder / PREDICTIONS
-    if path.is_file() and (digest := checksum(path)) not in _recorded(path.parent) and _is_from(results, path):
-        _record(path.parent, digest)
+    if path.is_file() and _notes(path.parent).get("judged") != (states := _states(path.parent)):
+        if (digest := checksum(path)) not in _recorded(path.parent) and _is_from(results, path):
+            _record(path.parent, digest)
+            states = _states(path.parent)
+        _note(path.parent, judged=states)
 
 
 def is_edited(results: Results, path: Path) -> bool:
@@ -68,15 +78,37 @@ def tables_in(folder: Path) -> list[Path]:
     return [path for path in (folder / PREDICTIONS, *folder.glob(STAND_IN.format("*"))) if path.is_file()]
 
 
-def _write(results: Results, path: Path) -> None:
+def _write(results: Results, path: Path, digest: str | None) -> None:
+    """`digest` is the checksum of the file that is there."""
+    versions, folder = versions_of(results), path.parent
+    old = _notes(folder).get("parts", {}).get(digest, {})
+    if old and list(old) == list(versions.values()) and digest in _recorded(folder):
+        return
     with drafting(path) as draft:
-        with draft.open("w", encoding="utf-8", newline="") as file:
-            add = start_table(file, HEADER)
-            for row in frame_rows(results):
-                add(row)
-        _record(path.parent, checksum(draft))  # first, so that after a kill both the old file and the new are known
+        parts = write_parts(results, versions, draft, path, old)
+        _record(folder, digest := checksum(draft))  # first, so that after a kill the old file and the new are known
         if is_edited(results, path):
             raise _EditedMeanwhile
+    _note(folder, parts={digest: parts}, judged=_states(folder))
+
+
+def _states(folder: Path) -> list[list[int]]:
+    found = [path.stat() for path in (folder / PREDICTIONS, folder / CHECKSUMS) if path.is_file()]
+    return [[one.st_size, one.st_mtime_ns, one.st_ctime_ns] for one in found]
+
+
+def _notes(folder: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        digest, _, text = (folder / NOTES).read_bytes().partition(b"\n")
+        if int(digest) == zlib.crc32(text):
+            return json.loads(text)
+    return {}
+
+
+def _note(folder: Path, **news: object) -> None:
+    text = json.dumps(_notes(folder) | news).encode()
+    with suppress(StoreError), drafting(folder / NOTES) as draft:
+        draft.write_bytes(b"%d\n%b" % (zlib.crc32(text), text))
 
 
 def _recorded(folder: Path) -> set[str]:

@@ -203,7 +203,7 @@ def remove_camera(results: Results, camera: str) -> None:
     remove_frames(results, camera, None)
     execute("DELETE FROM blocks WHERE state IN (SELECT key FROM states WHERE camera = ?)", (camera,))
     execute("DELETE FROM cameras WHERE name = ?", (camera,))
-    for table in OF_A_CAMERA:
+    for table in (*OF_A_CAMERA, "rewrites"):
         execute(f"DELETE FROM {table} WHERE camera = ?", (camera,))
 
 

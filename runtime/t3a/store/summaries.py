@@ -27,7 +27,8 @@ def faulty_files(results: Results, camera: str, limit: int) -> list[tuple[str, s
 
 
 def frames_at_path(results: Results, path: str, limit: int) -> list[str]:
-    query = "SELECT frames.id FROM files JOIN frames ON frames.file = files.id WHERE path = ? LIMIT ?"
+    query = """SELECT frames.id FROM files JOIN frames ON frames.file = files.id
+        WHERE files.camera IN (SELECT name FROM cameras) AND path = ? LIMIT ?"""
     return [id for (id,) in results.rows(query, path, limit)]
 
 

@@ -1,8 +1,12 @@
 import pytest
 
-from t3a.outputs import predictions
-from t3a.outputs.predictions import CHECKSUMS, tables_in, write_predictions
+from t3a.cameras import Command, mending, submit
+from t3a.model.folder import checksum
+from t3a.outputs import predictions, table_parts
+from t3a.outputs.frames_csv import write_frames
+from t3a.outputs.predictions import CHECKSUMS, NOTES, tables_in, write_predictions
 from t3a.store import Results
+from tests.cards import frames_of
 from tests.runtime.outputs.survey import add_still, rows_of
 
 FIRST = "north/DCIM/IMG_1.JPG"
@@ -84,6 +88,7 @@ def test_a_stand_in_is_guarded_too_and_goes_when_it_is_not_needed(survey):
 
 def test_an_edit_that_is_saved_during_the_write_is_kept(survey, monkeypatch):
     path, record = write(survey), predictions._record
+    survey.correct(FIRST, "fox")
     monkeypatch.setattr(predictions, "_record", lambda *given: (record(*given), path.write_text("mine")))
     assert write(survey) != path
     assert path.read_text() == "mine"
@@ -100,3 +105,54 @@ def test_a_write_that_ends_before_its_rename_leaves_a_file_that_is_ours(survey, 
         patch.setattr(predictions, "_record", interrupted)
         write(survey)
     assert write(survey) == path
+
+
+@pytest.fixture
+def formatted(monkeypatch):
+    """The cameras whose rows were made anew."""
+    cameras, rows = [], table_parts.frame_rows
+    monkeypatch.setattr(
+        table_parts, "frame_rows", lambda results, camera: cameras.append(camera) or rows(results, camera)
+    )
+    return cameras
+
+
+def test_only_the_cameras_that_changed_are_written_anew(survey, formatted):
+    def rename_file():
+        (survey.cards / FIRST).rename(survey.cards / "north/DCIM/A.JPG")
+        survey.run(survey.cards)
+
+    def file_id(path):
+        return [frame.file.id for frame in frames_of(survey.out) if frame.file.path == path]
+
+    changes = [
+        (lambda: survey.run(survey.cards), []),
+        (lambda: survey.correct(FIRST, "fox"), ["north"]),
+        (lambda: survey.correct(FIRST, None), ["north"]),
+        (rename_file, ["north"]),
+        (lambda: submit(survey.out, Command("clock", "north", shift=(60, file_id("north/CLIP.MP4"), ()))), ["north"]),
+        (lambda: mending.remove(survey.out, "north", file_id("north/DCIM/IMG_2.JPG")), ["north"]),
+        (lambda: (add_still(survey.cards / "east/1.JPG", "fox", 9), survey.run(survey.cards)), ["east"]),
+        (lambda: mending.rename(survey.out, "east", "west"), ["west"]),
+        (lambda: mending.remove(survey.out, "=süd", None), []),
+        (lambda: (survey.out / NOTES).write_bytes((survey.out / NOTES).read_bytes()[:-1] + b" }"), ["north", "west"]),
+    ]
+    write(survey)
+    for number, (change, cameras) in enumerate(changes):
+        formatted.clear()
+        change()
+        table = write(survey).read_bytes()
+        with Results.open(survey.out) as results:
+            write_frames(results, whole := survey.folder / "whole.csv")
+        assert (formatted, table) == (cameras, whole.read_bytes()), number
+
+
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_file_is_judged_once_until_it_changes(survey, monkeypatch, edited):
+    path, read = write(survey), []
+    path.write_bytes(path.read_bytes() + b"mine" * edited)
+    monkeypatch.setattr(predictions, "checksum", lambda path: read.append(path) or checksum(path))
+    with Results.open(survey.out) as results:
+        for _ in range(3):
+            predictions.record_unedited(results)
+    assert read == [path]

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a.errors import InputError
+from t3a_cli.commands.run import BEHIND, NoCsv
 from t3a_cli.commands.streams import QUEUED
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def command(
     overrule: Annotated[
         bool, typer.Option("--overrule", help="Let a CSV replace corrections that may be later than it.")
     ] = False,
+    no_csv: NoCsv = False,
 ) -> None:
     """Correct or confirm labels. Each teaches its camera from then on; the model's own answer stays on record."""
     one_frame = withdraw or label is not None
@@ -50,7 +52,6 @@ def command(
     animals = {} if label is None else {label: count, **dict(map(_counted, also or ()))}
 
     from t3a.cameras import Command, submit
-    from t3a.outputs.corrections_csv import read_corrections
     from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
     from t3a.store import Results
 
@@ -58,6 +59,8 @@ def command(
         if one_frame:
             corrections = _corrections_of(results, target, animals, new_species)
         else:
+            from t3a.outputs.corrections_csv import read_corrections
+
             corrections = read_corrections(
                 results,
                 Path(target),
@@ -74,8 +77,10 @@ def command(
     print(f"Recorded {len(corrections) - withdrawn:,} and withdrew {withdrawn:,} corrections.")
     with Results.open(folder) as results:
         _warn_of_outvoted(results, [id for id, label, *_ in corrections if label])
-        if corrections and tables_in(folder):
+        if tables_in(folder) and not no_csv:
             write_predictions(results)
+        elif tables_in(folder) and corrections:
+            print(BEHIND)
 
 
 def _counted(text: str) -> tuple[str, int | None]:
@@ -112,7 +117,8 @@ def _warn_of_outvoted(results: "Results", ids: list[str]) -> None:
     from t3a.text.names import listing
 
     visits = cache(lambda camera: CameraVisits(results, camera))
-    frames = (frame for frame in map(results.frame, ids) if frame)
+    # Nothing is outvoted in a visit in which a label was changed, so a long one need not be read.
+    frames = (frame for frame in map(results.frame, ids) if frame and frame.label == frame.model_label)
     found = (visit for frame in frames if (visit := visits(frame.camera).of(frame)) and frame.label in visit.outvoted)
     if names := {f"{visit.id} ({visit.label}, not {visit.outvoted[0]})": None for visit in found}:
         log.warning(

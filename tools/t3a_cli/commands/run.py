@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from t3a.cards.ingest import Summary
     from t3a.cards.scan import Source
 
+NoCsv = Annotated[
+    bool, typer.Option("--no-csv", help="Do not write predictions.csv. The next command without this catches it up.")
+]
+BEHIND = "predictions.csv was not written. The next `t3a run` or `t3a correct` without --no-csv catches it up."
+
 
 class Adjuster(str, Enum):
     guarded = "guarded"
@@ -66,6 +71,7 @@ def command(
     copies: Annotated[
         bool, typer.Option("--count-copies", help="Take a new camera although another has the same pictures.")
     ] = False,
+    no_csv: NoCsv = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List cameras, counts and dates. Write nothing.")] = False,
     device: DeviceOption = Device.auto,
     precision: PrecisionOption = Precision.auto,
@@ -116,7 +122,7 @@ def command(
         with show_progress() as progress:
             summary = Ingest(pipeline, found, options, _stop_on_signals()).run(progress)
         with Results.open(out) as results:
-            predictions = write_predictions(results)
+            predictions = None if no_csv else write_predictions(results)
     print(_summary(summary) + others)
     if fps == math.inf and summary.known and not summary.frames:
         print("--fps applies to new clips. To take every frame of known ones, use another results folder.")
@@ -124,7 +130,7 @@ def command(
         unnamed = found.count - len(boxes)
         kept = " Files that were already done keep their answers." if summary.known else ""
         print(f"The detections name {_count(len(boxes), 'file')}, and not {unnamed:,}.{kept}")
-    print(f"Predictions are in {predictions}. To look through them: t3a report {out}")
+    print(f"Predictions are in {predictions}. To look through them: t3a report {out}" if predictions else BEHIND)
     if summary.renamed:
         commands = (
             shlex.join(["t3a", "streams", str(out), "rename", old, new]) for new, old in summary.renamed.items()

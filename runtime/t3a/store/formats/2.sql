@@ -53,6 +53,17 @@ CREATE TRIGGER file_removed AFTER DELETE ON files BEGIN
     DELETE FROM listings WHERE camera = old.camera AND folder = rtrim(old.path, replace(old.path, '/', ''));
 END;
 
+CREATE TABLE rewrites (             -- tells whether a camera's part of predictions.csv still holds
+    camera TEXT PRIMARY KEY,
+    token INTEGER NOT NULL          -- drawn anew whenever the row of one of its frames or files is rewritten
+) WITHOUT ROWID;
+CREATE TRIGGER frame_rewritten AFTER UPDATE ON frames BEGIN
+    REPLACE INTO rewrites VALUES (new.camera, random());
+END;
+CREATE TRIGGER file_rewritten AFTER DELETE ON files WHEN EXISTS (SELECT 1 FROM frames WHERE file = old.id) BEGIN
+    REPLACE INTO rewrites VALUES (old.camera, random());
+END;
+
 ALTER TABLE corrections ADD COLUMN animals TEXT; -- JSON: each species with its count or null, where `label` is not all
 
 -- After an upgrade, `models` has several rows. A camera's `model` is the one that its saved state belongs to.
