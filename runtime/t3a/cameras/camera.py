@@ -110,7 +110,7 @@ class Camera:
 def _stream_id(camera: str, seq: int, seen: Observation) -> str:
     """A stream's seq comes round again if a crash loses its last frames, so the content is part of the id.
 
-    Neighbours share its start, so that a commit writes one page of the index for them, and not one each.
+    Neighbours' ids follow one another, so that a commit writes one page of the index for them, and not one each.
     """
     content = seen.looks[0].features[:16].tobytes() if seen.looks else seen.thumbnail
-    return stable_id(camera, seq // 256)[:7] + stable_id(camera, seq, content.hex())[7:]
+    return f"{stable_id(camera, seq >> 12)[:6]}{seq & 0xFFF:03x}{stable_id(camera, seq, content.hex())[9:]}"
