@@ -12,7 +12,7 @@ from t3a.errors import FrameError
 from t3a.featurizer import Featurizer
 from t3a.media import Crop, Frame, Picture, prepare
 from t3a.media.box import Box, Detection
-from t3a.media.glance import glance_of
+from t3a.media.glance import Sight, glance_of, sight_of
 from t3a.model import Model
 from t3a.model.looking import NOT_FINITE, look
 from t3a.text.times import CAPTURE_TIMES, seconds_of
@@ -42,7 +42,14 @@ class Observation:
     time_source: str
     number: int | None = None  # within a clip
     detections: tuple[Detection, ...] | None = None  # animals first, in the order of `looks`; None without a detector
-    glance: np.ndarray | None = None  # uint8 (48, 64, 3): all of the view, whatever the model takes of it
+    glance: np.ndarray | Sight | None = None  # uint8 (48, 64, 3): all of the view, whatever the model takes of it
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A camera works out the sights of only a few glances. Another machine has the time to do so for all."""
+        values = {name: getattr(self, name) for name in self.__slots__}  # type: ignore[attr-defined]
+        if isinstance(self.glance, np.ndarray):
+            values["glance"] = sight_of(self.glance)
+        return Observation, tuple(values.values())
 
     @property
     def seconds(self) -> float:

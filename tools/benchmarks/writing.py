@@ -40,7 +40,7 @@ from t3a.pipeline import Pipeline
 from t3a.store import CameraRecord, Results
 from t3a.store.records import FileRecord, stable_id
 
-SAMPLE = 300  # photos that go through the model
+SAMPLE = 100  # photos that go through the model
 FPS = 2
 
 

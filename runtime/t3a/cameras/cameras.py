@@ -136,26 +136,27 @@ class Cameras:
         """
         self._make_room(strict=True)
         with self._memory():
-            answers = self._roster.answering(name).answer(frames, min_confidence, file)
-            for seen, answer in zip(frames, answers, strict=True) if self._writer else ():
+            camera, backlog = self._roster.answering(name), self._backlog
+            answers = camera.answer(frames, min_confidence, file)
+            if not (self._writer and self._results):
+                return answers
+            for seen, answer in zip(frames, answers, strict=True):
                 features = seen.looks[0].half if seen.looks else None
-                self._backlog.rows.append(
-                    NewFrame(answer.row, features, seen.thumbnail, receipt(answer) if receipt else None)
-                )
-            for row, _ in answers if name in self._announcers else ():
-                self._announcers[name].add(row, snapshot)
+                made = receipt(answer) if receipt else None
+                backlog.rows.append(NewFrame(answer.row, features, seen.thumbnail, made))
             for seen, (row, _) in zip(frames, answers, strict=True):
-                self.glance(name, seen.glance, seen.time, row.seq)
+                if name in self._announcers:
+                    self._announcers[name].add(row, snapshot)
+                if seen.glance is not None:
+                    backlog.conditions.see(self._results, camera.record, seen.glance, seen.time, row.seq)
             return answers
 
-    def glance(self, name: str, glance: np.ndarray | None, time: datetime, seq: int | None = None) -> None:
-        """Check a camera's view for faults. A frame that is not classified has no `seq`: the last one stands in."""
+    def glance(self, name: str, glance: np.ndarray, time: datetime) -> None:
+        """Check a camera's view for faults, in a frame that is not classified. Its last row stands in for it."""
         with self._memory():
-            if self._writer and self._results and glance is not None:
+            if self._writer and self._results:
                 record = self._roster.load(name).record
-                self._backlog.conditions.see(
-                    self._results, record, glance, time, record.next_seq - 1 if seq is None else seq
-                )
+                self._backlog.conditions.see(self._results, record, glance, time, record.next_seq - 1)
 
     def faults(self) -> dict[str, list[Fault]]:
         """Return the lasting faults of each camera's view, as of the last commit."""

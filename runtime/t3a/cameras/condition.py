@@ -78,9 +78,9 @@ class Condition:
     def due(self, time: datetime) -> bool:
         return self._time is None or abs(seconds_of(time) - self._time) >= PAUSE
 
-    def see(self, glance: np.ndarray, time: datetime, seq: int) -> list[Change]:
+    def see(self, glance: np.ndarray | Sight, time: datetime, seq: int) -> list[Change]:
         """Judge a frame that is `due`, and return the faults that begin or end with it."""
-        sight, now = sight_of(glance), seconds_of(time)
+        sight, now = glance if isinstance(glance, Sight) else sight_of(glance), seconds_of(time)
         before = self._last if self._time is not None and abs(now - self._time) < SUDDEN else None
         self._time, self._last, hour = now, None, int(now // 3600 % 24)
         if self._matched < SIGHTS:  # it is being set up, or is no fixed camera

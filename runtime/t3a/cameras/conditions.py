@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.cameras.condition import Condition
+from t3a.media.glance import Sight
 from t3a.store import CameraRecord, Results, faults
 from t3a.store.faults import Change
 
@@ -41,7 +42,7 @@ class Conditions:
         self._held: dict[str, _Held] = {}
         self._changed: set[str] = set()
 
-    def see(self, results: Results, camera: CameraRecord, glance: np.ndarray, time: datetime, seq: int) -> None:
+    def see(self, results: Results, camera: CameraRecord, glance: np.ndarray | Sight, time: datetime, seq: int) -> None:
         held = self._load(results, camera.name)
         if held.condition.crop != (crop := camera.settings.get("crop")):  # which is another view
             self.accept(results, camera.name, time)
