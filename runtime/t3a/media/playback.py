@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from t3a.errors import FrameError
-from t3a.media.clips import Clip, open_clip
+from t3a.media.clips import Clip, open_clip, upright
 
 NEAR = 100  # frames from the start, to which decoding is as quick as seeking
 MAX_SECONDS = 300.0  # that are converted
@@ -27,7 +27,7 @@ def frame_at(path: Path, number: int, seconds: float) -> np.ndarray:
             container.seek(max(int((wanted - 1) / stream.time_base), 0), stream=stream)
             for frame in takewhile(lambda frame: frame.time < wanted + 0.002, container.decode(stream)):
                 if frame.time > wanted - 0.002:
-                    return np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                    return upright(frame)
     for _, _, pixels in Clip(path, math.inf, only=(number,)):
         return pixels
     raise FrameError(f"the clip has no frame {number}")
