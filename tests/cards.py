@@ -48,11 +48,11 @@ def write_card(folder, count, first=0):
         write_still(folder / f"IMG_{number:04}.JPG", None, NOON + timedelta(seconds=20 * seed), seed)
 
 
-def write_clip(path, pictures, rate=10, codec="mpeg4", metadata=None, options=None):
+def write_clip(path, pictures, rate=10, codec="mpeg4", metadata=None, options=None, coding=None):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", options=options) as container:
         container.metadata.update(metadata or {})
-        stream = container.add_stream(codec, rate=Fraction(rate))
+        stream = container.add_stream(codec, rate=Fraction(rate), options=coding)
         stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for picture in pictures:
@@ -67,9 +67,10 @@ def exiftool(*arguments):
     subprocess.run(["exiftool", "-q", "-overwrite_original", *arguments], check=True)
 
 
-def ingest(model, source, out, camera=None, progress=silent, **options):
+def ingest(model, source, out, camera=None, progress=silent, stop=None, client=None, **options):
     with Pipeline(Model.open(model), out, threads=1) as pipeline:
-        return Ingest(pipeline, Source.find(source, camera), Options(**options), threading.Event()).run(progress)
+        found, stop = Source.find(source, camera), stop or threading.Event()
+        return Ingest(pipeline, found, Options(**options), stop, client).run(progress)
 
 
 def frames_of(out):

@@ -2,11 +2,8 @@ import csv
 import json
 import os
 import signal
-import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import pytest
 
@@ -22,6 +19,7 @@ from t3a_experiments.report import write_report
 from t3a_experiments.runner import run_jobs
 from t3a_experiments.work import work
 from t3a_experiments.workers import Pool, cluster
+from tests.dask_cluster import DaskCluster, wait_for
 
 FAULTY = """
 import os, pathlib, time
@@ -133,27 +131,11 @@ def test_a_real_cluster_finishes_the_job_of_a_killed_worker(write_config, tmp_pa
     pytest.importorskip("distributed")
     path = write_config('targets = ["east", "west"]\nmethods = "faulty:Hangs"')
     path.with_name("faulty.py").write_text(FAULTY)
-    jobs, file, hanging = planned(path, tmp_path), tmp_path / "scheduler.json", path.with_name("hanging")
+    jobs, hanging = planned(path, tmp_path), path.with_name("hanging")
 
-    def wait_for(path):
-        deadline = time.monotonic() + 240
-        while not (path.exists() and path.read_text()):
-            assert time.monotonic() < deadline, f"{path.name} never came"
-            time.sleep(0.05)
-        return path.read_text()
-
-    with ExitStack() as stack:
-
-        def start(role, *arguments):
-            common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            command = [sys.executable, "-m", f"distributed.cli.dask_{role}", *common, "--scheduler-file", file]
-            process = stack.enter_context(subprocess.Popen([*command, *arguments], cwd=tmp_path))
-            stack.callback(process.kill)
-            return process.pid
-
-        start("scheduler", "--port", "0")
-        workers = [start("worker", "--no-nanny", "--nthreads", "1", "--resources", "GPU=1") for _ in range(2)]
-        with cluster(json.loads(wait_for(file))["address"], "auto") as pool, ThreadPoolExecutor(1) as thread:
+    with DaskCluster(tmp_path) as machines:
+        workers = [machines.add_worker("--resources", "GPU=1").pid for _ in range(2)]
+        with cluster(machines.address, "auto") as pool, ThreadPoolExecutor(1) as thread:
             outcome = thread.submit(run_jobs, jobs, pool, silent)
             victim = int(wait_for(hanging))
             assert victim in workers

@@ -23,7 +23,7 @@ LAYERS = [
     "model data",
     "adjusters media",
     "text",
-    "atomic cores progress",
+    "atomic cores progress scheduler",
     "errors",
 ]
 NAMED_TUPLE = {"_fields", "_replace", "_asdict", "_make"}  # public, despite their names

@@ -25,7 +25,7 @@ EXTRAS = {
     "paho": "live",
     **dict.fromkeys(("onnxruntime", "cv2"), "cpu"),
     "onnx": "export",
-    "distributed": "cluster",
+    "distributed": "dask",
 }
 
 

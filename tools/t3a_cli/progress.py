@@ -15,7 +15,7 @@ class _Display:
     def __init__(self, stack: ExitStack) -> None:
         self._stage: str | None = None
         self._started = self._logged = 0.0
-        self._first = 0
+        self._first = 0.0
         self._bar = None
         if sys.stderr.isatty():
             from rich import progress
@@ -27,14 +27,15 @@ class _Display:
             )
             self._task = self._bar.add_task("", total=None)
 
-    def __call__(self, stage: str, done: int, total: int) -> None:
+    def __call__(self, stage: str, done: float, total: int) -> None:
         now = time.monotonic()
         if stage != self._stage or done < self._first:
             self._stage, self._started, self._logged, self._first = stage, now, now, done
-        line = f"{stage}: {done:,} of {total:,}"
+        line = f"{stage}: {int(done):,} of {total:,}" + (f" and {done % 1:.0%} of the next" if done % 1 else "")
         if done > self._first and now > self._started:
             rate = (done - self._first) / (now - self._started)
-            line += f", {rate:.{1 if rate >= 1 else 2}f}/s, {timedelta(seconds=round((total - done) / rate))} left"
+            line += f", {rate:.{1 if rate >= 1 else 2}f}/s" if rate >= 0.01 else ""
+            line += f", {timedelta(seconds=round((total - done) / rate))} left"
         if self._bar is not None:
             self._bar.update(self._task, description=line, completed=done, total=total)
         elif now - self._logged >= LOG_EVERY or (done == total and self._logged > self._started):

@@ -15,7 +15,7 @@ from queue import SimpleQueue
 import torch
 
 from t3a.cores import usable_cores
-from t3a.errors import InputError
+from t3a.scheduler import NO_WORKER, connect
 from t3a_experiments.jobs import Job
 from t3a_experiments.work import Failure, work
 from t3a_training.compute import Compute
@@ -23,7 +23,6 @@ from t3a_training.compute import Compute
 log = logging.getLogger(__name__)
 
 GPU = "GPU"  # the resource that a Dask worker declares
-CONNECT_SECONDS = 10
 CLUSTER_BACKLOG = 1000
 
 
@@ -85,17 +84,9 @@ def _leave_with_parent() -> None:
 @contextmanager
 def cluster(address: str, device: str) -> Iterator[Pool]:
     """The scheduler gives a lost worker's job to another, where training resumes from its checkpoint."""
-    from distributed import Client
-
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"no Dask scheduler answers at {address} ({error}). Start one with `dask scheduler`."
-        ) from None
-    with client:
+    with connect(address) as client:
         if not client.nthreads():
-            log.info("The scheduler has no worker yet. Start one with: dask worker %s --nthreads 1", address)
+            log.info(NO_WORKER, address)
             client.wait_for_workers(1)
         declared = any(GPU in one["resources"] for one in client.scheduler_info()["workers"].values())
         executor = client.get_executor(pure=False, **({"resources": {GPU: 1}} if declared and device != "cpu" else {}))

@@ -1,24 +1,16 @@
-"""One file on a card: what a scan learns of it, and reading it through the featurizer."""
+"""One file on a card: what a scan learns of it, and what reading it gives."""
 
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta
-from functools import partial
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from t3a.data.detections import FileDetections
-from t3a.errors import FrameError
-from t3a.media import Crop
 from t3a.media.capture import capture_time
-from t3a.media.clips import Clip
-from t3a.media.decode import file_content
-from t3a.media.digest import Digest
-from t3a.media.identity import Glance, size_of
+from t3a.media.identity import Glance
 from t3a.media.paths import storable
 from t3a.media.walk import is_video
-from t3a.observer import Observation, Observer
+from t3a.observer import Observation
 from t3a.store.records import FileRecord
 
 
@@ -63,63 +55,6 @@ def scan_file(root: Path, name: str, stamped: Callable[[str, str], FileRecord | 
     time, source = capture_time(root / name, glance.start) or (modified, "file")
     sound = row if row and row.status == "ok" else None
     return CardFile(name, glance.fingerprint, glance.stamp, changed, time, source, row=sound)
-
-
-@dataclass(frozen=True)
-class FileReader:
-    """The work on a file that holds no state, so any number of threads may do it."""
-
-    root: Path
-    observer: Observer
-    crop: Crop | None
-    fps: float = 1.0
-    stop: threading.Event = field(default_factory=threading.Event)  # abandons a clip, which must not then be kept
-    detections: Mapping[str, FileDetections] = field(default_factory=dict)  # by the names of the files that have them
-
-    def read(self, file: CardFile, camera: str, import_key: int) -> Reading:
-        """A file that fails is a row with its reason, and never an exception."""
-        record = FileRecord(
-            camera, file.path, file.fingerprint, import_key, file.time, file.time_source, "unread", file.error,
-            file.video, changed=file.changed,
-        )  # fmt: skip
-        if file.error:
-            return Reading(record, [])
-        frames, digest, rate, fault = [], Digest(), None, None
-        try:
-            try:
-                for frame, rate in self._frames(file, digest):  # noqa: B007
-                    frames.append(frame)
-            except FrameError as error:
-                fault = str(error)
-            # After the read, so that a file which is still being copied is neither taken nor called damaged.
-            if Glance.at(self.root / file.name).stamp != file.stamp:
-                raise OSError(None, "it changed after the scan")
-        except OSError as error:
-            return Reading(replace(record, error=unread(error)), [])
-        status = "error" if not frames else "partial" if fault else "ok"
-        fault = fault or (None if frames else "the clip holds no frames")
-        record = replace(record, status=status, error=fault, frame_rate=rate, digest=digest.text, stamp=file.stamp)
-        return Reading(record, frames)
-
-    def _frames(self, file: CardFile, digest: Digest) -> Iterator[tuple[Observation, float | None]]:
-        """Yield each frame with its clip's rate."""
-        assert file.time and file.time_source
-        if not size_of(file.fingerprint):
-            raise FrameError("the file is empty")
-        found, observe = self.detections.get(file.name), partial(self.observer.observe, crop=self.crop)
-        if not file.video:
-            with file_content(self.root / file.name) as content:
-                digest.add_still(content)
-                seen = observe(content, file.time, file.time_source, detections=found.frames[None] if found else None)
-            yield seen, None
-            return
-        boxes = found.of_clip(self.fps) if found else {}
-        clip = Clip(self.root / file.name, self.fps, digest.add, boxes)
-        for number, seconds, pixels in clip:
-            if self.stop.is_set():
-                return
-            time = file.time + timedelta(milliseconds=round(seconds * 1000))
-            yield observe(pixels, time, file.time_source, number=number, detections=boxes.get(number)), clip.frame_rate
 
 
 def unread(error: OSError) -> str:

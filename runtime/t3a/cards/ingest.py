@@ -3,20 +3,25 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain, tee
+from typing import Any
 
 from t3a.cameras.commands import check_adjuster
-from t3a.cards.files import FileReader, Reading
+from t3a.cards.cluster import Cluster
+from t3a.cards.files import Reading
 from t3a.cards.inventory import Inventory, Job, add_import
+from t3a.cards.reading import FileReader, Part, Task, check_stop, joined
+from t3a.cards.relay import ordered_parts
 from t3a.cards.renamed import known_under
 from t3a.cards.resting import Rest, Resting
 from t3a.cards.scan import Source
-from t3a.cores import ordered_map
+from t3a.cores import AHEAD
 from t3a.data.detections import FileDetections
-from t3a.errors import StoreFullError, T3AError
+from t3a.errors import StoreFullError
 from t3a.media import Crop
 from t3a.media.listing import paths_in
 from t3a.pipeline import Pipeline
@@ -25,6 +30,7 @@ from t3a.store import Results
 
 log = logging.getLogger(__name__)
 
+STAGE = "classifying files"
 NAMED_FAILURES = 10  # beyond these, failures are only counted; each has its row
 
 
@@ -48,18 +54,24 @@ class Summary:
 
 
 class Ingest:
-    """One run over one source. Set `stop`, from any thread or a signal handler, to end it early."""
+    """One run over one source. Set `stop`, from any thread or a signal handler, to end it early.
 
-    def __init__(self, pipeline: Pipeline, source: Source, options: Options, stop: threading.Event) -> None:
+    With `client`, from `scheduler.connect`, the files are read by that cluster's workers.
+    """
+
+    def __init__(
+        self, pipeline: Pipeline, source: Source, options: Options, stop: threading.Event, client: Any = None
+    ) -> None:
         assert pipeline.folder
         self._folder, self._cameras, self._workers = pipeline.folder, pipeline.cameras, pipeline.observer.workers
         self._source, self._options, self._stop = source, options, stop
-        self._reader = FileReader(source.root, pipeline.observer, options.crop, options.fps, stop, options.detections)
+        self._reader = FileReader(source.root, pipeline.observer, options.crop, options.fps, stop)
+        self._cluster = Cluster(client, pipeline, self._reader) if client else None
         self._import = cache(partial(add_import, pipeline.cameras, source.root))
         self._summary = Summary()
 
     def run(self, progress: Progress = silent) -> Summary:
-        def checked(stage: str, done: int, total: int) -> None:
+        def checked(stage: str, done: float, total: int) -> None:
             self._check_stop()
             progress(stage, done, total)
 
@@ -108,38 +120,78 @@ class Ingest:
         return inventory, jobs
 
     def _check_stop(self) -> None:
-        if self._stop.is_set():
-            raise T3AError("stopped before the end. What was classified is saved; run the same command again to go on.")
+        check_stop(self._stop)
 
     def _classify(self, plans: dict[str, tuple[Inventory, list[Job]]], progress: Progress) -> None:
-        key, work = self._import(), [(camera, job) for camera, (_, jobs) in plans.items() for job in jobs]
-        progress("classifying files", 0, len(work))
-        readings = ordered_map(lambda one: self._reader.read(one[1].file, one[0], key), work, self._workers)
-        with closing(readings):
+        key, total = self._import(), sum(len(jobs) for _, jobs in plans.values())
+        work = ((camera, inventory, job) for camera, (inventory, jobs) in plans.items() for job in jobs)
+        sent, awaited = tee(
+            (inventory, job, self._task(camera, inventory, job, key)) for camera, inventory, job in work
+        )
+
+        def of_file(done: int) -> Iterator[Part]:
+            for part in parts:
+                self._check_stop()
+                yield part
+                if part.last:
+                    return
+                progress(STAGE, done + part.share, total)
+
+        with closing(self._read((task for _, _, task in sent), total)) as parts:
             try:
-                for done, ((camera, job), reading) in enumerate(zip(work, readings, strict=True), 1):
-                    self._check_stop()
-                    if reading.record.status == "unread":
-                        self._source.check_present(job.file.name)
-                    inventory, jobs = plans[camera]
-                    self._keep(reading, inventory.settle(job, reading, self._options.fps))
-                    if job is jobs[-1]:
+                for done, (inventory, job, task) in enumerate(awaited):
+                    if not done and task.after < 0:  # the rate is not to count what an earlier run did of a clip
+                        progress(STAGE, 0, total)
+                    self._take(inventory, job, of_file(done))
+                    if job is plans[task.camera][1][-1]:
                         inventory.save(self._cameras)
-                    progress("classifying files", done, len(work))
+                    progress(STAGE, done + 1, total)
             except BaseException:
                 self._stop.set()  # so that workers leave their clips
                 raise
 
-    def _keep(self, reading: Reading, new: Reading | None) -> None:
-        record, summary = reading.record, self._summary
-        if new and new.frames:
-            self._cameras.answer(record.camera, new.frames, self._options.min_confidence, new.record)
-            summary.frames += len(new.frames)
-        elif new:
-            self._cameras.record_failure(new.record)
-        elif record.status != "unread":
-            summary.known += 1
-            return
-        summary.files[record.status] += 1
-        if record.error and summary.files.total() - summary.files["ok"] <= NAMED_FAILURES:
+    def _task(self, camera: str, inventory: Inventory, job: Job, key: int) -> Task:
+        task = Task(job.file, camera, key, self._options.detections.get(job.file.name))
+        after = inventory.stopped_after(job)
+        return task.resumed(job.earlier, after) if job.earlier and after is not None else task
+
+    def _read(self, tasks: Iterable[Task], count: int) -> Generator[Part, None, None]:
+        if self._cluster:
+            return self._cluster.parts(tasks, count)
+        return ordered_parts(self._reader.parts, tasks, self._workers, lambda: AHEAD * self._workers, self._folder)
+
+    def _take(self, inventory: Inventory, job: Job, parts: Iterator[Part]) -> None:
+        """Store one file. A new clip goes part by part, so that memory does not grow and a later run can go on."""
+        first = next(parts)
+        parts = chain([first], parts)
+        row = job.earlier if inventory.stopped_after(job) is not None else None
+        if row := row or (None if first.last else inventory.begin(job, first.reading)):
+            for (record, frames), _ in parts:
+                record = replace(record, id=row.id, glimpse=row.glimpse, replaces=row.replaces)
+                row = replace(row, replaces=None)
+                if frames:
+                    self._answer(Reading(record, frames))
+                elif record.classified:
+                    inventory.amend(record)
+                else:
+                    self._source.check_present(job.file.name)
+        else:
+            record, _ = reading = joined(parts)
+            if record.status == "unread":
+                self._source.check_present(job.file.name)
+            new = inventory.settle(job, reading, self._options.fps)
+            if new and new.frames:
+                self._answer(new)
+            elif new:
+                self._cameras.record_failure(new.record)
+            elif record.status != "unread":
+                self._summary.known += 1
+                return
+        files = self._summary.files
+        files[record.status] += 1
+        if record.error and files.total() - files["ok"] <= NAMED_FAILURES:
             log.warning("%s: %s", record.path, record.error)
+
+    def _answer(self, new: Reading) -> None:
+        self._cameras.answer(new.record.camera, new.frames, self._options.min_confidence, new.record)
+        self._summary.frames += len(new.frames)

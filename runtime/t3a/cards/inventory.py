@@ -14,6 +14,7 @@ from t3a.cameras import Cameras
 from t3a.cards.files import CardFile, Reading, scan_file, unread
 from t3a.cards.likeness import ends_flat, is_mended, same_frames
 from t3a.cards.matching import match
+from t3a.cards.reading import is_unfinished
 from t3a.media.clips import MAX_RATE
 from t3a.media.digest import file_digest
 from t3a.media.identity import START, Glance, may_hold, size_of
@@ -122,6 +123,24 @@ class Inventory:
                 return Reading(replace(record, id=row.id, replaces=row.id), frames)
             self._follow(row, job.file, digest=record.digest if frames else None)
         return None
+
+    def stopped_after(self, job: Job) -> int | None:
+        """Return the last frame that is stored of a clip which an earlier run left unfinished."""
+        row = job.earlier
+        same = row and is_unfinished(row) and row.fingerprint == job.file.fingerprint
+        return self._files.last_number(row.id) if row and same else None
+
+    def begin(self, job: Job, start: Reading) -> FileRecord | None:
+        """Return the row for a long clip's start. None if it may be a known clip, of which only the whole can tell."""
+        if job.earlier and job.earlier.classified:
+            return None
+        if not self._empty and (known := self._recognise(start)):
+            self._taken.remove(known.id)
+            return None
+        return self._new(start, replaces=job.earlier.id if job.earlier else None).record
+
+    def amend(self, row: FileRecord) -> None:
+        self._updates[row.id] = row
 
     def save(self, cameras: Cameras) -> None:
         if self._updates:

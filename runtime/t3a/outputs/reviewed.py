@@ -11,7 +11,7 @@ from PIL import Image
 
 from t3a.atomic import replacing_folder
 from t3a.errors import FrameError, InputError
-from t3a.media.clips import MAX_RATE, Clip
+from t3a.media.clips import Clip
 from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
 from t3a.outputs.sightings import camera_names
 from t3a.outputs.target import writing_table
@@ -99,7 +99,7 @@ def _pictures(results: Results, frames: Sequence[FrameRecord], folder: Path) -> 
 def _extract(clip: Path, paths: dict[int | None, Path]) -> None:
     waiting = dict(paths)
     with suppress(FrameError):  # a partial clip breaks off again
-        for number, _, pixels in Clip(clip, 2 * MAX_RATE):  # every frame
+        for number, _, pixels in Clip(clip, 1, only=paths):
             if path := waiting.pop(number, None):
                 Image.fromarray(pixels).save(path, quality=95)
             if not waiting:

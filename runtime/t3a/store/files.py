@@ -82,6 +82,10 @@ class Files:
             FROM frames LEFT JOIN media ON frame = key WHERE file = ? AND time IS NOT NULL"""
         return list(self._results.records(lambda r: StoredFrame(r[0], datetime.fromisoformat(r[1]), *r[2:]), query, id))
 
+    def last_number(self, id: str) -> int:
+        """Return the number of a clip's last stored frame, or -1."""
+        return self._results.row("SELECT coalesce(max(number), -1) FROM frames WHERE file = ?", id)[0]
+
     def add_import(self, root: str, volume: str | None = None, *, watched: bool = False) -> int:
         """Each run over a card is an import, since the next card comes to the same place. A drop folder has one."""
         query = "SELECT key, started FROM imports WHERE ? AND root = ? ORDER BY key DESC"

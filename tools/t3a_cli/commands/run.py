@@ -4,7 +4,7 @@ import math
 import shlex
 import signal
 import threading
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -73,6 +73,9 @@ def command(
     ] = False,
     no_csv: NoCsv = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List cameras, counts and dates. Write nothing.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see MODEL and SOURCE.")
+    ] = None,
     device: DeviceOption = Device.auto,
     precision: PrecisionOption = Precision.auto,
 ) -> None:
@@ -94,6 +97,7 @@ def command(
     from t3a.model import Model
     from t3a.outputs.predictions import record_unedited, write_predictions
     from t3a.pipeline import Pipeline
+    from t3a.scheduler import connect
     from t3a.store import Results
 
     try:
@@ -116,11 +120,14 @@ def command(
         copies=copies,
         fps=fps,
     )
-    with Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline:
+    with (
+        connect(scheduler) if scheduler else nullcontext() as client,
+        Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline,
+    ):
         with Results.open(out) as results:
             record_unedited(results)
         with show_progress() as progress:
-            summary = Ingest(pipeline, found, options, _stop_on_signals()).run(progress)
+            summary = Ingest(pipeline, found, options, _stop_on_signals(), client).run(progress)
         with Results.open(out) as results:
             predictions = None if no_csv else write_predictions(results)
     print(_summary(summary) + others)
@@ -143,7 +150,7 @@ def command(
 
 
 def _stop_on_signals() -> threading.Event:
-    """The first signal stops the run between files. A second one ends the process, which is as safe."""
+    """The first signal stops the run, even within a clip. A second one ends the process, which is as safe."""
     stop = threading.Event()
 
     def handle(number: int, frame: object) -> None:

@@ -6,9 +6,10 @@ from collections.abc import Generator
 from contextlib import suppress
 from functools import cache, partial
 
-from t3a.cards.files import FileReader, Reading
+from t3a.cards.files import Reading
 from t3a.cards.inventory import Inventory, Job, add_import
 from t3a.cards.order import capture_order
+from t3a.cards.reading import FileReader
 from t3a.errors import StoreError
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Shot
