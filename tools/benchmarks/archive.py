@@ -104,10 +104,12 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
             cameras.release(name)
             with cameras.writing() as writer, writer.transaction():
                 writer.connection.execute("PRAGMA cache_size = -300000")
+                rows = []
                 for number in range(plain):
                     record, row = file(camera, number, moment := next(clock)), answers[number // 10 % len(answers)]
                     row = replace(row, id=record.frame_id(None), camera=name, seq=number, time=moment, file=record)
-                    writer.add_frames([NewFrame(row)])
+                    rows.append(NewFrame(row))
+                writer.add_frames(rows)
                 writer.save_record(replace(writer.results.camera(name), next_seq=plain, seen=plain))
             for number in range(plain, count):
                 seen, record = real[number % len(real)], file(camera, number, moment := next(clock))
@@ -174,9 +176,11 @@ def main() -> None:
         with get_context("spawn").Pool(1) as pool:  # or this process's memory would count as its children's peak
             pool.apply(build, given)
         (work / "built").touch()
+    # An installed package has its bytecode.
+    os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(options.work / "bytecode")}
     flags = ["--no-csv"] * options.no_csv
     measure("-m", "t3a_cli", "run", options.model, work / "cards", "--out", work / "results", *flags)
-    taken = [dict(one_round(*given, table=not options.no_csv)) for _ in range(options.rounds)]
+    _, *taken = (dict(one_round(*given, table=not options.no_csv)) for _ in range(1 + options.rounds))  # one warms up
     print("| | Wall time | Processor time | Its ratio to the walk's | Peak memory | Written |\n|---" + "|--:" * 5 + "|")
     for name in taken[0]:
         wall, processor, memory, written = map(median, zip(*(one[name] for one in taken), strict=True))
