@@ -11,6 +11,7 @@ from importlib import import_module
 import typer
 
 from t3a.errors import T3AError
+from t3a_cli.loading import loading
 
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
@@ -87,7 +88,9 @@ def main() -> None:
         # An adjuster's sums are too small to share out, and idle BLAS threads would spin on the featurizer's cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        build(called or COMMANDS)(prog_name="t3a")
+        with loading():
+            app = build(called or COMMANDS)
+        app(prog_name="t3a")
     except (T3AError, OSError) as error:
         sys.exit(f"error: {error}")
     except ImportError as error:

@@ -46,7 +46,7 @@ class Corrections:
     def restore(self, arrays: Arrays) -> None:
         ids = take(arrays, "correction_ids", np.int64, None)
         count, width, classes = len(ids), self["directions"].shape[1], self["errors"].shape[1]
-        require(len(np.unique(ids)) == count <= MAX_CORRECTIONS, "correction_ids repeat, or are too many")
+        require(len(set(ids.tolist())) == count <= MAX_CORRECTIONS, "correction_ids repeat, or are too many")
         self._columns = {
             "ids": ids,
             "labels": take(arrays, "correction_labels", np.int64, count, within=(0, classes - 1)),

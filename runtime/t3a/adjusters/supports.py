@@ -134,7 +134,7 @@ class Supports:
                 (np.bincount(labels, minlength=classes) == self.counts).all(),
                 "support_labels and support_counts differ",
             )
-            require(len(np.unique(self.columns["arrivals"])) == self.used, "support_arrivals repeat")
+            require(len(set(self.columns["arrivals"].tolist())) == self.used, "support_arrivals repeat")
             for label in np.flatnonzero(self.counts).tolist():
                 np.add.reduce(self.rows[labels == label], 0, np.float64, sums[label])
             require(np.abs(sums - self.sums).max() < 1e-6, "support_rows, by support_labels, differ from support_sums")

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from t3a.cards.order import Dated, Stretch
-from t3a.media.identity import size_of
+from t3a.media.identity import modified_of, size_of
 from t3a.media.listing import Listed, Listing
 from t3a.media.paths import storable
 from t3a.media.walk import natural
@@ -89,8 +89,8 @@ class Resting:
         """Another row at its path that is a failure may be one that the file has ended."""
         for row in rows:
             if (
-                (row.changed, size_of(row.fingerprint)) == (file.changed, file.size)
-                and (row.stamp or "").startswith(f"{file.modified:x}.")
+                row.stamp
+                and file.has(size_of(row.fingerprint), modified_of(row.stamp), row.changed)
                 and self._files.origin(row.import_key).root == self._root
                 and all(other is row or other.classified for other in rows)
             ):

@@ -56,6 +56,10 @@ def size_of(fingerprint: str) -> int:
     return int(fingerprint.partition("-")[0] or 0)
 
 
+def modified_of(stamp: str) -> int:
+    return int(stamp.partition(".")[0], 16)
+
+
 def holds(path: Path, file: Known) -> bool:
     """Whether that very picture is at `path`, whatever has been done to its metadata."""
     with suppress(OSError):
@@ -67,7 +71,7 @@ def may_hold(path: Path, file: Known) -> bool:
     """Like `holds`, but it trusts a size and a time, and where the disk gives no answer, the file may be there."""
     try:
         status = path.stat()
-        as_left = any(stamp.startswith(f"{status.st_mtime_ns:x}.") for stamp in file.stamps)
+        as_left = any(modified_of(stamp) == status.st_mtime_ns for stamp in file.stamps)
         return (as_left and status.st_size == size_of(file.fingerprint)) or (path.is_file() and _is(path, file))
     except OSError as error:
         return not isinstance(error, FileNotFoundError | NotADirectoryError)

@@ -12,6 +12,7 @@ import typer
 from t3a.errors import InputError
 from t3a_cli.commands.run import BEHIND, NoCsv
 from t3a_cli.commands.streams import QUEUED
+from t3a_cli.loading import loading
 
 if TYPE_CHECKING:
     from t3a.store import Results
@@ -51,9 +52,10 @@ def command(
         raise typer.BadParameter("--count and --also go with a label")
     animals = {} if label is None else {label: count, **dict(map(_counted, also or ()))}
 
-    from t3a.cameras import Command, submit
-    from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
-    from t3a.store import Results
+    with loading():
+        from t3a.cameras import Command, submit
+        from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
+        from t3a.store import Results
 
     with Results.open(folder) as results:
         if one_frame:

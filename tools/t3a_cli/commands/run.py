@@ -13,6 +13,7 @@ import typer
 
 from t3a.errors import InputError
 from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOption
+from t3a_cli.loading import loading
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 
@@ -89,16 +90,17 @@ def command(
     if detection_threshold is not None and not (detections and 0 <= detection_threshold <= 1):
         raise typer.BadParameter("it is from 0 to 1, and goes with --detections", param_hint="--detection-threshold")
 
-    from t3a.cards.ingest import Ingest, Options
-    from t3a.cards.naming import naming
-    from t3a.cards.scan import Source, left_out
-    from t3a.data.detections import Detections
-    from t3a.media import Crop
-    from t3a.model import Model
-    from t3a.outputs.predictions import record_unedited, write_predictions
-    from t3a.pipeline import Pipeline
-    from t3a.scheduler import connect
-    from t3a.store import Results
+    with loading():
+        from t3a.cards.ingest import Ingest, Options
+        from t3a.cards.naming import naming
+        from t3a.cards.scan import Source, left_out
+        from t3a.data.detections import Detections
+        from t3a.media import Crop
+        from t3a.model import Model
+        from t3a.outputs.predictions import record_unedited, write_predictions
+        from t3a.pipeline import Pipeline
+        from t3a.scheduler import connect
+        from t3a.store import Results
 
     try:
         margins = Crop.parse(crop)
