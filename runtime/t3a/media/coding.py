@@ -4,6 +4,8 @@ import io
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from t3a.media import jpeg
 
 START_CODE = b"\0\0\1"
@@ -33,8 +35,15 @@ def coding_reader(codec: str, extradata: bytes) -> Callable[[bytes], Coding] | N
 
 
 def _jpeg(packet: bytes) -> Coding:
-    markers = [marker for marker, _ in jpeg.header(io.BytesIO(packet))] if packet.startswith(jpeg.START) else []
-    plain = jpeg.SCAN in markers and any(marker in JPEG_FRAMES for marker in markers)
+    file = io.BytesIO(packet)
+    markers = [marker for marker, _ in jpeg.header(file)] if packet.startswith(jpeg.START) else []
+    if jpeg.SCAN not in markers or not any(marker in JPEG_FRAMES for marker in markers):
+        return Coding()
+    # In coded data, 0xFF is followed by a zero or by a restart marker. Foreign data shows by any other.
+    data = np.frombuffer(packet, np.uint8)[file.tell() :]
+    after = data[np.flatnonzero(data[:-1] == 0xFF) + 1]
+    others = after[(after != 0) & (after != 0xFF) & (after >> 3 != 0xD0 >> 3)]
+    plain = not len(others) or int(others[0]) == jpeg.END[1]
     return Coding(plain, fresh=plain)
 
 

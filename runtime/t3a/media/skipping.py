@@ -32,7 +32,10 @@ def chosen_frames(
 ) -> Iterator[tuple[Mark, Any]]:
     """`choose` is given each frame's time, in order. The frames for which it returns a mark are yielded with that."""
     expected: deque[tuple[int, Mark | None]] = deque()
-    latest, top = None, 0
+    before: Any = None
+    top = 0
+    if codec.name == "h264":
+        codec.thread_count = 1  # on more, it does not mark damaged frames
 
     def checked(frames: list[Any]) -> Iterator[tuple[Mark, Any]]:
         for frame in frames:
@@ -46,10 +49,10 @@ def chosen_frames(
     for group, closed in _groups(_coded(packets, codec, read)):
         marks = {}
         for packet in sorted((one.packet for one in group if not one.packet.is_discard), key=lambda one: one.pts):
-            if latest is not None and packet.pts <= latest:
+            if before is not None and not _follows(before, packet):
                 raise IrregularError
-            latest, unit = packet.pts, packet.time_base
-            marks[latest] = choose(float(latest) * unit.numerator / unit.denominator)  # as PyAV rounds it
+            before, unit = packet, packet.time_base
+            marks[packet.pts] = choose(float(packet.pts) * unit.numerator / unit.denominator)  # as PyAV rounds it
         top = max(top, *(one.coding.layer for one in group))
         sent, referred_to = [], not closed
         for packet, coding, needed in reversed(group):
@@ -63,6 +66,13 @@ def chosen_frames(
     yield from checked(codec.decode(None))
     if expected:
         raise IrregularError
+
+
+def _follows(before: Any, packet: Any) -> bool:
+    """Without an index, a container passes over damage in silence. So a gap counts, where frames depend on others."""
+    if before.duration and packet.pts - before.pts > 1.9 * before.duration:
+        return packet.stream.codec_context.name == "mjpeg" or "mp4" in packet.stream.container.format.name
+    return packet.pts > before.pts
 
 
 def _coded(packets: Iterable[Any], codec: Any, read: Callable[[bytes], Coding]) -> Iterator[_Coded]:
