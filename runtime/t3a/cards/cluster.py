@@ -6,16 +6,19 @@ import pickle
 import threading
 import time
 import uuid
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import closing, suppress
-from itertools import chain
+from functools import partial
+from itertools import chain, repeat
 from typing import Any
 
+from t3a.cards.files import CardFile, as_seen_here
 from t3a.cards.reading import FileReader, Part, Task, check_stop
 from t3a.cards.relay import ordered_parts
-from t3a.cards.worker import Reply, Setup, release, signature, work
+from t3a.cards.worker import Reply, Setup, next_part, release, scan, signature, work
 from t3a.errors import T3AError
+from t3a.media.paths import storable
 from t3a.pipeline import Pipeline
 from t3a.scheduler import NO_WORKER
 from t3a.text.names import listing
@@ -23,6 +26,8 @@ from t3a.text.names import listing
 log = logging.getLogger(__name__)
 
 BATCH = 64  # stills in one request, which costs this process about as much as a few frames do
+SCAN_BATCH = 512
+FEW = 32  # files, which are scanned here sooner than a worker could answer
 AHEAD = 3  # requests under way for each of the cluster's threads
 MOST_AHEAD = 512  # each has a thread here that waits for it, and its reply may wait in memory
 POLL_SECONDS = 0.5
@@ -57,10 +62,26 @@ class Cluster:
         self._lock, self._counted = threading.Lock(), -math.inf
         self._threads: dict[str, int] = {}
 
+    def scans(self, names: Sequence[str], plain: bool) -> Generator[CardFile | None, None, None]:
+        """Yield what `worker.scan` finds of each file, or None for one that is better scanned here."""
+        if len(names) < FEW:
+            yield from repeat(None, len(names))
+            return
+        size = min(SCAN_BATCH, max(FEW, math.ceil(len(names) / self._ahead())))
+
+        def scanned(at: int) -> Iterator[list[CardFile | None]]:
+            some = names[at : at + size]
+            files = self._ask(partial(scan, plain=plain), some, some, at).results
+            yield [file and as_seen_here(self._setup.root, file) for file in files]
+
+        yield from self._relay(scanned, range(0, len(names), size))
+
     def parts(self, tasks: Iterable[Task], count: int) -> Generator[Part, None, None]:
         size = min(BATCH, math.ceil(count / self._ahead()))  # a small card is still shared out
-        batches = enumerate(_batches(tasks, size))
-        with closing(ordered_parts(self._read, batches, MOST_AHEAD, self._ahead, self._folder)) as replies:
+        return self._relay(self._read, enumerate(_batches(tasks, size)))
+
+    def _relay(self, ask: Callable[[Any], Iterator[list[Any]]], batches: Iterable[Any]) -> Generator[Any, None, None]:
+        with closing(ordered_parts(ask, batches, MOST_AHEAD, self._ahead, self._folder, self._reader.stop)) as replies:
             yield from chain.from_iterable(replies)
 
     def _ahead(self) -> int:
@@ -82,26 +103,34 @@ class Cluster:
     def _read(self, batch: tuple[int, list[Task]]) -> Iterator[list[Part]]:
         (place, tasks), near = batch, None
         while True:
-            reply = self._ask(tasks, place, near)
-            for task, part in zip(tasks, reply.parts, strict=True):
+            reply = self._ask(next_part, tasks, [task.file.name for task in tasks], place, near)
+            for task, part in zip(tasks, reply.results, strict=True):
                 self._check(task, part, reply.worker)
-            yield reply.parts
-            if reply.parts[0].last:
+            yield reply.results
+            if reply.results[0].last:
                 return
-            tasks, near = [tasks[0].following(reply.parts[0])], reply.worker
+            tasks, near = [tasks[0].following(reply.results[0])], reply.worker
 
-    def _ask(self, tasks: Sequence[Task], place: int, near: str | None) -> Reply:
+    def _ask(
+        self,
+        function: Callable[..., object],
+        items: Sequence[object],
+        names: Sequence[str],
+        place: int,
+        near: str | None = None,
+    ) -> Reply:
+        """The lowest `place` is done first. `names` are those of the items' files."""
         from distributed import KilledWorker
 
         check_stop(self._reader.stop)
-        call = pickle.dumps(_Call(release(), pickle.dumps((self._setup, tasks))))
+        call = pickle.dumps(_Call(release(), pickle.dumps((self._setup, function, items))))
         try:
             reply = pickle.loads((near and self._await(call, place, near)) or self._await(call, place, None))
         except T3AError:
             raise
         except KilledWorker:
-            names = listing((task.file.path for task in tasks), len(tasks), 3)
-            raise T3AError(f"several workers died while they read {names}. Do they lack memory? {GO_ON}") from None
+            files = listing(map(storable, names), len(names), 3)
+            raise T3AError(f"several workers died while they read {files}. Do they lack memory? {GO_ON}") from None
         except (ImportError, AttributeError) as error:
             raise T3AError(
                 f"a worker cannot run t3a {release()} ({error}). Install it everywhere, with [cpu,dask]."

@@ -109,7 +109,13 @@ class Ingest:
     ) -> tuple[Inventory, list[Job]]:
         inventory = Inventory(results, camera, self._source.root, self._import)
         # All of a camera's files count for the order, known or not, so that a resumed run has the same order.
-        files = self._source.scan(camera, parts, inventory.scan, progress, scanned)
+        if self._cluster:
+            with closing(self._cluster.scans([one for one in parts if isinstance(one, str)], inventory.empty)) as scans:
+                files = self._source.scan(
+                    camera, parts, lambda name: inventory.scan(name, file=next(scans)), progress, scanned
+                )
+        else:
+            files = self._source.scan(camera, parts, inventory.scan, progress, scanned)
         imports = [key for part in parts if isinstance(part, Rest) for key in part.imports]
         jobs = inventory.plan(files, imports) if files else []
         if jobs or not (record := self._cameras.record(camera)):
@@ -158,7 +164,8 @@ class Ingest:
     def _read(self, tasks: Iterable[Task], count: int) -> Generator[Part, None, None]:
         if self._cluster:
             return self._cluster.parts(tasks, count)
-        return ordered_parts(self._reader.parts, tasks, self._workers, lambda: AHEAD * self._workers, self._folder)
+        workers = self._workers
+        return ordered_parts(self._reader.parts, tasks, workers, lambda: AHEAD * workers, self._folder, self._stop)
 
     def _take(self, inventory: Inventory, job: Job, parts: Iterator[Part]) -> None:
         """Store one file. A new clip goes part by part, so that memory does not grow and a later run can go on."""

@@ -50,18 +50,22 @@ class Inventory:
         self, results: Results, camera: str, root: Path, import_key: Callable[[], int], *, watched: bool = False
     ) -> None:
         self._files, self._camera, self._root, self._import_key = Files(results), camera, root, import_key
-        self._watched, self._empty = watched, not watched and not self._files.any_alike(camera)
+        self._watched, self.empty = watched, not watched and not self._files.any_alike(camera)
         self._recent: dict[str, FileRecord] = {}  # a drop folder's new rows, which its next look may not find committed
         self._taken: set[str] = set()  # the ids of rows that have found their files
         self._updates: dict[str, FileRecord | None] = {}  # by id; None for a failure that is over
 
-    def scan(self, name: str, *, rewritten: bool = False) -> CardFile:
-        """Read no more of a file than it takes to tell whether it is known."""
-        file = scan_file(self._root, name, None if rewritten else partial(self._files.stamped, self._camera))
-        if file.row or file.error or self._empty:
+    def scan(self, name: str, *, rewritten: bool = False, file: CardFile | None = None) -> CardFile:
+        """Read no more of a file than it takes to tell whether it is known.
+
+        `file` is its scan without the store, if one has been made; unless this is `empty`, with its digest's head.
+        """
+        if not file or (not self.empty and self._files.stamped(self._camera, file.path, file.stamp or "")):
+            file = scan_file(self._root, name, None if rewritten else partial(self._files.stamped, self._camera))
+        if file.row or file.error or self.empty:
             return file
         try:
-            digest = file_digest(self._root / name, head=True)
+            digest = file.digest or file_digest(self._root / name, head=True)
             if self._recent or any(self._files.any_alike(self._camera, key) for key in (digest, file.fingerprint)):
                 digest = file_digest(self._root / name)
         except OSError as error:
@@ -105,7 +109,7 @@ class Inventory:
     def settle(self, job: Job, reading: Reading, fps: float = 1.0) -> Reading | None:
         """Return the row to store for a file that was read, with those of its frames that are new; or None."""
         (record, frames), row = reading, job.earlier
-        if frames and not self._empty and not (row and row.classified) and (known := self._recognise(reading)):
+        if frames and not self.empty and not (row and row.classified) and (known := self._recognise(reading)):
             self._updates.update({row.id: None} if row else {})
             row = known
         if row is None or (row.classified and record.status == "unread"):
@@ -134,7 +138,7 @@ class Inventory:
         """Return the row for a long clip's start. None if it may be a known clip, of which only the whole can tell."""
         if job.earlier and job.earlier.classified:
             return None
-        if not self._empty and (known := self._recognise(start)):
+        if not self.empty and (known := self._recognise(start)):
             self._taken.remove(known.id)
             return None
         return self._new(start, replaces=job.earlier.id if job.earlier else None).record

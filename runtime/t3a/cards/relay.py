@@ -23,8 +23,12 @@ def ordered_parts(
     workers: int,
     ahead: Callable[[], int],
     folder: Path,
+    stop: threading.Event,
 ) -> Generator[Part, None, None]:
-    """Chain the parts of each item. Up to `ahead()` items are under way, and their parts wait in `folder`."""
+    """Chain the parts of each item. Up to `ahead()` items are under way, and their parts wait in `folder`.
+
+    If one fails, `stop` is set before the others are waited for.
+    """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="t3a-worker")
     running: deque[_Spool[Part]] = deque()
     try:
@@ -37,6 +41,9 @@ def ordered_parts(
         while running:
             yield from running[0]
             running.popleft().close()
+    except Exception:
+        stop.set()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
         for spool in running:

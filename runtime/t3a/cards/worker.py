@@ -5,18 +5,21 @@ import io
 import pickle
 import threading
 from collections.abc import Generator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 
+from t3a.cards.files import CardFile, scan_file
 from t3a.cards.reading import FileReader, Part, Task
 from t3a.errors import ModelError, T3AError
 from t3a.featurizer import Featurizer
 from t3a.media import Crop
+from t3a.media.digest import file_digest
 from t3a.model import Model
 from t3a.model.manifest import PROBES
 from t3a.observer import Observer
@@ -44,7 +47,7 @@ class Setup:
 class Reply(NamedTuple):
     worker: str  # its address
     signature: str
-    parts: list[Part]  # the next of each task
+    results: list[Any]  # one for each item
 
 
 @cache
@@ -62,7 +65,8 @@ def signature(model: Model, observer: Observer) -> str:
 def work(expected: str, request: bytes) -> bytes:
     """Every release has to keep this name and these arguments, so that it can turn another's request down.
 
-    A `Setup` and its tasks come in, and a `Reply` goes out, as one pickle each. Dask would take each array apart.
+    A `Setup`, a function of this module and its items come in, and a `Reply` goes out. Each way is one pickle,
+    since Dask would send every array apart.
     """
     from distributed import get_worker
 
@@ -70,17 +74,17 @@ def work(expected: str, request: bytes) -> bytes:
     try:
         if release() != expected:
             raise T3AError(f"it has t3a {release()}, and this machine has {expected}. Install the same everywhere.")
-        setup, tasks = pickle.loads(request)
+        setup, function, items = pickle.loads(request)
         with _lock:
-            reader, signed = _reader(setup)
-        parts = [_next_part(reader, setup.run, task, OPEN_CLIPS * worker.state.nthreads) for task in tasks]
+            signed = _opened(setup)[1]
+        results = [function(setup, item) for item in items]
     except T3AError as error:
         raise T3AError(f"the worker {worker.address} cannot be used: {error}") from None
-    return pickle.dumps(Reply(worker.contact_address, signed, parts), pickle.HIGHEST_PROTOCOL)
+    return pickle.dumps(Reply(worker.contact_address or worker.address, signed, results), pickle.HIGHEST_PROTOCOL)
 
 
 @lru_cache(2)  # two runs may share a cluster
-def _reader(setup: Setup) -> tuple[FileReader, str]:
+def _opened(setup: Setup) -> tuple[FileReader, str]:
     try:
         model = Model.open(setup.model)
     except ModelError as error:
@@ -94,13 +98,23 @@ def _reader(setup: Setup) -> tuple[FileReader, str]:
     return FileReader(setup.root, observer, setup.crop, setup.fps), signature(model, observer)
 
 
-def _next_part(reader: FileReader, run: str, task: Task, most: int) -> Part:
+def scan(setup: Setup, name: str, *, plain: bool) -> CardFile | None:
+    """With the head of its digest, unless `plain`. None if it cannot be read."""
+    with suppress(OSError):
+        if not (file := scan_file(setup.root, name)).error:
+            return file if plain else replace(file, digest=file_digest(setup.root / name, head=True))
+    return None
+
+
+def next_part(setup: Setup, task: Task) -> Part:
     """A clip stays open for its next part. Any other worker can give that too, but has to read its way there."""
+    from distributed import get_worker
+
     with _lock:
-        parts = _clips.pop((run, task.file.name, task.after), None) or reader.parts(task)
+        parts = _clips.pop((setup.run, task.file.name, task.after), None) or _opened(setup)[0].parts(task)
     if not (part := next(parts)).last:
         with _lock:
-            _clips[run, task.file.name, task.following(part).after] = parts
-            while len(_clips) > most:
+            _clips[setup.run, task.file.name, task.following(part).after] = parts
+            while len(_clips) > OPEN_CLIPS * get_worker().state.nthreads:
                 _clips.pop(next(iter(_clips))).close()
     return part

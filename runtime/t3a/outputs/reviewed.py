@@ -99,7 +99,7 @@ def _pictures(results: Results, frames: Sequence[FrameRecord], folder: Path) -> 
 def _extract(clip: Path, paths: dict[int | None, Path]) -> None:
     waiting = dict(paths)
     with suppress(FrameError):  # a partial clip breaks off again
-        for number, _, pixels in Clip(clip, 1, only=paths):
+        for number, _, pixels in Clip(clip, 1, only={number or 0 for number in paths}):
             if path := waiting.pop(number, None):
                 Image.fromarray(pixels).save(path, quality=95)
             if not waiting:

@@ -1,5 +1,6 @@
 """`t3a run --scheduler`, on a real scheduler and real workers."""
 
+import shutil
 import socket
 import threading
 from dataclasses import replace
@@ -63,9 +64,8 @@ def test_a_cluster_from_before_its_first_worker_to_its_end(
     """One test, since starting the processes is most of its cost."""
     caplog.set_level("INFO", "t3a")
     stop, out = threading.Event(), tmp_path / "out"
-    ctrl_c = threading.Timer(cluster.POLL_SECONDS, stop.set)
-    waiting = {"stop": stop, "progress": lambda stage, *_: stage.startswith("classifying") and ctrl_c.start()}
-    refuse(model, cards, out, client, "stopped before the end", **waiting)
+    threading.Timer(cluster.POLL_SECONDS, stop.set).start()
+    refuse(model, cards, out, client, "stopped before the end", stop=stop)
     assert caplog.text.count("has no worker") == 1
 
     first = machines.add_worker()
@@ -79,6 +79,11 @@ def test_a_cluster_from_before_its_first_worker_to_its_end(
     summary = ingest(model, cards, out, client=client, progress=replace_the_worker)
     assert first.poll() is not None
     assert (summary.files, stored(out)) == ({"ok": 61, "error": 1}, local)
+
+    copy = shutil.copytree(cards, tmp_path / "copy", copy_function=shutil.copy)
+    (copy / "gate/IMG_0007.JPG").rename(copy / "gate/IMG_0007a.JPG")
+    assert ingest(model, copy, out, client=client).known == 61  # by the digests that the worker began
+    assert "copies of known pictures, and count again (1," in caplog.text
 
     done = cli("run", model, cards, "--out", tmp_path / "cli", "--scheduler", machines.address)
     assert stored(tmp_path / "cli") == local

@@ -104,7 +104,7 @@ def test_parts_that_wait_their_turn_take_no_memory(tmp_path):
 
     tracemalloc.start()
     try:
-        order = [part[:2] for part in ordered_parts(parts, [0, 1], 2, lambda: 2, tmp_path)]
+        order = [part[:2] for part in ordered_parts(parts, [0, 1], 2, lambda: 2, tmp_path, threading.Event())]
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
