@@ -66,7 +66,7 @@ def export_model(
         precisions = ["fp32"]
     with drafting(out) as draft:
         log.info("Exporting %s to ONNX.", network.provenance["backbone"])
-        bench, variants = _write_variants(network, pictures, class_roles, precisions, draft, progress)
+        bench, variants, work = _write_variants(network, pictures, class_roles, precisions, draft, progress)
         archives = {PROBES: bench.probes}
         if sample := source_sample(bench):
             archives[SOURCE] = sample
@@ -81,7 +81,14 @@ def export_model(
         sensitive = "int8" in variants and variants["int8"].parity["float_layers"]
         preprocessing = replace(network.preprocessing, oversample=2 if sensitive else 1)
         manifest = Manifest(
-            network.classes, class_roles, preprocessing, tuning, variants, provenance, cells=network.cells
+            network.classes,
+            class_roles,
+            preprocessing,
+            tuning,
+            variants,
+            provenance,
+            cells=network.cells,
+            multiply_adds=work,
         )
         if precisions and "fp32" not in precisions:
             manifest = _without_fp32(manifest, draft)
@@ -106,7 +113,7 @@ def _write_variants(
     named: Sequence[str] | None,
     draft: Path,
     progress: Progress,
-) -> tuple[Bench, dict[str, Variant]]:
+) -> tuple[Bench, dict[str, Variant], int]:
     backbone, preprocessing, width = graphs.Graph.of(network.trace()), network.preprocessing, network.outputs
     fp32, wanted = graphs.to_fp32(backbone, preprocessing, width), named or PRECISIONS
     files = graphs.save(fp32, draft / graph_name("fp32"))
@@ -138,4 +145,4 @@ def _write_variants(
             log.warning("This network has no %s form, so fp32 takes its place: %s", precision, error)
             for path in bench.draft.glob(f"{graph_name(precision)}*"):
                 path.unlink()
-    return bench, variants
+    return bench, variants, graphs.multiply_adds(backbone)

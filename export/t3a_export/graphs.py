@@ -1,6 +1,7 @@
 """ONNX graphs in the form that a model folder holds: uint8 NHWC pixels in, float32 features out."""
 
 import copy
+import math
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -36,6 +37,16 @@ class Graph:
         graph = helper.make_graph(old.node, old.name, old.input, old.output, value_info=old.value_info)
         facts = {"ir_version": model.ir_version, "producer_name": model.producer_name, "functions": model.functions}
         return cls(helper.make_model(graph, opset_imports=model.opset_import, **facts), constants_of(old))
+
+
+def multiply_adds(graph: Graph) -> int:
+    """Of one picture, in the convolutions and the products with weights whose shapes are known."""
+    values, total = graph.bare.graph.value_info, 0
+    sizes = {one.name: math.prod(side.dim_value for side in one.type.tensor_type.shape.dim[1:]) for one in values}
+    for node in graph.bare.graph.node:
+        if node.op_type in ("Conv", "MatMul") and (weight := graph.constants.get(node.input[1])) is not None:
+            total += sizes.get(node.output[0], 0) * weight.size // weight.shape[0 if node.op_type == "Conv" else -1]
+    return total
 
 
 def attributes_of(node: onnx.NodeProto) -> dict:

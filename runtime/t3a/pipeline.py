@@ -50,7 +50,7 @@ class Pipeline:
                 precision = resumed_precision(results, model, precision)
                 rehearsed = folder if rehearsal and results.find_model() else None
         with ExitStack() as stack:
-            self.featurizer = self._featurizer_of(model, precision=precision)
+            self.featurizer = self._featurizer_of(model, precision=precision, measure=bool(folder) and not rehearsal)
             stack.callback(lambda: self.featurizer.close())
             log.info("using %s", self.featurizer.description)
             self.observer = Observer(model, self.featurizer, thumbnails=folder is not None)

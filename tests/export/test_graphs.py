@@ -16,6 +16,11 @@ def test_fp32_normalises_inside():
     np.testing.assert_allclose(features(graphs.to_fp32(residual(), PREPROCESSING, WIDTH), PIXELS), expected, atol=1e-5)
 
 
+def test_multiply_adds_are_counted_for_one_picture():
+    stem, pooled = 12 * 16 * 16 * 3 * 49, 6 * 8
+    assert graphs.multiply_adds(residual()) == stem + pooled * (16 * 16 * 9 + 16 * 9 + WIDTH * 16 * 9 + WIDTH * 16)
+
+
 def test_fp16_holds_half_weights_and_returns_floats():
     fp32 = graphs.to_fp32(residual(), PREPROCESSING, WIDTH)
     fp16 = half.to_fp16(fp32)

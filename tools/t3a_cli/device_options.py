@@ -21,5 +21,9 @@ class Precision(str, Enum):
 
 DeviceOption = Annotated[Device, typer.Option(help="auto takes CUDA where it works, and says what it chose.")]
 PrecisionOption = Annotated[
-    Precision, typer.Option(help="auto takes fp16 on CUDA and int8 on a CPU, unless that lost accuracy at export.")
+    Precision,
+    typer.Option(
+        help="auto takes fp16 on CUDA and int8 on a CPU, unless that lost accuracy at export. A new results folder "
+        "takes fp32 where that is faster, and keeps its precision."
+    ),
 ]

@@ -9,7 +9,7 @@ import numpy as np
 
 from t3a.cores import usable_cores
 from t3a.errors import DeviceError, FrameError, InputError, T3AError
-from t3a.featurizer import cuda
+from t3a.featurizer import cuda, racing
 from t3a.featurizer.batching import BATCH_SIZES, Batcher
 from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
 from t3a.featurizer.likeness import relative_error
@@ -34,6 +34,9 @@ class Featurizer:
 
     `threads` is the number of threads in one inference on a CPU: all usable cores by default, which gives the lowest
     latency. For throughput, pass 1 and call from `workers` threads.
+
+    With `measure`, the precision "auto" takes fp32 on a CPU where that is clearly faster than int8. A clock then has a
+    say in the answers, so it is for callers that store the choice. `device` and `precision` repeat it anywhere.
     """
 
     device: str
@@ -48,6 +51,7 @@ class Featurizer:
         precision: str = "auto",
         providers: Sequence[Provider] | None = None,
         threads: int | None = None,
+        measure: bool = False,
     ) -> None:
         _check_options(device, precision, providers, threads)
         self._model = model
@@ -74,6 +78,8 @@ class Featurizer:
             )
         else:
             self._start_cuda(precision, required=device == "cuda")
+        if measure and (precision, self.precision) == ("auto", "int8") and "fp32" in model.manifest.variants:
+            self._take_fp32_if_faster(providers or [CPU])
 
     @property
     def description(self) -> str:
@@ -155,6 +161,22 @@ class Featurizer:
             f"({'; '.join(note for note in self._notes if note.startswith('not '))}). "
             "Export it again with fp32, or name one with --precision."
         )
+
+    def _take_fp32_if_faster(self, providers: Sequence[Provider]) -> None:
+        int8, pixels = self._runner, self._model.arrays(PROBES)["pixels"][:1]
+        assert int8
+        if not racing.fp32_may_win(self._model, partial(int8, pixels)):
+            return
+        try:
+            self._load(providers, "fp32")
+            ratio = racing.race(partial(int8, pixels), partial(self, pixels))
+        except T3AError as error:
+            log.warning("int8 is used without a comparison to fp32: %s", error)
+            ratio = 0
+        if ratio > racing.CLEARLY:
+            self._notes.append(f"not int8, because fp32 is {ratio:.2f} times as fast here")
+        else:
+            self._runner, self.precision = int8, "int8"
 
     def _load(self, providers: Sequence[Provider], precision: str) -> None:
         """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""

@@ -76,6 +76,7 @@ class Manifest:
     cells: int = 0  # for which the graph says where to look again; 0 in a model of one look
     ancestors: tuple[str, ...] = ()  # the ids of the models that `t3a learn` made this one from, the oldest first
     fp32_checksums: tuple[str, ...] = ()  # where export left that graph out: they still say which network this is
+    multiply_adds: int = 0  # at least, in one look
 
     @property
     def most_exact(self) -> str:
@@ -128,6 +129,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         cells=content.get("cells", 0),
         ancestors=tuple(content.get("ancestors", ())),
         fp32_checksums=tuple(content.get("fp32_checksums", ())),
+        multiply_adds=int(content.get("multiply_adds", 0)),
     )
     _check(manifest)
     return manifest
