@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -39,10 +38,11 @@ def start(
     if "tensorrt" in wanted and precision != "fp16":
         log.warning("Going on without tensorrt, which serves fp16 only: at %s it would compute in TF32.", precision)
         wanted.remove("tensorrt")
+    root = engine_cache(model, precision) if "tensorrt" in wanted else None
 
     def attempt(some: Sequence[str]) -> tuple[Batcher, tuple[str, ...]]:
         def session_for(count: int) -> Any:
-            cache = engine_cache(model, precision) / str(count) if "tensorrt" in some else None
+            cache = root / str(count) if root and "tensorrt" in some else None
             listed = with_aids(providers, precision, graphs="graphs" in some, cache=cache)
             return open_session(graph, listed, batch=count)
 
@@ -59,8 +59,8 @@ def start(
         try:
             return attempt(some)
         except Exception as error:  # onnxruntime's errors share no narrower base
-            built = "tensorrt" in some and any(engine_cache(model, precision).glob("*/*"))
-            hint = f" If its cache is damaged, delete {engine_cache(model, precision)}." if built else ""
+            built = root and "tensorrt" in some and any(root.glob("*/*"))
+            hint = f" If its cache is damaged, delete {root}." if built else ""
             log.warning("CUDA does not work with %s: %s%s", " and ".join(some), error, hint)
     return attempt(())
 
@@ -69,8 +69,6 @@ def with_aids(providers: Sequence[Provider], precision: str, *, graphs: bool, ca
     """The providers of one session. With a `cache`, TensorRT comes first. A caller's own options stand."""
     listed = at_precision(providers, precision)
     if cache:
-        with suppress(ImportError):  # NVIDIA's wheel keeps the libraries where only its own import finds them
-            import_module("tensorrt")
         if TENSORRT in installation.import_onnxruntime().get_available_providers():
             cache.mkdir(parents=True, exist_ok=True)  # the provider makes only the last folder of a path
         gpu = str(listed.get(CUDA, {}).get("device_id", 0))
@@ -86,7 +84,10 @@ def with_aids(providers: Sequence[Provider], precision: str, *, graphs: bool, ca
 def engine_cache(model: Model, precision: str) -> Path:
     """The provider tells graphs apart by their names, not their weights, so each graph needs a folder of its own."""
     digest = "".join(model.manifest.checksums[name][:16] for name in model.manifest.variants[precision].files)
-    root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    try:
+        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    except RuntimeError:
+        raise InputError("TensorRT needs a cache, and this user has no home. Set XDG_CACHE_HOME to a folder.") from None
     return root / "t3a" / "tensorrt" / f"{digest}-{installation.import_onnxruntime().__version__}"
 
 

@@ -16,6 +16,7 @@ SMALLEST = 1 << 20  # bytes of fp32 graph. Below this, a network costs nothing b
 TURNS = 5
 SECONDS = 0.2  # after which no further turn begins
 SIDE = 192  # of the matrices that show how fast floats can be here
+HEADROOM = 1.3  # onnxruntime's convolutions may beat NumPy's product of them
 
 # Neither other programs nor this one's other threads count. Windows counts a thread's time only in steps of 16 ms.
 clock = time.perf_counter if sys.platform == "win32" else time.thread_time
@@ -28,7 +29,7 @@ def fp32_may_win(model: Model, int8: Work) -> bool:
         return False
     square = np.ones((SIDE, SIDE), np.float32)
     each = min(_seconds(partial(np.matmul, square, square)) for _ in range(TURNS)) / SIDE**3
-    return CLEARLY * each * model.manifest.multiply_adds < _seconds(int8)
+    return CLEARLY * each * model.manifest.multiply_adds / HEADROOM < _seconds(int8)
 
 
 def race(int8: Work, fp32: Work) -> float:

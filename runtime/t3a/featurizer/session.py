@@ -2,14 +2,15 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from t3a.errors import DeviceError
-from t3a.featurizer.installation import CPU, CUDA, import_onnxruntime
+from t3a.featurizer.installation import CPU, CUDA, TENSORRT, import_onnxruntime
 
 Provider = str | tuple[str, dict[str, Any]]
 
@@ -44,6 +45,9 @@ def open_session(
     if device_of(wanted) == "cuda" and hasattr(ort, "preload_dlls"):
         with redirect_stdout(sys.stderr):  # it prints what it cannot find, and stdout is for results
             ort.preload_dlls()
+    if wanted == TENSORRT:
+        with suppress(ImportError, OSError):  # NVIDIA's wheel keeps the libraries where only its own import finds them
+            import_module("tensorrt")
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL  # another level gives other bits
     options.intra_op_num_threads = threads

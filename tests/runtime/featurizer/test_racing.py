@@ -78,7 +78,7 @@ def test_nothing_is_timed_without_a_folder_or_at_a_named_precision_or_for_a_tiny
 
 def test_a_slow_network_gets_two_turns_and_none_if_its_arithmetic_rules_fp32_out(model, processor):
     model, a_second = Model.open(model), 1_000_000 * racing.SIDE**3
-    for multiply_adds, runs in ((a_second // 2, {"int8": 2 + 1 + 2, "fp32": 2 + 2}), (a_second, {"int8": 2 + 1})):
+    for multiply_adds, runs in ((a_second, {"int8": 2 + 1 + 2, "fp32": 2 + 2}), (2 * a_second, {"int8": 2 + 1})):
         processor.takes(int8=[1], fp32=[2])
         heavy = replace(model, manifest=replace(model.manifest, multiply_adds=multiply_adds))
         assert Featurizer(heavy, device="cpu", measure=True).precision == "int8"

@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--backbones", nargs="+", default=BACKBONES, help="built with random weights")
     parser.add_argument("--algorithms", nargs="+", help="by default, all")
     parser.add_argument("--size", type=int, default=224, help="of the backbones' pictures")
-    parser.add_argument("--seconds", type=float, default=3, help="for each contender at each batch size")
+    parser.add_argument("--seconds", type=float, default=1, help="for each contender at each batch size")
     given = parser.parse_args()
     try:
         print(_machine(given.device, inference=given.only != "training"), flush=True)

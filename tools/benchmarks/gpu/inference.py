@@ -1,7 +1,6 @@
 """An exported run on the device: each precision against PyTorch's features, and then against its speed."""
 
 import os
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -57,9 +56,10 @@ def check(name: str, folder: Path, device: str, seconds: float) -> Iterator[Find
     rival, ratios = _eager(run, model, device), {}
     for aids in sound:
         rates = _rates(model, device, aids, rival, pixels, seconds)
-        text = "; ".join(f"batch {batch}: {ours:,.0f} and {theirs:,.0f}" for batch, (ours, theirs) in rates.items())
-        yield Finding(f"{name}{_with(aids)}", "note", f"frames a second of t3a and of eager PyTorch at {text}")
-        ours, theirs = np.array(list(rates.values())).T
+        rows = (" / ".join(f"{rate:,.0f}" for rate in row) for row in rates)
+        text = "; ".join(f"batch {batch}: {row}" for batch, row in zip(BATCHES[device], rows, strict=True))
+        yield Finding(name + _with(aids), "note", f"frames a second of t3a / its featurizer / eager PyTorch at {text}")
+        ours, _, theirs = rates.T
         ratios[aids] = dict(zip(TARGETS, (ours[0] / theirs[0], ours.max() / theirs.max()), strict=True))
     for case, target in TARGETS.items() if ratios else ():
         ratio, aids = max((found[case], aids) for aids, found in ratios.items())
@@ -102,20 +102,21 @@ def _rates(
     rival: Callable[[np.ndarray], object],
     pixels: np.ndarray,
     seconds: float,
-) -> dict[int, tuple[float, float]]:
-    """By batch size, the median frames a second of the whole `Runtime`, which adapts too, and of the rival."""
-    os.environ["T3A_CUDA"], rates = ",".join(aids), {}
+) -> np.ndarray:
+    """The median frames a second (batch sizes, 3) of the whole `Runtime`, of its featurizer alone, and of the rival."""
+    os.environ["T3A_CUDA"], rates = ",".join(aids), []
     with t3a.Runtime(model.folder, device=device, precision="fp16") as runtime:
         for batch in BATCHES[device]:
             frames = pixels[np.arange(batch) % len(pixels)]
             items = [(runtime.stream(f"camera{at}"), frame) for at, frame in enumerate(frames)]
-            ours = partial(items[0][0].classify, frames[0]) if batch == 1 else partial(runtime.classify_many, items)
-            turns = [
-                [_rate(call, seconds / TURNS) for call in (ours, partial(rival, frames))] for _ in range(TURNS + 1)
-            ]
-            mine, theirs = (batch * statistics.median(column) for column in zip(*turns[1:], strict=True))
-            rates[batch] = mine, theirs  # the first turn only warms up
-    return rates
+            calls = (
+                partial(items[0][0].classify, frames[0]) if batch == 1 else partial(runtime.classify_many, items),
+                partial(runtime._pipeline.featurizer, frames),
+                partial(rival, frames),
+            )
+            turns = [[_rate(call, seconds / TURNS) for call in calls] for _ in range(1 + TURNS)]
+            rates.append(batch * np.median(turns[1:], 0) / (1, model.looks, 1))  # the first turn only warms up
+    return np.array(rates)
 
 
 def _rate(call: Callable[[], object], seconds: float) -> float:
