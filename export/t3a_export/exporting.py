@@ -77,8 +77,7 @@ def export_model(
             "onnxruntime": ort.__version__,
             "int8_calibration": {"images": len(pictures.calibration), "from": "--calibrate" if calibrate else "source"},
         }
-        # A network whose first layers cannot bear int8's rounding also notices the detail that quick decoding loses.
-        sensitive = "int8" in variants and variants["int8"].parity["float_layers"]
+        sensitive = "int8" in variants and variants["int8"].parity["sensitive"]
         preprocessing = replace(network.preprocessing, oversample=2 if sensitive else 1)
         manifest = Manifest(
             network.classes,
@@ -129,9 +128,11 @@ def _write_variants(
         return bench.check("fp16", files, few, risk)
 
     def add_int8() -> Variant:
-        int8, float_layers = to_int8(backbone, preprocessing, width, calibration, pictures.compared, progress)
-        variant = bench.check("int8", graphs.save(int8, draft / graph_name("int8")), len(bench.reference))
-        return replace(variant, parity=variant.parity | {"float_layers": float_layers})
+        int8 = to_int8(backbone, preprocessing, width, calibration, pictures.compared, progress)
+        variant = bench.check("int8", graphs.save(int8.graph, draft / graph_name("int8")), len(bench.reference))
+        return replace(
+            variant, parity=variant.parity | {"float_layers": int8.float_layers, "sensitive": int8.sensitive}
+        )
 
     for precision, add in {"fp16": add_fp16, "int8": add_int8}.items():
         try:

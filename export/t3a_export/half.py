@@ -24,8 +24,9 @@ def to_fp16(fp32: Graph) -> Graph:
     OnnxModel.graph_topological_sort(model.graph, is_deterministic=True)  # the converter appends its casts at the end
     half = Graph.of(model)
     for name, value in fp32.constants.items():
-        same = half.constants[name].dtype == value.dtype
-        half.constants[name] = value if same else np.asarray(convert_np_to_float16(value, max_finite_val=LARGEST))
+        if half.constants[name].dtype != value.dtype:
+            value = convert_np_to_float16(value.ravel(), max_finite_val=LARGEST).reshape(value.shape)
+        half.constants[name] = value
     return half
 
 

@@ -18,7 +18,7 @@ PREPROCESSING = Preprocessing((24, 32), (0.2, 0.45, 0.7), (0.2, 0.25, 0.3))
 WIDTH = 32
 
 
-def residual(*, stem_gain=1.0, activation="Relu"):
+def residual(*, stem_gain=1.0, activation="Relu", excited=False):
     """Its channels differ tenfold in range, and one filter is silent but for its bias, as in trained networks."""
     rng, nodes, constants = np.random.default_rng(0), [], {"zero": np.float32(0), "six": np.float32(6)}
 
@@ -35,11 +35,16 @@ def residual(*, stem_gain=1.0, activation="Relu"):
         return node("Conv", source, name, f"{name}b", pads=[side // 2] * 4, **options)
 
     def activate(source):
+        if activation in ("Sigmoid", "HardSigmoid"):  # as a swish
+            return node("Mul", source, node(activation, source, **{"alpha": 1 / 6} if "Hard" in activation else {}))
         return node(activation, source, *(("zero", "six") if activation == "Clip" else ()))
 
     stem = activate(conv("normalised", 3, 16, 7, gain=stem_gain, strides=[2, 2]))
     pooled = node("MaxPool", stem, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
-    branch = conv(activate(conv(activate(conv(pooled, 16, 16, 3)), 1, 16, 3, group=16)), 16, WIDTH, 3)
+    inner = activate(conv(activate(conv(pooled, 16, 16, 3)), 1, 16, 3, group=16))
+    if excited:
+        inner = node("Mul", inner, node("Sigmoid", conv(node("GlobalAveragePool", inner), 16, 16, 1)))
+    branch = conv(inner, 16, WIDTH, 3)
     total = node("Relu", node("Add", branch, conv(pooled, 16, WIDTH, 1)))
     nodes.append(helper.make_node("Flatten", [node("GlobalAveragePool", total)], ["features"], "flatten"))
     graph = helper.make_graph(

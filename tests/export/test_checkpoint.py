@@ -35,9 +35,9 @@ def small(name, options):
 @pytest.mark.parametrize(
     ("name", "options", "kernel"),
     [
-        ("test_vit", {"img_size": 32, "depth": 1}, "MatMulIntegerToFloat"),
-        ("deit_tiny_distilled_patch16_224", {"img_size": 32, "depth": 1}, "MatMulIntegerToFloat"),
-        ("Mixer", {}, "MatMulIntegerToFloat"),
+        ("test_vit", {"img_size": 32, "depth": 1, "init_values": 0.5}, "QGemm"),
+        ("deit_tiny_distilled_patch16_224", {"img_size": 32, "depth": 1}, "QGemm"),
+        ("Mixer", {}, "QGemm"),
         ("BiT", {}, "QLinearConv"),
         ("HViT", {}, "QLinearConv"),
         ("test_efficientnet", {}, "QLinearConv"),
@@ -54,4 +54,7 @@ def test_each_precision_reproduces_pytorch(name, options, kernel, tmp_path):
     for graph, tolerance in ((fp32, 1e-4), (half.to_fp16(fp32), 1e-2), (int8, 0.15)):
         onnx.checker.check_model(serialised(graph))
         assert relative_error(features(graph, pixels[32:]), expected) < tolerance
-    assert kernels(int8, tmp_path)[kernel] >= 4
+    found = kernels(int8, tmp_path)
+    assert found[kernel] >= 4
+    if name == "test_vit":  # its patches are embedded in float, and its GELU is one kernel
+        assert (found["QLinearConv"], found["Gelu"], found["Erf"]) == (0, 1, 0)

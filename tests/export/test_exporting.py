@@ -15,6 +15,7 @@ from t3a.model import PRECISIONS, Model
 from t3a_export import checkpoint, exporting, graphs
 from t3a_export.exporting import export_model
 from t3a_export.int8 import to_int8
+from t3a_export.int8.sensitivity import Quantised
 from t3a_training.config import Options
 from t3a_training.trainer import train
 from tests.models import picture_of
@@ -153,7 +154,7 @@ def test_a_graph_that_differs_from_pytorch_fails_and_keeps_the_old_model(export,
 
 
 def test_a_network_without_an_int8_form_still_exports(export, monkeypatch, caplog):
-    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: (graphs.Graph(onnx.ModelProto(), {}), 0))
+    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: Quantised(graphs.Graph(onnx.ModelProto(), {})))
     assert list(export().manifest.variants) == ["fp32", "fp16"]
     assert "no int8 form" in caplog.text
     with pytest.raises(InputError, match="no int8 form"):

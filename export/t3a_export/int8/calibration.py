@@ -1,5 +1,6 @@
 """Watches the float graph on real pictures: each channel's range, and how each layer's inputs vary together."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,11 @@ import onnx
 
 from t3a.progress import Progress
 from t3a_export.graphs import Graph, attributes_of, watch
-from t3a_export.int8.plan import Plan
+from t3a_export.int8.plan import LAYERS, SWISHES, Plan
 
 POSITIONS = 64  # sampled from each picture for each layer
 BLOCK = 576  # inputs whose correlations are kept together; memory and time grow with it
-GAIN_FLOOR = 0.3  # of the widest channel's range: a channel that is quiet here may be loud on another camera
+GAIN_FLOOR = 0.15  # of the widest channel's range: a channel that is quiet here may be loud on another camera
 
 
 class Moments:
@@ -63,7 +64,7 @@ def calibrate(
             low[name] = np.minimum(low.get(name, 0), room * tensors[name].min(others))
             high[name] = np.maximum(high.get(name, 0), room * tensors[name].max(others))
         for name, step in plan.steps.items():
-            if step.node.op_type in ("Conv", "MatMul"):
+            if step.kind in LAYERS:
                 rows = _rows(step.node, tensors[step.inputs[0]], constants[step.node.input[1]].shape[2:], rng)
                 if name not in moments:
                     moments[name] = Moments(rows.shape[1])
@@ -104,20 +105,24 @@ def _grids(plan: Plan, low: dict[str, np.ndarray], high: dict[str, np.ndarray]) 
 
     The gains cost nothing at run time: they fold into the weights of the layers on either side.
     """
-    for add in plan.steps.values():
-        if add.node.op_type == "Add" and add.output != add.node.output[0]:
-            # A term so negative that the ReLU after the sum gives zero anyway need not be told from one more so.
-            for term, other in (add.inputs, add.inputs[::-1]):
+    for operation in plan.steps.values():
+        # A value so negative that the activation after it gives zero anyway need not be told from one more so.
+        if operation.kind == "Add" and operation.absorbed:
+            for term, other in (operation.inputs, operation.inputs[::-1]):
                 if plan.readers[term] == 1:
                     low[term] = np.maximum(low[term], -high[other])
+        elif operation.kind in SWISHES and plan.readers[source := operation.inputs[0]] == len(operation.node.input):
+            low[source] = np.maximum(low[source], -SWISHES[operation.kind])
     grids = {}
     for name, group in plan.groups.items():
         span = np.max([high[member] - low[member] for member in group], axis=0).astype(np.float64)
         gains = np.ones_like(span) if group & plan.capped or not span.any() else span / span.max() + GAIN_FLOOR
+        gains = np.ceil(gains / gains.max() * 255) / 255  # so that an integer kernel can multiply by them
         lowest, highest = (low[name] / gains).min(), (high[name] / gains).max()
         step = float(np.float32((highest - lowest) / 255)) or 1.0
-        grids[name] = Grid(gains, step, round(-lowest / step))
+        # Rounded up: short of the lowest value, a swish's gate would never quite shut.
+        grids[name] = Grid(gains, step, min(math.ceil(-lowest / step), 255))
     for operation in plan.steps.values():
-        if operation.node.op_type == "MaxPool" and operation.output:  # it picks bytes, and changes none
+        if operation.kind == "MaxPool":  # it picks bytes, and changes none
             grids[operation.output] = grids[operation.inputs[0]]
     return grids

@@ -1,9 +1,9 @@
-"""Leaves a network's first stages in float where int8 would move its features too far.
+"""Leaves a network's first blocks in float where int8 would move its features too far.
 
-The loss is in those stages' 8-bit activations, on dim pictures, and next to none of it in the weights.
+The loss is in those blocks' 8-bit activations, on dim pictures, and next to none of it in the weights.
 """
 
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,15 @@ from t3a_export.int8.plan import Plan
 from t3a_export.int8.writer import Quantiser
 
 ERROR = 0.003  # one less the mean cosine to fp32; quick decoding of a large photo adds about 0.002
+SENSITIVE = 0.01  # the same, with no block in float
 TRIAL_PICTURES = 32
 MOST_FLOAT = 0.4  # of the layers; beyond that, int8 has little to offer
+
+
+class Quantised(NamedTuple):
+    graph: Graph
+    float_layers: int = 0  # the first ones, which were spared for fidelity's sake
+    sensitive: bool = False  # to faint detail, so that it also notices what quick decoding loses
 
 
 def to_int8(
@@ -28,37 +35,30 @@ def to_int8(
     pixels: np.ndarray,
     trial: np.ndarray | None = None,
     progress: Progress = silent,
-) -> tuple[Graph, int]:
-    """Calibrate on `pixels`, and judge on `trial`; both uint8 (n, height, width, 3).
-
-    Returns the featurizer, and how many of its first layers were left in float.
-    """
+) -> Quantised:
+    """Calibrate on `pixels`, and judge on `trial`; both uint8 (n, height, width, 3)."""
     quantiser = Quantiser(backbone, preprocessing, width, varied(pixels), progress)
-    whole, cuts = quantiser.graph(), _stage_ends(quantiser.plan)
+    whole, cuts = quantiser.graph(), _block_ends(quantiser.plan)
     if trial is None or not cuts:
-        return whole, 0
+        return Quantised(whole)
     trial = varied(trial[:TRIAL_PICTURES])
 
     def features(graph: Graph) -> np.ndarray:
         return np.concatenate([tensors[OUTPUT] for tensors in watch(graph, [OUTPUT], trial)])
 
     reference = features(to_fp32(backbone, preprocessing, width))
-    best, least = (whole, 0), 1 - cosines(features(whole), reference).mean()
+    untouched = least = float(1 - cosines(features(whole), reference).mean())
+    best = Quantised(whole, 0, untouched > SENSITIVE)
     for cut in cuts:
         if least <= ERROR:
             break
         error = 1 - cosines(features(graph := quantiser.graph(cut)), reference).mean()
-        if error <= max(ERROR, least / 2):  # a smaller gain is not worth the time that float takes
-            best, least = (graph, cut), error
+        if error <= min(max(ERROR, least / 2), untouched / 2):  # a smaller gain is not worth the time that float takes
+            best, least = Quantised(graph, cut, best.sensitive), error
     return best
 
 
-def _stage_ends(plan: Plan) -> list[int]:
-    """The numbers of steps after which all paths have joined, and the next join has another shape."""
-    joins = [
-        (count, plan.shapes.get(step.node.output[0]))
-        for count, step in enumerate(plan.steps.values(), 1)
-        if step.node.op_type in ("Add", "MaxPool")
-    ]
-    ends = [count for (count, shape), (_, after) in pairwise(joins) if shape != after]
+def _block_ends(plan: Plan) -> list[int]:
+    """The numbers of steps after which all paths have joined."""
+    ends = [count for count, step in enumerate(plan.steps.values(), 1) if step.kind in ("Add", "MaxPool")]
     return [count for count in ends if count <= MOST_FLOAT * len(plan.steps)]

@@ -32,6 +32,17 @@ def test_all_is_integer_from_the_pixels_to_the_last_pooling(int8, tmp_path):
     assert not {"Conv", "FusedConv", "Add", "Relu", "QuantizeLinear", "Cast", "Sub"} & set(found)
 
 
+@pytest.mark.parametrize(("activation", "tables"), [("HardSwish", 0), ("HardSigmoid", 0), ("Sigmoid", 3)])
+def test_swishes_and_squeeze_and_excitation_are_integer(activation, tables, tmp_path):
+    backbone = residual(activation=activation, stem_gain=3, excited=True)  # large enough for gates to open and shut
+    int8 = to_int8(backbone, PREPROCESSING, WIDTH, pictures(64)).graph
+    onnx.checker.check_model(serialised(int8), full_check=True)
+    assert relative_error(features(int8, UNSEEN), features(to_fp32(backbone, PREPROCESSING, WIDTH), UNSEEN)) < 0.02
+    found = kernels(int8, tmp_path)
+    assert (found["QLinearMul"], found["QLinearSigmoid"], found["QLinearGlobalAveragePool"]) == (7, tables, 1)
+    assert (found["QLinearConv"], found["QuantizeLinear"]) == (5, 1)  # the one makes bytes of the channels' gates
+
+
 def test_padding_is_the_mean_colour_as_in_training(int8):
     flat = np.full((1, *PREPROCESSING.size, 3), np.rint(255 * np.array(PREPROCESSING.mean)), np.uint8)
     assert relative_error(features(int8, flat), features(to_fp32(residual(), PREPROCESSING, WIDTH), flat)) < 0.06
@@ -60,7 +71,7 @@ def test_one_black_calibration_picture_still_gives_a_valid_graph():
 def test_a_stem_that_rounding_spoils_is_left_in_float():
     """Its activations sit on a pedestal that the next layer takes away, so 8 bits keep little of their signal."""
     backbone = residual()
-    assert to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), UNSEEN)[1] == 0
+    assert to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), UNSEEN)[1:] == (0, False)
     constants, backbone = backbone.constants, onnx.load_from_string(serialised(backbone))
     lifted = {"w0b": constants["w0b"] + 300}
     for node in backbone.graph.node:
@@ -79,6 +90,8 @@ def test_a_stem_that_rounding_spoils_is_left_in_float():
     backbone.graph.node.extend(last[::-1])
     backbone = Graph.of(onnx.shape_inference.infer_shapes(backbone))
     exact = features(to_fp32(backbone, PREPROCESSING, WIDTH), UNSEEN)
-    whole, (mended, layers) = (to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), trial) for trial in (None, UNSEEN))
-    assert layers > 0
+    whole, (mended, layers, sensitive) = (
+        to_int8(backbone, PREPROCESSING, WIDTH, pictures(64), trial) for trial in (None, UNSEEN)
+    )
+    assert layers > 0 and sensitive
     assert relative_error(features(mended, UNSEEN), exact) < 0.05 < relative_error(features(whole[0], UNSEEN), exact)
