@@ -1,5 +1,6 @@
 """The way to a Dask scheduler, for `t3a run` and `t3a sweep`."""
 
+import logging
 from typing import Any
 
 from t3a.errors import InputError
@@ -12,6 +13,8 @@ def connect(address: str) -> Any:
     """Return a `distributed.Client`, which the caller closes."""
     from distributed import Client
 
+    # It logs a traceback for a lost scheduler, which its caller learns of anyway.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
