@@ -8,7 +8,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -81,9 +81,10 @@ class Resting:
             rest = _restored(known.about)
         except database.UNDECODABLE:
             return None
-        if (first := next(listing.files(known.until), None)) and natural(first.name) < natural(rest.end):
-            return None
-        return rest, listing.files(known.until) if first else iter(())
+        if rest.files == len(listing):
+            return rest, iter(())
+        first = next(later := listing.files(known.until), None)
+        return (rest, chain([first], later)) if first and natural(first.name) > natural(rest.end) else None
 
     def _rest(self, file: Listed, rows: Sequence[FileRecord]) -> Rest | None:
         """Another row at its path that is a failure may be one that the file has ended."""

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import compress, repeat
+from itertools import accumulate, compress
 from pathlib import PurePosixPath
 from typing import NamedTuple, Protocol
 
@@ -18,7 +18,7 @@ from t3a.media.walk import HIDDEN, SUFFIXES, is_system_name, natural, suffix
 
 STATE = struct.Struct("2q")
 UNKNOWN = STATE.pack(0, 0)
-USUAL = (".JPG", ".jpg", ".MP4", ".mp4", ".AVI", ".avi")
+USUAL = (".JPG/", ".jpg/", ".MP4/", ".mp4/", ".AVI/", ".avi/")  # how most names end, among joined ones
 COARSE = 10_000_000  # nanoseconds: the finest step of FAT and exFAT
 
 
@@ -66,7 +66,8 @@ class Listing:
             except (OSError, struct.error):  # reading it will tell what is wrong, unless it is only a wild date
                 packed += UNKNOWN
         text, states = "/".join(names), np.frombuffer(bytes(packed), np.int64).reshape(-1, 2)
-        if not all(map(str.endswith, names, repeat(USUAL))) or any(f"/{start}" in f"/{text}" for start in hidden):
+        whole = f"/{text}/"
+        if len(names) not in accumulate(map(whole.count, USUAL)) or any(f"/{start}" in whole for start in hidden):
             kept = [suffix(name) in SUFFIXES and not name.startswith(hidden) for name in names]
             left = (name for name, taken in zip(names, kept, strict=True) if not taken and not is_system_name(name))
             others.update(storable(PurePosixPath(name).suffix.lower()) for name in left)
@@ -84,7 +85,7 @@ class Listing:
     def files(self, after: int | None = None) -> Iterator[Listed]:
         """Yield all, or those that have changed `after` that ctime, in the order of their names."""
         chosen = np.arange(len(self)) if after is None else np.flatnonzero(self.states[:, 0] > after)
-        names = self.names.split("/") if len(chosen) else []
+        names = self.names.split("/")
         for at in sorted(chosen.tolist(), key=lambda at: natural(names[at])):
             yield Listed(self.folder + names[at], *self.states[at].tolist())
 
