@@ -1,10 +1,15 @@
 import csv
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from t3a.outputs.predictions import write_predictions
+from t3a.store import Results, database
+from t3a_cli.commands.correct import command
 from tests.cards import frames_of, ingest, predictions, write_clip, write_still
 from tests.models import picture_of
-from tests.runtime.report.stores import Shot, make_store
+from tests.runtime.report.stores import Shot, hourly, make_store
 
 
 @pytest.fixture
@@ -38,6 +43,31 @@ def test_a_table_that_was_left_behind_is_caught_up_and_undoes_nothing(cli, model
     assert (out / "predictions.csv").read_bytes() == table
     assert "Recorded 0" in cli("correct", out, out / "predictions.csv").stdout
     assert (predictions(out)[0]["label"], len(predictions(out)), len(list(out.glob("*.csv")))) == ("empty", 7, 1)
+
+
+def test_a_correction_costs_the_same_in_a_store_of_any_size(tmp_path, monkeypatch):
+    steps, connect, open_path = Counter(), database.connect, Path.open
+
+    def counted(folder):
+        connection = connect(folder)
+        connection.set_progress_handler(lambda: steps.update([folder.name]), 10)
+        return connection
+
+    def opened(path, *given, **named):
+        assert path.suffix != ".csv"
+        return open_path(path, *given, **named)
+
+    for size in (10, 500):
+        shots = [Shot("deer", 3600 * at, file=f"pond/{at}.jpg") for at in range(size)]
+        folder = make_store(tmp_path / str(size), {"gate": hourly(*["deer"] * 50), "pond": shots})
+        with Results.open(folder) as results:
+            write_predictions(results)
+        with monkeypatch.context() as patch:
+            patch.setattr(database, "connect", counted)
+            patch.setattr(Path, "open", opened)
+            command(folder, "IMG_0004.JPG", "deer", no_csv=True)
+        assert frames_of(folder)[4].correction == "deer"
+    assert 0 < steps["500"] < 1.05 * steps["10"]
 
 
 def test_a_visit_or_an_event_is_labelled_by_its_id(cli, tmp_path):

@@ -109,7 +109,7 @@ def mishandle(cards, rng, step):
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("T3A_SEEDS", 3))))
+@pytest.mark.parametrize("seed", range(3))
 def test_the_results_are_those_of_opening_every_file(model, cards, tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     for step in range(8):
