@@ -25,7 +25,7 @@ from t3a.text.names import listing
 
 log = logging.getLogger(__name__)
 
-BATCH = 64  # stills in one request, which costs this process about as much as a few frames do
+BATCH = 128  # stills in one request, which costs this process about as much as ten frames do
 SCAN_BATCH = 512
 FEW = 32  # files, which are scanned here sooner than a worker could answer
 AHEAD = 3  # requests under way for each of the cluster's threads

@@ -232,10 +232,11 @@ class Inventory:
     def _new(self, reading: Reading, replaces: str | None = None) -> Reading:
         record, frames = reading
         id = record.id  # which may be taken: by a picture that starts the same, or by a copy that has been moved
-        while id != replaces and (id in self._recent or self._files.get(id)):
+        while id != replaces and (id in self._recent or self._files.has(id)):
             id = stable_id(id, record.digest)
         glimpse = glimpse_of(frames[0].thumbnail) if frames and record.video else None
-        record = replace(record, id=id, replaces=replaces, glimpse=glimpse)
+        if (id, replaces, glimpse) != (record.id, record.replaces, record.glimpse):  # seldom, and a copy is slow
+            record = replace(record, id=id, replaces=replaces, glimpse=glimpse)
         if self._watched:
             self._recent.pop(replaces or "", None)
             self._recent[id] = record

@@ -47,6 +47,9 @@ class Files:
     def get(self, id: str) -> FileRecord | None:
         return next(iter(self._select("WHERE id = ?", id)), None)
 
+    def has(self, id: str) -> bool:
+        return bool(self._results.row("SELECT 1 FROM files WHERE id = ?", id))
+
     def at(self, camera: str, *paths: str) -> list[FileRecord]:
         condition = "INDEXED BY files_by_path WHERE camera = ? AND path IN (SELECT value FROM json_each(?))"
         return self._select(condition, camera, json.dumps(paths, ensure_ascii=False)) if paths else []
