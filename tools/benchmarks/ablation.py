@@ -2,12 +2,10 @@
 
     python -m benchmarks.ablation [--sites LABELS.csv WORK]... [--features FOLDER]
 
-WORK holds a `model` and its `results` for each fold of LABELS.csv, as `benchmarks.learning` leaves them. FOLDER is as
-for `adaptation_tables`. Only stored features are read.
+WORK is as `benchmarks.field` leaves it, and FOLDER as for `adaptation_tables`. Only stored features are read.
 """
 
 import argparse
-import csv
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.adaptation_tables import load
-from benchmarks.learning import Fold
+from benchmarks.field.folds import find_folds
+from benchmarks.field.methods import player
 from t3a.adjusters import GuardedT3A, Head
 from t3a.adjusters.constants import Constants
 from t3a.adjusters.history import History
@@ -65,15 +64,10 @@ VARIANTS: dict[str, type[GuardedT3A]] = {
 
 
 def site_streams(labels: Path, work: Path) -> Iterator[Stream]:
-    with labels.open(encoding="utf-8-sig", newline="") as file:
-        rows = [{"fold": row["domain"]} | row for row in csv.DictReader(file)]
-    for done in sorted(work.glob("*/results/predictions.csv")):
-        home = done.parents[1]
-        fold = Fold.read(home, [row["label"] for row in rows if row["fold"] == home.name])
-        known = {name: at for at, name in enumerate(fold.model.classes)}
-        truth = np.array([known.get(name, -1) for name in fold.truth])
-        for own in (fold.cameras == camera for camera in np.unique(fold.cameras)):
-            yield Stream(fold.model.head, fold.features[own], truth[own], fold.times[own])
+    for fold in find_folds(labels, work):
+        played, truth = player(fold, "cpu"), fold.read("labels")
+        for rows in fold.cameras():
+            yield Stream(played.exported[0], played.features[rows], truth[rows], played.times[rows])
 
 
 def recorded_sets(folder: Path) -> Iterator[tuple[str, list[Stream]]]:
