@@ -1,49 +1,75 @@
-"""Sets t3a beside its rivals, and writes the tables and the chart of docs/performance.md.
+"""Races `t3a run` against its rivals, and writes the tables and the chart of docs/performance.md.
 
-    python -m benchmarks --data FOLDER [--device cuda]
+    python -m benchmarks --data FOLDER
 
-FOLDER holds `field-files` and `camera-trap`. Run it on an idle machine. If it is stopped, the same command goes on
+FOLDER holds `field-files` and `night-sites`. Run it on an idle machine. If it is stopped, the same command goes on
 where it was. Needs Linux and the [bench] extra.
 """
 
 import argparse
 import json
 import os
+import platform
+from importlib.metadata import version
 from pathlib import Path
 
+from benchmarks.speed.contest import Contest
 from benchmarks.speed.page import write_page
-from benchmarks.speed.schedule import Schedule, Sizes
+from t3a.cores import usable_cores
 
 ROOT = Path(__file__).resolve().parents[2]
+# Each one's backbone, and its photos: a multiple of twelve, so that everyone gets the same mix.
+MODELS = {
+    "accurate": ("accurate", 96),
+    "fast": ("fast", 720),
+    "ResNet-18": ("resnet18.a1_in1k", 720),
+    "ResNet-50": ("resnet50.a1_in1k", 360),
+}
+PACKAGES = ("t3a", "onnxruntime", "openvino", "nncf", "torch", "timm", "pillow", "numpy")
+FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16")
+
+
+def machine() -> dict:
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    cpu = {name.strip(): value.strip() for name, _, value in lines}
+    return {
+        "processor": cpu.get("model name", platform.machine()),
+        "flags": [flag for flag in FLAGS if flag in cpu.get("flags", "").split()],
+        "cores": usable_cores(),
+        "versions": {"Python": platform.python_version()} | {name: version(name) for name in PACKAGES},
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, default=os.environ.get("T3A_TEST_DATA"), help="default: $T3A_TEST_DATA")
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--backbones", nargs="+", default=["resnet18", "resnet50"], metavar="NAME")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--scale", type=float, default=1, help="multiplies every number of photos, frames and cameras")
-    parser.add_argument("--unscaled", action="store_true", help="time everyone on all the photos; takes an hour")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the number of photos")
     parser.add_argument("--work", type=Path, default=ROOT / ".tools/bench", help="for models, photos and progress")
     parser.add_argument("--docs", type=Path, default=ROOT / "docs", help="the folder that holds performance.md")
     parser.add_argument("--prepare-only", action="store_true", help="do only what is not timed")
     parser.add_argument("--again", action="store_true", help="forget the timings so far")
     options = parser.parse_args()
     if options.data is None or not (options.data / "field-files").is_dir():
-        parser.error(f"--data is {options.data}; expected a folder that holds field-files and camera-trap")
+        parser.error(f"--data is {options.data}; expected a folder that holds field-files and night-sites")
+    if options.rounds < 2:
+        parser.error(f"--rounds is {options.rounds}; an interval needs 2 or more")
 
-    schedule = Schedule(options.work.resolve(), options.device, Sizes.scaled(options.scale), unscaled=options.unscaled)
-    if options.again:
-        schedule.forget()
-    for backbone in options.backbones:
-        schedule.prepare(backbone, options.data.resolve())
-    if options.prepare_only:
-        return
-    figures = schedule.measure(options.backbones, options.rounds)
-    (options.docs / "performance").mkdir(parents=True, exist_ok=True)
-    (options.docs / "performance" / f"{options.device}.json").write_text(json.dumps(figures, indent=1) + "\n")
-    print(write_page(figures, options.docs))
+    models = {}
+    for name in options.models:
+        backbone, photos = MODELS[name]
+        contest = Contest(options.work.resolve() / name, backbone, options.data.resolve())
+        if options.again:
+            contest.forget()
+        if options.prepare_only:
+            print(name, json.dumps(contest.prepare()))
+        else:
+            models[name] = contest.measure(12 * max(round(options.scale * photos / 12), 1), options.rounds)
+    if models:
+        figures = {"machine": machine(), "models": models}
+        (options.docs / "performance/cpu.json").write_text(json.dumps(figures) + "\n")
+        write_page(figures, options.docs)
 
 
 if __name__ == "__main__":

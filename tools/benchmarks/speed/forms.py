@@ -1,0 +1,58 @@
+"""Writes a model in a rival's form: python -m benchmarks.speed.forms HOME FORM
+
+FORM is `plain`, for PyTorch and onnxruntime, or one of OpenVINO's: `default`, or `floatN`, which has NNCF's more exact
+preset and leaves the first N per cent of the layers with weights in float.
+"""
+
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.rivals import import_openvino, normaliser
+from t3a.model import Model
+from t3a.progress import silent
+
+
+def plain(home: Path) -> None:
+    import onnx
+    import torch
+
+    from t3a_export.checkpoint import read_run
+    from t3a_export.pictures import choose_pictures
+    from t3a_training.run_folder import load_run
+
+    network = read_run(home / "run")
+    torch.save(load_run(home / "run").featurizer, home / "featurizer.pt")
+    onnx.save(network.trace(), home / "plain.onnx")
+    np.save(home / "calibration.npy", choose_pictures(network, None, None, silent).calibration)
+
+
+def openvino(home: Path, form: str) -> None:
+    ov, model = import_openvino(), Model.open(home / "model")
+    import nncf
+
+    graph = ov.Core().read_model(home / "plain.onnx")
+    graph.reshape([1, 3, *model.size])
+    nodes, settings = graph.get_ordered_ops(), {}
+    if any(node.get_type_name() in ("MVN", "Gelu") for node in nodes):
+        settings["model_type"] = nncf.ModelType.TRANSFORMER
+    if form != "default":
+        layers = [at for at, node in enumerate(nodes) if node.get_type_name().endswith(("Convolution", "MatMul"))]
+        first = [*layers, len(nodes)][math.ceil(len(layers) * int(form.removeprefix("float")) / 100)]
+        names = [node.get_friendly_name() for node in nodes[:first]] if form != "float0" else []
+        settings |= {"preset": nncf.QuantizationPreset.MIXED, "ignored_scope": nncf.IgnoredScope(names, validate=False)}
+    if form != "float100":
+        frames = list(normaliser(model)(np.load(home / "calibration.npy"))[:, None])
+        graph = nncf.quantize(graph, nncf.Dataset(frames), subset_size=len(frames), **settings)
+    steps, given = ov.preprocess.PrePostProcessor(graph), model.manifest.preprocessing
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    scaling = steps.input().preprocess().convert_element_type(ov.Type.f32)
+    scaling.mean([255 * value for value in given.mean]).scale([255 * value for value in given.std])
+    ov.save_model(steps.build(), home / f"{form}.xml", compress_to_fp16=False)
+
+
+if __name__ == "__main__":
+    plain(Path(sys.argv[1])) if sys.argv[2] == "plain" else openvino(Path(sys.argv[1]), sys.argv[2])
