@@ -4,6 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 START, END = b"\xff\xd8", b"\xff\xd9"
 SCAN, HUFFMAN, COMMENT = 0xDA, 0xC4, 0xFE
 SEQUENTIAL = (0xC0, 0xC1)
@@ -29,9 +31,12 @@ def header(file: BinaryIO) -> Iterator[tuple[int, bytes]]:
 def picture(file: BinaryIO, size: int) -> Iterator[bytes]:
     """Yield the tables and the coded data, in pieces of about `size`, without what follows the end marker."""
     yield from (body for _, body in header(file))
-    end = b""
-    while not end and (piece := file.read(size)):
-        piece, end, _ = (piece + file.read(1) if piece.endswith(b"\xff") else piece).partition(END)
+    while piece := file.read(size):
+        piece += file.read(1) if piece.endswith(b"\xff") else b""
+        codes = np.frombuffer(piece, np.uint8)  # bytes.find would take longer than the digest
+        if len(ends := np.flatnonzero((codes[:-1] == END[0]) & (codes[1:] == END[1]))):
+            yield piece[: ends[0]]
+            return
         yield piece
 
 
