@@ -17,11 +17,11 @@ from typing import Any
 START = "Start-up"
 STAGES = {
     "Scan": ["t3a.cards.inventory:Inventory.scan", "t3a.cards.ingest:Ingest.run"],
-    "Reading and digest": ["t3a.cards.files:FileReader.read"],
+    "Reading and digest": ["t3a.cards.relay:_Spool.fill"],
     "Decoding and resizing": ["t3a.observer:Observer.prepare", "t3a.observer:look"],
     "Featurizer": ["t3a.featurizer:Featurizer.__call__"],
     "Thumbnail and view": ["t3a.observer:Observer.observe"],
-    "Adjuster": ["t3a.adjusters.base:Adjuster.step"],
+    "Adjuster": ["t3a.observer:appraise", "t3a.cameras.camera:step_appraised"],
     "Store and predictions.csv": ["t3a.cards.ingest:Ingest._classify", "t3a.outputs.predictions:write_predictions"],
 }
 
