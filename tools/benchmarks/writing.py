@@ -67,8 +67,11 @@ def answers(model: Model, photos: list[Path], work: Path, frames: int = 10_000) 
     print(f"{1e6 * used / frames:.0f} µs each, of which {1e6 * own / frames:.0f} are in the thread that answers")
 
 
-def cameras(model: Model, photos: list[Path], work: Path, count: int = 1000, rounds: int = 5) -> None:
-    """Each round gives every camera one decoded frame. The one camera and the many take turns of 100 frames."""
+def cameras(model: Model, photos: list[Path], work: Path, count: int = 1000, rounds: int = 3) -> None:
+    """Each round gives every camera one decoded frame. After every fourth, the one camera has the same frame.
+
+    The time is that of the thread that classifies, and of each side's thread that commits.
+    """
     pixels = [np.asarray(Image.open(photo).convert("RGB")) for photo in photos[:: len(photos) // SAMPLE + 1]]
     adjuster, rng = t3a.GuardedT3A(model.head), np.random.default_rng(0)
     source = model.arrays("source.npz")["features"]
@@ -78,23 +81,30 @@ def cameras(model: Model, photos: list[Path], work: Path, count: int = 1000, rou
     state = adjuster.state()
     print(f"{sum(adjuster.support_counts())} supports, {sum(one.nbytes for one in state.values()) / 1e3:.0f} KB each")
     with ExitStack() as stack:
-        sides = []
+        sides, threads = [], set(threading.enumerate())
         for number in (1, count):
             pipeline = stack.enter_context(Pipeline(model, work / str(number), threads=1))
             with pipeline.cameras.writing() as writer, writer.transaction():
                 for name in map(str, range(number)):
                     record = CameraRecord(name, model.id, adjuster.name, adjuster.max_supports, next_seq=100_000)
                     writer.save_camera(record, state, None)
-            sides.append((pipeline, cycle([t3a.Stream(str(at), pipeline, 0.0, None) for at in range(number)])))
+            (upkeep,) = (one for one in set(threading.enumerate()) - threads if one.name == "t3a-upkeep")
+            threads.add(upkeep)
+            streams = cycle([t3a.Stream(str(at), pipeline, 0.0, None) for at in range(number)])
+            sides.append((pipeline, streams, time.pthread_getcpuclockid(upkeep.ident or 0)))
+        print(pipeline.featurizer.description)
         for number in range(rounds):
-            spent = [0.0, 0.0]
-            for start in range(0, count, 100):
-                for side, (pipeline, streams) in enumerate(sides):
-                    used = time.process_time()
-                    for at in range(start, start + 100):
-                        next(streams).classify(pixels[(at + 7 * number) % len(pixels)])
-                    pipeline.cameras.commit()
-                    spent[side] += time.process_time() - used
+            spent = [-time.clock_gettime(clock) for *_, clock in sides]
+            for at in range(count):
+                for side in (1, 0) if at % 4 == 0 else (1,):
+                    used = time.thread_time()
+                    next(sides[side][1]).classify(pixels[(at + 7 * number) % len(pixels)])
+                    spent[side] += time.thread_time() - used
+            for side, (pipeline, _, clock) in enumerate(sides):
+                used = time.thread_time()
+                pipeline.cameras.commit()
+                spent[side] += time.thread_time() - used + time.clock_gettime(clock)
+            spent[0] *= count / len(range(0, count, 4))
             memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
             each = " against ".join(f"{1e3 * one / count:.2f} ms" for one in spent[::-1])
             print(f"round {number + 1}: {spent[0] / spent[1]:.2f} of one camera's rate ({each}), {memory:.0f} MB")
@@ -149,7 +159,7 @@ def wear(model: Model, photos: list[Path], work: Path, seconds: int = 1100, held
     print(f"{written / kept:.2f} times")
 
 
-def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, tries: int = 6) -> None:
+def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, tries: int = 5) -> None:
     """The earlier stills are given their rows directly. The wait is from a file's writing to its event's message."""
     (folder := work / "uploads").mkdir()
     Image.open(photos[0]).resize((64, 48)).save(small := io.BytesIO(), "JPEG")
@@ -177,8 +187,8 @@ def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, t
             waits.append(came[0] - began)
             time.sleep(2 + 0.37 * at)
         before = used(pid)
-        time.sleep(60)
-        idle = (used(pid) - before) / 60
+        time.sleep(30)
+        idle = (used(pid) - before) / 30
     print(f"straight after the start: {waits[0]:.1f} s; then {median(waits[1:]):.1f} s, at most {max(waits[1:]):.1f} s")
     print(f"idle: {idle:.1%} of a core")
 

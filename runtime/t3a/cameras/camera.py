@@ -36,7 +36,7 @@ class Camera:
         """Estimate its memory: the adjuster's arrays, `saved`, and the objects around them."""
         if self.saved is None:
             return sum(array.nbytes for array in state_in_place(self.adjuster).values()) + OBJECTS
-        return self.saved.size + sum(map(len, self.saved.contents.values())) + OBJECTS
+        return self.saved.size + OBJECTS
 
     def summary(self) -> CameraRecord:
         """Return a copy of its record, as it is now."""

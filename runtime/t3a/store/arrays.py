@@ -5,6 +5,7 @@ import sqlite3
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ class Saved(NamedTuple):
 
     contents: dict[str, bytes]  # of all arrays but ROWS
     sums: dict[str, list[int]]  # the CRC-32 of each block
-    size: int  # of all arrays, in bytes
+    size: int  # bytes of memory that the arrays and `contents` take together
 
 
 class Changes(NamedTuple):
@@ -46,12 +47,14 @@ class State(dict[str, np.ndarray]):
 def changes_of(arrays: Arrays, saved: Saved | None) -> Changes:
     """`saved` describes what the store holds now, or is None to write it all."""
     before = saved if saved and saved.sums.keys() <= arrays.keys() else Saved({}, {}, 0)
-    size = sum(array.nbytes for array in arrays.values())
-    now = Saved({name: array.tobytes() for name, array in arrays.items() if name != ROWS}, {}, size)
+    now = Saved({name: array.tobytes() for name, array in arrays.items() if name != ROWS}, {}, _size(arrays))
     blocks, cuts = [], []
     for name, array in arrays.items():
         new, old, sums = now.contents.get(name), before.contents.get(name, b""), before.sums.get(name, [])
-        if new != old:
+        if new != old and new and len(new) <= BLOCK and len(sums) == 1:  # as most are
+            blocks.append((name, 0, new))
+            sums = [zlib.crc32(new)]
+        elif new != old:
             count = -(-array.nbytes // BLOCK)
             cuts += [(name, count)] * (count < len(sums))
             sums = sums[:count] + [0] * (count - len(sums))
@@ -60,8 +63,17 @@ def changes_of(arrays: Arrays, saved: Saved | None) -> Changes:
                 blocks.append((name, number, block))
                 sums[number] = zlib.crc32(block)
         now.sums[name] = sums
-    layout = json.dumps({name: (array.dtype.str, array.shape) for name, array in arrays.items()})
+    layout = _layout(tuple((name, array.dtype, array.shape) for name, array in arrays.items()))
     return Changes(layout, blocks, cuts if before is saved else None, now)
+
+
+def _size(arrays: Arrays) -> int:
+    return sum(array.nbytes * (1 + (name != ROWS)) for name, array in arrays.items())
+
+
+@lru_cache(64)
+def _layout(arrays: tuple[tuple[str, np.dtype, tuple[int, ...]], ...]) -> str:
+    return json.dumps({name: (dtype.str, shape) for name, dtype, shape in arrays})
 
 
 def _differing(new: bytes, old: bytes) -> Iterable[tuple[int, bytes]]:
@@ -121,12 +133,12 @@ def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_U
         "SELECT array, data FROM blocks WHERE state = ? ORDER BY array, number", row[:1]
     ):
         blocks[name].append(data)
-    state = State()
-    state.saved = saved = Saved({}, {}, sum(sum(map(len, each)) for each in blocks.values()))
+    state, contents, sums = State(), {}, {}
     for name, (dtype, shape) in json.loads(row[1]).items():
-        saved.contents[name], saved.sums[name] = b"".join(blocks[name]), list(map(zlib.crc32, blocks[name]))
-        state[name] = np.frombuffer(saved.contents[name], dtype).reshape(shape)
-    saved.contents.pop(ROWS, None)
-    if row[2] not in (None, _checksum(row[1], saved)):
+        contents[name], sums[name] = b"".join(blocks[name]), list(map(zlib.crc32, blocks[name]))
+        state[name] = np.frombuffer(contents[name], dtype).reshape(shape)
+    contents.pop(ROWS, None)
+    state.saved = Saved(contents, sums, _size(state))
+    if row[2] not in (None, _checksum(row[1], state.saved)):
         raise ValueError("its checksum differs")
     return state

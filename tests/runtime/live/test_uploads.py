@@ -12,6 +12,12 @@ from t3a.live.sources.uploads import Uploads
 from t3a.media.walk import media_files
 
 
+@pytest.fixture(autouse=True)
+def without_waiting(monkeypatch):
+    monkeypatch.setattr(uploads, "REST", 0)
+    monkeypatch.setattr(uploads, "STEADY_SECONDS", 0)
+
+
 def taken(folder, looks=2):
     names = []
     for _ in range(looks):

@@ -5,25 +5,27 @@ import time
 from collections.abc import Generator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import groupby
 
 from t3a.cards.files import Reading
 from t3a.cards.inventory import Inventory, Job, add_import
 from t3a.cards.order import capture_order
 from t3a.cards.reading import FileReader
+from t3a.cards.resting import Resting
 from t3a.errors import StoreError
 from t3a.live.config import CameraConfig
 from t3a.live.sources.source import Dropout, Shot
 from t3a.live.sources.uploads import Uploads
 from t3a.media import Crop
+from t3a.media.listing import Listing
 from t3a.pipeline import Pipeline
 from t3a.store import Results
 
-POLL_SECONDS = 1.0
-REST = 10  # times as long as listing the folder took, so that a huge one cannot keep a core busy
+POLL_SECONDS = 0.5
 
 
 class DropFolder:
-    """A file is complete when it is unchanged between two looks, and decodes to its end.
+    """A file is complete when it is unchanged for a second, and decodes to its end.
 
     One that does not decode is given `timeout` seconds to grow, and is then passed on to become an error's row.
     """
@@ -57,10 +59,10 @@ class DropFolder:
                     steady = self._uploads.look()
                 except OSError as error:
                     raise Dropout(f"it cannot be listed: {error.strerror}") from None
-                rest = max(POLL_SECONDS, REST * self._uploads.listing_seconds)
                 yield None
-                files = [inventory.scan(n, rewritten=self._seen[n].rewritten) for n in steady if not stop.is_set()]
-                jobs = inventory.plan(capture_order(self._camera, files)) if files else []
+                names, imports = self._not_at_rest(results, steady) if steady else ([], set())
+                files = [inventory.scan(n, rewritten=self._seen[n].rewritten) for n in names if not stop.is_set()]
+                jobs = inventory.plan(capture_order(self._camera, files), imports) if files else []
                 key = self._import() if jobs else 0
                 for file in files:
                     self._seen[file.name].done = True
@@ -71,10 +73,21 @@ class DropFolder:
                             return
                 with suppress(StoreError):  # which health reports; the changes wait for the next look
                     inventory.save(self._pipeline.cameras)
-                stop.wait(rest)
+                stop.wait(POLL_SECONDS)
         finally:
             with self._reading:
                 results.close()
+
+    def _not_at_rest(self, results: Results, steady: list[str]) -> tuple[list[str], set[int]]:
+        """So a restart opens no file that is as its row describes it. Also returns the imports of those rows."""
+        resting = Resting(results, self._camera, self._folder)
+        folders = groupby(steady, lambda name: name[: name.rfind("/") + 1])
+        listings = (Listing.of(folder, [self._folder / name for name in names]) for folder, names in folders)
+        parts = [part for listing in listings for part in resting.split(listing)]
+        names = [part for part in parts if isinstance(part, str)]
+        for name in set(steady).difference(names):
+            self._seen[name].done = True
+        return names, {key for part in parts if not isinstance(part, str) for key in part.imports}
 
     def _read(self, inventory: Inventory, job: Job, key: int) -> Reading | None:
         seen = self._seen[job.file.name]

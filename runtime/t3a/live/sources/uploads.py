@@ -18,8 +18,10 @@ from t3a.media.walk import is_system_name, natural, suffix
 log = logging.getLogger(__name__)
 
 # Writing over a file leaves its folder's time alone, so files are looked at too.
-LATEST = 200  # those that changed last, at every look
-IN_TURN = 1000  # of all the others
+LATEST = 100  # those that changed last, at every look
+IN_TURN = 500  # of all the others
+STEADY_SECONDS = 1.0  # for which a file must be unchanged
+REST = 10  # times as long as listing took, so that a huge folder cannot keep a core busy
 COARSE_SECONDS = 2.0  # FAT's clock: for this long, a folder may change again and keep its time
 
 
@@ -46,7 +48,7 @@ class Uploads:
 
     def __init__(self, root: Path) -> None:
         self.files: dict[str, Upload] = {}
-        self.listing_seconds = 0.0  # of processor time, in the last look
+        self._next_listing = 0.0
         self._root = os.path.join(root, "")  # noqa: PTH118
         self._folders: dict[str, _Folder] = {}  # by relative path, with its closing slash
         self._unfinished: set[str] = set()
@@ -55,15 +57,16 @@ class Uploads:
         self._passed_over: set[str] = set()
 
     def look(self) -> list[str]:
-        """Return, in the order of their names, those that are not `done` and are as the last look found them.
+        """Return, in the order of their names, those that are not `done` and have stayed as they are for a while.
 
         Raises OSError if the root cannot be listed.
         """
-        began, anew = time.thread_time(), not self._turn
-        if anew:  # with each round all is listed, for file systems that keep no times for folders
-            self._turn.extend(self.files)
-        self._list_changed(anew)
-        self.listing_seconds = time.thread_time() - began
+        if time.monotonic() >= self._next_listing:
+            began, anew = time.thread_time(), not self._turn
+            self._list_changed(anew)
+            if anew:  # with each round all is listed, for file systems that keep no times for folders
+                self._turn.extend(self.files)
+            self._next_listing = time.monotonic() + REST * (time.thread_time() - began)
         turn = [self._turn.popleft() for _ in range(min(IN_TURN, len(self._turn)))]
         steady, changed = [], []
         for name in {*self._unfinished, *self._latest, *filter(self.files.__contains__, turn)}:
@@ -81,7 +84,8 @@ class Uploads:
         self._unfinished = {*steady, *changed}
         latest = {name for name in chain(self._latest, changed) if name in self.files}
         self._latest = heapq.nlargest(LATEST, latest, key=lambda name: self.files[name].signature[2])
-        return sorted(steady, key=_place)
+        until = time.monotonic() - STEADY_SECONDS
+        return sorted((name for name in steady if self.files[name].since <= until), key=_place)
 
     def _list_changed(self, anew: bool) -> None:
         waiting, entered, reached = deque([("", os.path.realpath(self._root))]), set(), set()
