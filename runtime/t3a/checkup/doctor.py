@@ -96,7 +96,7 @@ def _provider(name: str) -> Finding:
 
 
 def _start(folder: Path, device: str, precision: str) -> str:
-    with Featurizer(Model.open(folder), device=device, precision=precision) as featurizer:
+    with Featurizer(Model.open(folder), device=device, precision=precision, measure=True) as featurizer:
         return featurizer.description
 
 

@@ -44,7 +44,7 @@ def start(
         def session_for(count: int) -> Any:
             cache = root / str(count) if root and "tensorrt" in some else None
             listed = with_aids(providers, precision, graphs="graphs" in some, cache=cache)
-            return open_session(graph, listed, batch=count)
+            return open_session(graph, listed, batch=count if some else None)
 
         with ExitStack() as stack:
             batcher = Batcher(session_for, model.size, model.outputs, captures="graphs" in aids)

@@ -63,8 +63,8 @@ def check(name: str, folder: Path, device: str, seconds: float) -> Iterator[Find
         ratios[aids] = dict(zip(TARGETS, (ours[0] / theirs[0], ours.max() / theirs.max()), strict=True))
     for case, target in TARGETS.items() if ratios else ():
         ratio, aids = max((found[case], aids) for aids, found in ratios.items())
-        state = "note" if device == "cpu" else "ok" if ratio >= target else "problem"
-        yield Finding(f"{name} at {case}", state, f"{ratio:.2f}x{_with(aids)}; the target on a GPU is {target:g}x")
+        text = f"{ratio:.2f}x{_with(aids)}; the target on a GPU is {target:g}x"
+        yield Finding(f"{name} at {case}", "note" if device == "cpu" else "ok" if ratio >= target else "problem", text)
 
 
 def _worst(features: np.ndarray, expected: np.ndarray, model: Model) -> float:

@@ -44,8 +44,8 @@ def learns(samples: Sequence[Sample], folder: Path, device: str) -> Iterator[Fin
     run, unseen = load_run(folder), [sample for sample in samples if sample.domain == UNSEEN]
     logits = torch.cat(list(Compute.choose("cpu").outputs(run.network, unseen, run.backbone)))
     accuracy = np.mean(np.array(run.classes)[logits.argmax(1).numpy()] == [sample.label for sample in unseen])
-    state = "ok" if accuracy >= LEAST_ACCURACY else "problem"
-    yield Finding("fine-tuning", state, f"on {Compute.choose(device)}, {accuracy:.0%} right on an unseen domain")
+    text = f"on {Compute.choose(device)}, {accuracy:.0%} right on an unseen domain"
+    yield Finding("fine-tuning", "ok" if accuracy >= LEAST_ACCURACY else "problem", text)
 
 
 def steps(samples: Sequence[Sample], folder: Path, device: str, algorithm: str) -> Iterator[Finding]:
