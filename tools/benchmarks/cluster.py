@@ -15,7 +15,7 @@ from pathlib import Path
 
 from distributed import LocalCluster
 
-from benchmarks.archive import measure, path_of
+from benchmarks.archive import Cost, measure, path_of
 from t3a.media.walk import image_files
 
 LOCAL = "127.0.0.1"
@@ -28,6 +28,16 @@ def make_cards(root: Path, photos: list[Path], files: int, cameras: int) -> None
         path = root / path_of(camera, number, PER_FOLDER)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(photos[number % len(photos)])
+
+
+def one_run(model: Path, photos: list[Path], files: int, cameras: int, address: str) -> tuple[Cost, float, int]:
+    """Return the command's cost, the processor time of the scheduler, which runs here, and the bytes stored."""
+    with tempfile.TemporaryDirectory() as scratch:
+        cards, out = Path(scratch, "cards"), Path(scratch, "results")
+        make_cards(cards, photos, files, cameras)
+        started = time.process_time()
+        cost = measure("-m", "t3a_cli", "run", model, cards, "--out", out, "--scheduler", address)
+        return cost, time.process_time() - started, sum(path.stat().st_size for path in out.iterdir())
 
 
 def main() -> None:
@@ -43,22 +53,18 @@ def main() -> None:
         n_workers=options.workers, threads_per_worker=1, host=LOCAL, scheduler_port=0, silence_logs=logging.ERROR,
         dashboard_address=f"{LOCAL}:0", worker_dashboard_address=None, scheduler_kwargs={"dashboard": False},
     )  # fmt: skip
-    print("| Files | Processor seconds | Frames a second | Peak memory | Results | The scheduler's seconds |")
-    print("|--:" * 6 + "|")
     with cluster:
-        for files in (options.cameras, options.files):
-            with tempfile.TemporaryDirectory() as scratch:
-                cards, out = Path(scratch, "cards"), Path(scratch, "results")
-                make_cards(cards, photos, files, options.cameras)
-                started = time.process_time()  # the scheduler runs in this process
-                run = ("run", options.model, cards, "--out", out, "--scheduler", cluster.scheduler_address)
-                cost = measure("-m", "t3a_cli", *run)
-                scheduler, size = time.process_time() - started, sum(path.stat().st_size for path in out.iterdir())
-            print(
-                f"| {files:,} | {cost.processor:.2f} | {files / cost.processor:,.0f} | {cost.memory:.0f} MB "
-                f"| {size / 1e6:.0f} MB | {scheduler:.2f} |",
-                flush=True,
-            )
+        (start, _, _), (cost, scheduler, stored) = (
+            one_run(options.model, photos, files, options.cameras, cluster.scheduler_address)
+            for files in (options.cameras, options.files)
+        )
+    each = (cost.processor - start.processor) / (options.files - options.cameras)
+    print(
+        f"{options.files:,} files: {cost.processor:.2f} processor seconds, of which start-up is {start.processor:.2f}"
+    )
+    print(f"After start-up: {1000 * each:.2f} ms a frame, or {1 / each:,.0f} frames a second")
+    print(f"The scheduler: {1000 * scheduler / options.files:.2f} ms a frame, idling included")
+    print(f"Peak memory: {cost.memory:.0f} MB. Results: {stored / options.files / 1000:.1f} KB a frame")
 
 
 if __name__ == "__main__":

@@ -15,13 +15,19 @@ PICTURES = [blend(seed) for seed in range(40)]
 FRAMES = 3 * PART + 4
 
 
-@pytest.fixture
-def cards(tmp_path):
+@pytest.fixture(scope="module")
+def written(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cards")
     coding = {"x264-params": "keyint=7:bframes=2:threads=1", "preset": "veryfast"}
-    for name, pictures in (("A.mp4", PICTURES * 5), ("B.mp4", PICTURES[::-1] * 4)):
-        write_clip(tmp_path / "cards/gate" / name, pictures, 2, "libx264", coding=coding)
-    write_card(tmp_path / "cards/gate", 3)
-    return tmp_path / "cards"
+    for name, pictures in (("A.mp4", PICTURES * 5), ("B.mp4", PICTURES[::-1] + PICTURES[:26])):
+        write_clip(folder / "gate" / name, pictures, 2, "libx264", coding=coding)
+    write_card(folder / "gate", 3)
+    return folder
+
+
+@pytest.fixture
+def cards(written, tmp_path):
+    return shutil.copytree(written, tmp_path / "cards")
 
 
 def stored(out):
@@ -47,7 +53,7 @@ def test_each_run_goes_on_where_the_last_was_stopped(model, cards, tmp_path):
         rows = frames_of(tmp_path / "out")
         assert (len(rows), rows[0].file.status) == (parts * PART, "partial")
     summary = ingest(model, cards, tmp_path / "out")
-    assert (summary.frames, summary.files) == (FRAMES - 2 * PART + 80 + 3, {"ok": 5})
+    assert (summary.frames, summary.files) == (FRAMES - 2 * PART + 33 + 3, {"ok": 5})
     assert stored(tmp_path / "out") == stored(tmp_path / "whole")
     assert frames_of(tmp_path / "out")[0].file.digest == file_digest(cards / "gate/A.mp4")
     assert ingest(model, cards, tmp_path / "out").known == 5
@@ -90,7 +96,7 @@ def test_a_long_clip_replaces_its_error_row(model, cards, tmp_path):
     assert ingest(model, cards, tmp_path / "out").files["error"] == 1
     path.write_bytes(whole)
     assert ingest(model, cards, tmp_path / "out", fps=math.inf).frames == 200
-    assert [row.status for row in frames_of(tmp_path / "out")] == ["ok"] * (200 + 80 + 3)
+    assert [row.status for row in frames_of(tmp_path / "out")] == ["ok"] * (200 + 33 + 3)
 
 
 def test_parts_that_wait_their_turn_take_no_memory(tmp_path):

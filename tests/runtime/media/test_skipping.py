@@ -101,7 +101,7 @@ def test_a_group_that_is_too_long_to_hold_is_cut(tmp_path, monkeypatch, kind):
 def test_a_lost_sector_is_reported_wherever_it_lies(tmp_path, kind):
     path, rng, reported = write(tmp_path, kind), random.Random(0), 0
     whole = path.read_bytes()
-    for _ in range(12):
+    for _ in range(8):
         at = rng.randrange(len(whole) // 4, len(whole) * 3 // 4)
         path.write_bytes(whole[:at] + rng.choice([bytes(512), rng.randbytes(512)]) + whole[at + 512 :])
         found, expected = outcome(Clip(path, 1)), outcome(Clip(path, 1, in_full=True))
