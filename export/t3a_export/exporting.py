@@ -128,7 +128,9 @@ def _write_variants(
         return bench.check("fp16", files, few, risk)
 
     def add_int8() -> Variant:
-        int8 = to_int8(backbone, preprocessing, width, calibration, pictures.compared, progress)
+        int8 = to_int8(
+            backbone, preprocessing, width, calibration, pictures.compared, progress, locates=network.cells > 0
+        )
         variant = bench.check("int8", graphs.save(int8.graph, draft / graph_name("int8")), len(bench.reference))
         return replace(
             variant, parity=variant.parity | {"float_layers": int8.float_layers, "sensitive": int8.sensitive}

@@ -15,10 +15,10 @@ from t3a.model import Preprocessing
 from t3a_export.graphs import Graph, save
 
 PREPROCESSING = Preprocessing((24, 32), (0.2, 0.45, 0.7), (0.2, 0.25, 0.3))
-WIDTH = 32
+WIDTH, VOTES = 32, 6 * 8
 
 
-def residual(*, stem_gain=1.0, activation="Relu", excited=False):
+def residual(*, stem_gain=1.0, activation="Relu", excited=False, locates=False):
     """Its channels differ tenfold in range, and one filter is silent but for its bias, as in trained networks."""
     rng, nodes, constants = np.random.default_rng(0), [], {"zero": np.float32(0), "six": np.float32(6)}
 
@@ -46,12 +46,15 @@ def residual(*, stem_gain=1.0, activation="Relu", excited=False):
         inner = node("Mul", inner, node("Sigmoid", conv(node("GlobalAveragePool", inner), 16, 16, 1)))
     branch = conv(inner, 16, WIDTH, 3)
     total = node("Relu", node("Add", branch, conv(pooled, 16, WIDTH, 1)))
-    nodes.append(helper.make_node("Flatten", [node("GlobalAveragePool", total)], ["features"], "flatten"))
+    ending = [node("GlobalAveragePool", total)]
+    if locates:
+        ending = [node("Flatten", *ending), node("Flatten", conv(inner, 16, 1, 1))]
+    nodes.append(helper.make_node("Concat" if locates else "Flatten", ending, ["features"], "last", axis=1))
     graph = helper.make_graph(
         nodes,
         "residual",
         [helper.make_tensor_value_info("normalised", TensorProto.FLOAT, ["batch", 3, *PREPROCESSING.size])],
-        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", WIDTH])],
+        [helper.make_tensor_value_info("features", TensorProto.FLOAT, ["batch", WIDTH + locates * VOTES])],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in constants.items()],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)

@@ -110,8 +110,8 @@ def test_a_capped_sample_leaves_no_class_out(export, monkeypatch):
 
 
 def test_int8_that_loses_accuracy_is_never_picked(export, monkeypatch):
-    def colour_blind(backbone, preprocessing, *rest):
-        return to_int8(backbone, replace(preprocessing, std=(50, 50, 50)), *rest)
+    def colour_blind(backbone, preprocessing, *rest, **options):
+        return to_int8(backbone, replace(preprocessing, std=(50, 50, 50)), *rest, **options)
 
     monkeypatch.setattr(exporting, "to_int8", colour_blind)
     model = export()
@@ -154,7 +154,7 @@ def test_a_graph_that_differs_from_pytorch_fails_and_keeps_the_old_model(export,
 
 
 def test_a_network_without_an_int8_form_still_exports(export, monkeypatch, caplog):
-    monkeypatch.setattr(exporting, "to_int8", lambda *arguments: Quantised(graphs.Graph(onnx.ModelProto(), {})))
+    monkeypatch.setattr(exporting, "to_int8", lambda *_, **__: Quantised(graphs.Graph(onnx.ModelProto(), {})))
     assert list(export().manifest.variants) == ["fp32", "fp16"]
     assert "no int8 form" in caplog.text
     with pytest.raises(InputError, match="no int8 form"):

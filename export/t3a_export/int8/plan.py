@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 
+from t3a.featurizer.session import OUTPUT
 from t3a_export.graphs import attributes_of, names_read_by
 
 LAYERS = ("Conv", "MatMul")
@@ -50,9 +51,15 @@ class Plan:
         self.groups.update(dict.fromkeys(group, group))
 
 
-def make_plan(graph: onnx.GraphProto, constants: dict[str, np.ndarray]) -> Plan:
+def make_plan(graph: onnx.GraphProto, constants: dict[str, np.ndarray], *, locates: bool = False) -> Plan:
+    """`locates` says that the graph's output ends with a locator's votes."""
     finder = _Finder(graph, constants)
-    steps = list(filter(None, map(finder.step, graph.node)))
+    # The least noise in the votes moves the second look, and that changes more labels than all other rounding does.
+    # Only a network such as MobileNet can afford exact votes: int8 is hardly quicker in the layers before them.
+    exact = _behind_votes(graph) if locates and finder.thin else set()
+    steps = list(filter(None, (finder.step(node) for node in graph.node if node.output[0] not in exact)))
+    if exact and not steps:
+        return make_plan(graph, constants)
     plan = Plan({name: len(nodes) for name, nodes in finder.readers.items()}, finder.shapes)
     for step in _without_loose_ends(steps, finder):
         plan.steps[step.node.output[0]], plan.work[step.node.output[0]] = step, finder.work(step)
@@ -65,6 +72,15 @@ def make_plan(graph: onnx.GraphProto, constants: dict[str, np.ndarray]) -> Plan:
             plan.capped.add(step.inputs[1])
         plan.capped.update(node.output[0] for node in step.absorbed if node.op_type == "Clip")
     return plan
+
+
+def _behind_votes(graph: onnx.GraphProto) -> set[str]:
+    """All tensors that the last part of the output depends on."""
+    needed = {next(node for node in graph.node if OUTPUT in node.output).input[-1]}
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(names_read_by(node))
+    return needed
 
 
 def _without_loose_ends(steps: list[Step], finder: "_Finder") -> list[Step]:
@@ -98,7 +114,8 @@ class _Finder:
                 self.readers[name].append(node)
         self._writers = {node.output[0]: node for node in graph.node}
         filters = (constants.get(node.input[1]) for node in graph.node if node.op_type == "Conv")
-        self._depthwise = any(np.shape(weights)[1:2] == (1,) for weights in filters)
+        depthwise = any(np.shape(weights)[1:2] == (1,) for weights in filters)
+        self.thin = depthwise and all(node.op_type != "MatMul" for node in graph.node)  # as MobileNet is
         self._constants, self._integer, self._by_rows = constants, set[str](), dict[str, bool]()
 
     def step(self, node: onnx.NodeProto) -> Step | None:
@@ -125,10 +142,10 @@ class _Finder:
             return Step("MatMul", node, (source,), self._affine(node, matrix.shape[1])) if chosen else None
         # On a pooled picture, as in squeeze-and-excitation, a convolution costs nothing and is sensitive.
         pooled = self.shapes.get(source, ())[1:] == (1, 1) and not integer
-        # The first layers of a network such as MobileNet have few channels: as quick in float, and very sensitive.
-        thin = self._depthwise and math.prod(self.shapes.get(source, ())[1:]) > LARGE_MAP
+        # The first layers of a thin network have few channels: as quick in float, and very sensitive.
+        early = self.thin and math.prod(self.shapes.get(source, ())[1:]) > LARGE_MAP
         chosen = matrix.ndim == 4 and attributes_of(node).get("auto_pad", b"NOTSET") == b"NOTSET"
-        return Step("Conv", node, (source,), self._rectifier(node)) if chosen and not pooled and not thin else None
+        return Step("Conv", node, (source,), self._rectifier(node)) if chosen and not pooled and not early else None
 
     def _between_layers(self, node: onnx.NodeProto) -> Step | None:
         kind, inputs = node.op_type, tuple(sorted(node.input, key=lambda name: name not in self._integer))

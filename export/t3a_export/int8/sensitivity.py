@@ -35,9 +35,11 @@ def to_int8(
     pixels: np.ndarray,
     trial: np.ndarray | None = None,
     progress: Progress = silent,
+    *,
+    locates: bool = False,
 ) -> Quantised:
-    """Calibrate on `pixels`, and judge on `trial`; both uint8 (n, height, width, 3)."""
-    quantiser = Quantiser(backbone, preprocessing, width, varied(pixels), progress)
+    """Calibrate on `pixels`, and judge on `trial`; both uint8 (n, height, width, 3). `locates`: it looks twice."""
+    quantiser = Quantiser(backbone, preprocessing, width, varied(pixels), progress, locates=locates)
     whole, cuts = quantiser.graph(), _block_ends(quantiser.plan)
     if trial is None or not cuts:
         return Quantised(whole)

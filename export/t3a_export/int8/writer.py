@@ -32,11 +32,13 @@ class Quantiser:
         width: int,
         pixels: np.ndarray,
         progress: Progress,
+        *,
+        locates: bool = False,
     ) -> None:
         self._backbone, self._preprocessing, self._width, self._progress = backbone, preprocessing, width, progress
         self._nodes, self._constants = normalisation(preprocessing)
         self._constants |= backbone.constants
-        self.plan = make_plan(backbone.bare.graph, self._constants)
+        self.plan = make_plan(backbone.bare.graph, self._constants, locates=locates)
         fp32 = to_fp32(backbone, preprocessing, width)
         self._grids, self._moments = calibrate(fp32, self.plan, self._constants, pixels, progress)
         self._rounded: dict[str, np.ndarray] = {}  # rounding is the slow part, and the same in every graph

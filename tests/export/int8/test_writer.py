@@ -7,7 +7,7 @@ from t3a.featurizer.likeness import relative_error
 from t3a.featurizer.session import open_session
 from t3a_export.graphs import Graph, to_fp32
 from t3a_export.int8 import to_int8
-from tests.export.backbones import PREPROCESSING, WIDTH, features, kernels, pictures, residual, serialised
+from tests.export.backbones import PREPROCESSING, VOTES, WIDTH, features, kernels, pictures, residual, serialised
 
 UNSEEN = pictures(16, seed=1)
 
@@ -41,6 +41,14 @@ def test_swishes_and_squeeze_and_excitation_are_integer(activation, tables, tmp_
     found = kernels(int8, tmp_path)
     assert (found["QLinearMul"], found["QLinearSigmoid"], found["QLinearGlobalAveragePool"]) == (7, tables, 1)
     assert (found["QLinearConv"], found["QuantizeLinear"]) == (5, 1)  # the one makes bytes of the channels' gates
+
+
+def test_a_thin_network_looks_again_where_fp32_does(tmp_path):
+    backbone, width = residual(locates=True), WIDTH + VOTES
+    int8 = to_int8(backbone, PREPROCESSING, width, pictures(64), locates=True).graph
+    ours, exact = features(int8, UNSEEN), features(to_fp32(backbone, PREPROCESSING, width), UNSEEN)
+    assert relative_error(ours[:, WIDTH:], exact[:, WIDTH:]) < 1e-5 < relative_error(ours, exact) < 0.02
+    assert kernels(int8, tmp_path)["QLinearConv"] == 2
 
 
 def test_padding_is_the_mean_colour_as_in_training(int8):
