@@ -90,6 +90,7 @@ def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
             own.request = compiled.create_infer_request()
         return own.request.infer(pixels)[0]
 
+    graph(np.zeros((1, *model.size, 3), np.uint8))  # its bindings can deadlock if two threads make the first call
     return Rival(graph, partial(prepare, fit=replace(model.fit, oversample=int(oversample))), usable_cores())
 
 
