@@ -9,6 +9,7 @@ from t3a.data.labelled import read_labelled
 from t3a.errors import InputError
 from t3a.evaluation.evaluate import evaluate
 from t3a.model import Model
+from t3a.store import Results
 from t3a_cli.demo.cameras import NEW, SOURCES, photograph
 from t3a_cli.main import build
 from t3a_cli.table import table
@@ -33,7 +34,8 @@ def run_demo(folder: Path, *, steps: int = STEPS, digits: int | None = None) -> 
     _call("run", model, folder / "card", "--out", results)
     _call("report", results)
 
-    result = evaluate(Model.open(model), read_labelled([labels]), NEW.name)
+    with Results.open(results) as stored:  # the run chose its precision by the clock
+        result = evaluate(Model.open(model), read_labelled([labels]), NEW.name, precision=stored.model.precision)
     plain = result.scores["none"].accuracy
     rows = [
         [TITLES[name], f"{scores.accuracy:.1%}", "" if name == "none" else f"{100 * (scores.accuracy - plain):+.1f}"]
