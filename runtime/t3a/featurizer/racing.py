@@ -12,7 +12,7 @@ from t3a.model import Model
 Work = Callable[[], object]
 
 CLEARLY = 1.05  # how much faster fp32 has to be
-SMALLEST = 1 << 20  # bytes of fp32 graph. Below this, a network costs nothing beside decoding, at any precision.
+SMALLEST = 2 << 20  # bytes of fp32 graph. Below this, a network costs nothing beside decoding, at any precision.
 TURNS = 5
 SECONDS = 0.2  # after which no further turn begins
 SIDE = 192  # of the matrices that show how fast floats can be here
