@@ -52,9 +52,10 @@ class Runner:
         os.killpg(self._process.pid, signal.SIGCONT)
         select([self._end], [], [], seconds)
         os.killpg(self._process.pid, signal.SIGSTOP)
-        _, status, usage = os.wait4(self._process.pid, os.WUNTRACED)
+        # Waiting for the stop could last for ever: a process that is starting a child stops only after that has run.
+        ended, status, usage = os.wait4(self._process.pid, os.WNOHANG)
         self._wall += time.perf_counter() - start
-        if os.WIFSTOPPED(status):
+        if not ended:
             return None
         self._process.returncode = os.waitstatus_to_exitcode(status)
         self._output.seek(0)
