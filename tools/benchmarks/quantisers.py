@@ -3,7 +3,7 @@
     python -m benchmarks.quantisers DATA [BACKBONE...]
 
 DATA is labelled images of four or more domains. Both quantisers calibrate on the same frames, and are judged on those
-of every fourth domain. onnxruntime's is tried at six settings, and its best are picked on the very frames that judge it.
+of every fourth domain. onnxruntime's is tried at six settings, and its best are picked on the frames that judge it.
 """
 
 import argparse
