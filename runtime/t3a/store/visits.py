@@ -1,6 +1,7 @@
 """Visits: stays at a camera, cut by time alone and labelled with hindsight. They are derived whenever they are read."""
 
 import re
+from bisect import bisect_right, insort
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,6 +17,7 @@ from t3a.text.times import seconds_of
 
 # The id of its first frame under another letter, and the gap where that is not the camera's own.
 VISIT_ID = re.compile(r"v([0-9a-f]{19})(?:-(\d+(?:\.\d+)?(?:e[+-]\d+)?|inf))?", re.ASCII)
+LONG = 8  # rows, above which a visit that had to be searched for is remembered
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class CameraVisits:
         self._thinned_until = timeline.thinned_until(results, camera)
         self._current: Visit | None = None
         self._following: Iterator[Visit] = iter(())
+        self._upcoming: str | None = None  # the id of the frame that begins the next of those
+        self._long: list[Visit] = []  # in order
 
     def __iter__(self) -> Iterator[Visit]:
         return self._after(START)
@@ -83,11 +87,18 @@ class CameraVisits:
         """Return the visit that holds a frame. It is quickest for frames that are asked for in order of time."""
         if not frame.label or not frame.time:
             return None
-        if not (self._current and self._current.holds(frame)):
-            self._current = next(self._following, None)
+        if self._current and self._current.holds(frame):
+            return self._current
+        # Where clocks jump to and fro, a long visit would otherwise be weighed again for each of its frames.
+        at = bisect_right(self._long, _place(frame), key=lambda visit: _place(visit.first))
+        if at and self._long[at - 1].holds(frame):
+            return self._long[at - 1]
+        self._current = next(self._following, None) if frame.id == self._upcoming else None
         if not (self._current and self._current.holds(frame)):
             self._following = self._after(self._start_of(frame))
             self._current = next(self._following)
+            if self._current.rows > LONG:
+                insort(self._long, self._current, key=lambda visit: _place(visit.first))
         return self._current
 
     def _start_of(self, frame: FrameRecord) -> Position:
@@ -103,6 +114,7 @@ class CameraVisits:
         seen, rows = None, 0
         for frame in timeline.frames_after(self._results, self._camera, position):
             if seen and not self._joined(seen.last, frame):
+                self._upcoming = frame.id
                 yield self._visit(seen, rows)
                 seen, rows = None, 0
             seen, rows = seen or Hindsight(frame, self._results.model), rows + 1
@@ -137,6 +149,11 @@ class CameraVisits:
             sightings, seen.emptiness, seen.outvoted(sightings), rows, frozenset(seen.mentioned),
             f"{seen.words.hexdigest()[:16]}.{rows}",
         )  # fmt: skip
+
+
+def _place(frame: FrameRecord) -> tuple[bool, float]:
+    assert frame.time
+    return (True, frame.seq) if frame.time_source == "file" else (False, seconds_of(frame.time))
 
 
 def find_visit(results: Results, id: str) -> Visit | None:

@@ -1,5 +1,6 @@
 import random
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from datetime import timedelta, timezone
 
@@ -7,7 +8,9 @@ import pytest
 
 from t3a.cameras import Command, submit
 from t3a.errors import InputError
+from t3a.outputs.sightings import with_visits
 from t3a.store import Results, timeline, visit_pages
+from t3a.store.hindsight import Hindsight
 from t3a.store.records import Correction
 from t3a.store.reviews import review
 from t3a.store.visit_pages import VisitFilter, visit_page
@@ -210,3 +213,16 @@ def test_pages_hold_every_visit_that_passes_once(tmp_path, monkeypatch, wanted):
         assert len(listed) > 2
         with pytest.raises(InputError, match="is not a cursor"):
             visit_page(results, wanted, "nan:1:a")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_frames_whose_clock_jumps_to_and_fro_find_their_visits_in_linear_time(tmp_path, monkeypatch, seed):
+    shots = shots_of("d" * 100 + " ff " + "f" * 100 + " d " + "-" * 100 + " dd")
+    random.Random(seed).shuffle(shots)
+    make_store(tmp_path, {"gate": shots})
+    expected = {visit.id: visit.rows for visit in visits_in(tmp_path)}
+    weighed, weigh = [], Hindsight.weigh
+    monkeypatch.setattr(Hindsight, "weigh", lambda *given: (weighed.append(1), weigh(*given)))
+    with Results.open(tmp_path) as results:
+        assert Counter(visit.id for _, visit in with_visits(results, "gate")) == expected
+    assert len(weighed) <= 4 * len(shots)
