@@ -46,7 +46,7 @@ class Observation:
 
     def __reduce__(self) -> tuple[type, tuple]:
         """A camera works out the sights of only a few glances. Another machine has the time to do so for all."""
-        values = {name: getattr(self, name) for name in self.__slots__}  # type: ignore[attr-defined]
+        values = {name: getattr(self, name) for name in self.__slots__}
         if isinstance(self.glance, np.ndarray):
             values["glance"] = sight_of(self.glance)
         return Observation, tuple(values.values())

@@ -26,6 +26,7 @@ from datetime import datetime, timedelta
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -205,9 +206,9 @@ def main() -> None:
     if len(photos := sorted(options.photos.rglob("*.jpg"), key=lambda path: path.name)) < 10:
         parser.error(f"{options.photos} holds {len(photos)} .jpg files; expected at least 10")
     pairs = (setting.split("=", 1) for setting in options.settings)
-    settings = {name: int(value) if value.isdigit() else value for name, value in pairs}
+    settings: dict[str, Any] = {name: int(value) if value.isdigit() else value for name, value in pairs}
     with tempfile.TemporaryDirectory(dir=options.work) as work:
-        jobs[options.job](Model.open(options.model), photos, Path(work), **settings)  # type: ignore[operator]
+        jobs[options.job](Model.open(options.model), photos, Path(work), **settings)
 
 
 if __name__ == "__main__":

@@ -113,7 +113,7 @@ class _Finder:
             for name in names_read_by(node):
                 self.readers[name].append(node)
         self._writers = {node.output[0]: node for node in graph.node}
-        filters = (constants.get(node.input[1]) for node in graph.node if node.op_type == "Conv")
+        filters = (constants.get(node.input[1], ()) for node in graph.node if node.op_type == "Conv")
         depthwise = any(np.shape(weights)[1:2] == (1,) for weights in filters)
         self.thin = depthwise and all(node.op_type != "MatMul" for node in graph.node)  # as MobileNet is
         self._constants, self._integer, self._by_rows = constants, set[str](), dict[str, bool]()

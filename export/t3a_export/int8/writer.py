@@ -137,7 +137,7 @@ class _Writer:
         if self._plan.axes[name] == 1:
             return name if name in self._plan.capped else self._node("Mul", name, inverse[:, None, None])
         writer = next(node for node in reversed(self.nodes) if name in node.output)
-        affine = [self._constants.get(other) for other in writer.input[1:]]
+        affine = [self._constants.get(other, np.empty(0)) for other in writer.input[1:]]
         if writer.op_type == "LayerNormalization" and all(np.shape(one) == inverse.shape for one in affine):
             scaled = self._node(
                 writer.op_type, writer.input[0], *(inverse * one for one in affine), **attributes_of(writer)

@@ -61,7 +61,7 @@ class Backlog:
         names = roster.due(sparing=sparing)
         if early and news and not self.writes:
             names &= news.progress.keys()
-        cameras = []
+        cameras: list[tuple[Camera, CameraRecord, Changes | None]] = []
         for camera in map(roster.loaded.__getitem__, sorted(names)):
             if sparing and roster.may_lag(camera):
                 cameras.append((camera, camera.summary(), None))

@@ -108,7 +108,7 @@ class Contest:
         with Results.open(self.home / f"results-{name}") as results:
             frames = {Path(one.file.path).name: one for one in results.frames() if one.file}
             ordered = [frames[file] for file in sorted(frames)]
-            return [one.label for one in ordered], np.array([results.features(one.id) for one in ordered])
+            return [one.label or "" for one in ordered], np.array([results.features(one.id) for one in ordered])
 
     def _form(self, form: str) -> None:
         self._once(

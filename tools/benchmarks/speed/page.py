@@ -13,7 +13,7 @@ from benchmarks.speed.stages import STAGES, START
 TITLES = {
     "t3a": "**t3a run**",
     "openvino:default:1": "OpenVINO int8, as NNCF makes it",
-    "openvino": "OpenVINO, as faithful as t3a",
+    "openvino": "OpenVINO, held to our fidelity",
     "eager": "PyTorch, eager",
     "compiled": "PyTorch, compiled",
     "tutorial": "onnxruntime fp32, as in tutorials",

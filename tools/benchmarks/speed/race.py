@@ -72,7 +72,7 @@ class Runner:
 
 
 def race(commands: Mapping[str, Sequence[object]], expected: Mapping[str, float] | None = None) -> dict[str, Lap]:
-    lengths, laps = expected or dict.fromkeys(commands, 1.0), {}
+    lengths, laps = expected or dict.fromkeys(commands, 1.0), dict[str, Lap]()
     with ExitStack() as stack:
         runners = {
             name: Runner(command, stack.enter_context(tempfile.TemporaryFile("w+")))
