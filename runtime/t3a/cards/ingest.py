@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 
 STAGE = "classifying files"
 NAMED_FAILURES = 10  # beyond these, failures are only counted; each has its row
+GATHERED = 12  # files that are stored in one go
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -164,8 +165,10 @@ class Ingest:
     def _read(self, tasks: Iterable[Task], count: int) -> Generator[Part, None, None]:
         if self._cluster:
             return self._cluster.parts(tasks, count)
-        workers = self._workers
-        return ordered_parts(self._reader.parts, tasks, workers, lambda: AHEAD * workers, self._folder, self._stop)
+        workers = self._workers + 1  # which fills the core of one that waits for the disk or for Python's lock
+        return ordered_parts(
+            self._reader.parts, tasks, workers, lambda: AHEAD * workers, self._folder, self._stop, GATHERED
+        )
 
     def _take(self, inventory: Inventory, job: Job, parts: Iterator[Part]) -> None:
         """Store one file. A new clip goes part by part, so that memory does not grow and a later run can go on."""

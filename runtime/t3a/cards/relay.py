@@ -6,7 +6,7 @@ import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, Generic, TypeVar
@@ -15,6 +15,7 @@ Item = TypeVar("Item")
 Part = TypeVar("Part")
 
 HELD = 2  # parts of one item that wait in memory. A trap's usual clip has no more.
+GATHER_SECONDS = 0.2
 
 
 def ordered_parts(
@@ -24,18 +25,23 @@ def ordered_parts(
     ahead: Callable[[], int],
     folder: Path,
     stop: threading.Event,
+    gather: int = 0,
 ) -> Generator[Part, None, None]:
     """Chain the parts of each item. Up to `ahead()` items are under way, and their parts wait in `folder`.
 
-    If one fails, `stop` is set before the others are waited for.
+    With `gather`, a moment is given to that many more items to finish, since a thread that wakes for each one finds its
+    caches cold. If one fails, `stop` is set before the others are waited for.
     """
     pool = ThreadPoolExecutor(workers, thread_name_prefix="t3a-worker")
     running: deque[_Spool[Part]] = deque()
     try:
         for item in items:
-            running.append(_Spool(folder))
-            pool.submit(running[-1].fill, function, item)
-            while len(running) >= ahead():
+            spool: _Spool[Part] = _Spool(folder)
+            running.append(spool)
+            spool.filling = pool.submit(spool.fill, function, item)
+            if gather and len(running) >= ahead() + gather and not running[0].filling.done():
+                wait([running[gather].filling], GATHER_SECONDS)
+            while len(running) >= ahead() + gather:
                 yield from running[0]
                 running.popleft().close()
         while running:
@@ -52,6 +58,8 @@ def ordered_parts(
 
 class _Spool(Generic[Part]):
     """One thread fills it, and never waits for the one that empties it. The file has no name, so no kill leaves it."""
+
+    filling: Future[None]
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
