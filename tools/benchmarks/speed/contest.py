@@ -24,7 +24,7 @@ STILLS = ("african_elephants", "american_black_bear", "blank", "blank2", "domest
 BURST = 5  # with the stills, twelve photos
 FOLD = "1"
 OURS = {"t3a": "t3a_cli", "stages": "benchmarks.speed.stages"}  # with their modules
-LADDER = ("default", "float0", "float1", "float10", "float25", "float50", "float100")  # the quickest first
+LADDER = ("default", "float0", "float1", "float10", "float25", "float50", "float100", "fp32")  # the quickest first
 SLACK = 1.1  # a rival is as faithful if its distance from the reference is within this factor of ours
 
 
@@ -43,7 +43,7 @@ class Contest:
         self._done = {key: value for key, value in self._done.items() if "t3a" not in key and "race" not in key}
 
     def prepare(self) -> dict[str, dict]:
-        """Return each contender's fidelity. OpenVINO enters as NNCF makes it, and as faithful as we are."""
+        """Return each contender's fidelity. OpenVINO enters as NNCF makes it, in float, and last as faithful as t3a."""
         command, options = (
             shlex.join([sys.executable, "-m", "t3a_cli"]),
             ["--freeze-backbone", "--backbone", self.backbone],
@@ -59,7 +59,8 @@ class Contest:
             name = f"openvino:{form}:{oversample}"
             if all(1 - self._check(name, on)[on] <= SLACK * (1 - found["t3a"][on]) for on in ("photos", "cards")):
                 break
-        return found | {name: self._check(name, "photos") | self._check(name, "cards")}
+        names = ["openvino:float100:1", name] if form == "fp32" else [name]
+        return found | {name: self._check(name, "photos") | self._check(name, "cards") for name in names}
 
     def measure(self, count: int, rounds: int) -> dict[str, Any]:
         fidelity = self.prepare()

@@ -1,7 +1,8 @@
 """Writes a model in a rival's form: python -m benchmarks.speed.forms HOME FORM
 
 FORM is `plain`, for PyTorch and onnxruntime, or one of OpenVINO's: `default`, or `floatN`, which has NNCF's more exact
-preset and leaves the first N per cent of the layers with weights in float.
+preset and leaves the first N per cent of the layers with weights in float. OpenVINO computes floats in bf16
+where the processor can, except in the form `fp32`.
 """
 
 import math
@@ -38,12 +39,12 @@ def openvino(home: Path, form: str) -> None:
     nodes, settings = graph.get_ordered_ops(), {}
     if any(node.get_type_name() in ("MVN", "Gelu") for node in nodes):
         settings["model_type"] = nncf.ModelType.TRANSFORMER
-    if form != "default":
+    if form.startswith("float"):
         layers = [at for at, node in enumerate(nodes) if node.get_type_name().endswith(("Convolution", "MatMul"))]
         first = [*layers, len(nodes)][math.ceil(len(layers) * int(form.removeprefix("float")) / 100)]
         names = [node.get_friendly_name() for node in nodes[:first]] if form != "float0" else []
         settings |= {"preset": nncf.QuantizationPreset.MIXED, "ignored_scope": nncf.IgnoredScope(names, validate=False)}
-    if form != "float100":
+    if form not in ("float100", "fp32"):
         frames = list(normaliser(model)(np.load(home / "calibration.npy"))[:, None])
         graph = nncf.quantize(graph, nncf.Dataset(frames), subset_size=len(frames), **settings)
     steps, given = ov.preprocess.PrePostProcessor(graph), model.manifest.preprocessing

@@ -13,7 +13,8 @@ from benchmarks.speed.stages import STAGES, START
 TITLES = {
     "t3a": "**t3a run**",
     "openvino:default:1": "OpenVINO int8, as NNCF makes it",
-    "openvino": "OpenVINO, held to our fidelity",
+    "openvino:float100:1": "OpenVINO bf16, less faithful",
+    "openvino": "OpenVINO, as faithful as t3a",
     "eager": "PyTorch, eager",
     "compiled": "PyTorch, compiled",
     "tutorial": "onnxruntime fp32, as in tutorials",
@@ -39,18 +40,18 @@ def _mean(model: Figures, name: str, figure: str) -> float:
     return mean(laps[name][figure] for laps in model["rounds"])
 
 
-def _kind(name: str) -> str:
-    return name if name in TITLES else "openvino"
+def _kind(model: Figures, name: str) -> str:
+    return "openvino" if name == list(model["fidelity"])[-1] else name
 
 
 def _contenders(model: Figures) -> Iterator[list[str]]:
-    for name in sorted(model["fidelity"], key=lambda name: list(TITLES).index(_kind(name))):
+    for name in sorted(model["fidelity"], key=lambda name: list(TITLES).index(_kind(model, name))):
         fidelity, form = model["fidelity"][name], ""
-        if name not in TITLES:
+        if _kind(model, name) == "openvino":
             _, layers, oversample = name.split(":")
             form = f" (`{layers}`{'' if oversample == '1' else ', larger decode'})"
         yield [
-            TITLES[_kind(name)] + form,
+            TITLES[_kind(model, name)] + form,
             f"{model['photos'] / _mean(model, name, 'wall'):.1f}",
             "" if name == "t3a" else interval(laps[name]["wall"] / laps["t3a"]["wall"] for laps in model["rounds"]),
             f"{1000 * _mean(model, name, 'cpu') / model['photos']:.1f}",
@@ -91,7 +92,7 @@ def draw(models: dict[str, Figures], path: Path) -> None:
     from matplotlib import rc_context, ticker
     from matplotlib.figure import Figure
 
-    markers = dict(zip(TITLES, "osD^v+", strict=True))
+    markers = dict(zip(TITLES, "ospD^v+", strict=True))
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "t3a", "font.size": 10}):
         axes = Figure(figsize=(9, 4.8), layout="constrained").subplots()
         for number, (title, model) in enumerate(models.items()):
@@ -99,7 +100,7 @@ def draw(models: dict[str, Figures], path: Path) -> None:
             for name, fidelity in model["fidelity"].items():
                 place = model["photos"] / _mean(model, name, "wall"), 100 * fidelity["accuracy"]
                 style = "full" if name == "t3a" else "none"
-                axes.plot(*place, markers[_kind(name)], color=f"C{number}", markersize=8, fillstyle=style)
+                axes.plot(*place, markers[_kind(model, name)], color=f"C{number}", markersize=8, fillstyle=style)
         for kind, marker in markers.items():
             style = "full" if kind == "t3a" else "none"
             axes.plot([], [], marker, color="#444", fillstyle=style, label=re.sub("[*`]", "", TITLES[kind]))

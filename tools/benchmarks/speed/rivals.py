@@ -24,6 +24,8 @@ from t3a.media.decode import decode
 from t3a.model import Model
 from t3a.model.looking import look
 
+THREADS = usable_cores() + 1  # as `t3a run` has
+
 
 class Rival(NamedTuple):
     graph: Callable[[np.ndarray], np.ndarray]  # uint8 (1, height, width, 3) to float32 (1, outputs)
@@ -58,7 +60,7 @@ def pytorch(home: Path, model: Model, *, compiled: bool) -> Rival:
         return network(torch.from_numpy(normalise(pixels)).contiguous(memory_format=layout)).numpy()
 
     graph(np.zeros((1, *model.size, 3), np.uint8))  # two threads must not both compile
-    return Rival(graph, partial(in_full, fit=model.fit), usable_cores())
+    return Rival(graph, partial(in_full, fit=model.fit), THREADS)
 
 
 def tutorial(home: Path, model: Model) -> Rival:
@@ -83,6 +85,7 @@ def import_openvino() -> ModuleType:
 def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
     """With a stream for each core, its model cache, and our decoder."""
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(usable_cores()), "CACHE_DIR": f"{home}/openvino"}
+    options |= {"INFERENCE_PRECISION_HINT": "f32"} if form == "fp32" else {}
     compiled, own = import_openvino().Core().compile_model(home / f"{form}.xml", "CPU", options), threading.local()
 
     def graph(pixels: np.ndarray) -> np.ndarray:
@@ -91,7 +94,7 @@ def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
         return own.request.infer(pixels)[0]
 
     graph(np.zeros((1, *model.size, 3), np.uint8))  # its bindings can deadlock if two threads make the first call
-    return Rival(graph, partial(prepare, fit=replace(model.fit, oversample=int(oversample))), usable_cores())
+    return Rival(graph, partial(prepare, fit=replace(model.fit, oversample=int(oversample))), THREADS)
 
 
 def bare(home: Path, model: Model) -> Rival:
