@@ -310,9 +310,12 @@ class Cameras:
         try:
             batch.write(writer)
         except BaseException as error:
+            gone = writer.why_gone() if isinstance(error, StoreError) else None  # which a pack is the first to notice
             with self._memory_lock:
                 self._backlog.failed(batch, self._roster)
-                self.fault = error if isinstance(error, StoreError) else self.fault
+                self.fault = gone or (error if isinstance(error, StoreError) else self.fault)
+            if gone:
+                raise gone from error
             raise
         with self._memory_lock:
             self._backlog.saved(batch, self._roster)
