@@ -55,7 +55,7 @@ def test_an_rtsp_camera_comes_back_after_every_fault_and_holds_up_no_other(watch
     assert running.metric("t3a_reconnects_total", "other") == 0
     pages = running.get("/metrics")[1], running.get("/health")[1]
     running.stop()  # which exits 1 if it takes 5 s
-    stored = [file.read_bytes().decode("latin-1") for file in running.out.iterdir()]
+    stored = [file.read_bytes().decode("latin-1") for file in running.out.rglob("*") if file.is_file()]
     assert_no_password(*running.log, *running.lines, *pages, *stored)
     assert len(running.rows("gate")) >= 15
 

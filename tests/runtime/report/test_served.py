@@ -176,6 +176,7 @@ def test_on_a_phone_originals_fill_the_width_and_clips_play(tmp_path, visit, cli
         for kind, points in [("Start", [300]), ("Move", [200]), ("Move", [100]), ("End", [])]:
             fingers = [{"x": x, "y": 150} for x in points]
             touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+            tab.wait_for_timeout(150)  # a quicker swipe is a fling, and the next tap would only stop that
         expect(tab.locator("#position")).to_have_text("2 / 2")
         tab.locator("#choices button", has_text="fox").tap()
         expect(tab.locator("#about")).to_contain_text("2.avi")

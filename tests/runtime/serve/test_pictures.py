@@ -81,7 +81,7 @@ def test_a_live_event_shows_its_kept_picture_before_its_thumbnail(tmp_path):
     make_store(tmp_path, {"gate": (shots := [Shot("deer", 0), Shot("deer", 1)])})
     kept = kept_of(picture_of("deer", size=(480, 640)), None)
     with closing(Writer(tmp_path)) as writer, writer.transaction():
-        pictures.save(writer.connection, {shots[0].id: kept})
+        pictures.save(writer.connection, {shots[0].id: kept}, writer.packs)
     with served(tmp_path) as url:
         client, address = Client(url), f"/v1/frames/{shots[0].id}/picture"
         reply = client.send("GET", address)
