@@ -12,11 +12,11 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from t3a.cards.ingest import Ingest, Options
-from t3a.cards.scan import Source
+from t3a.base.progress import silent
+from t3a.engine.pipeline import Pipeline
 from t3a.model import Model
-from t3a.pipeline import Pipeline
-from t3a.progress import silent
+from t3a.sources.cards.ingest import Ingest, Options
+from t3a.sources.cards.scan import Source
 from t3a.store import Results
 from tests.models import picture_of
 

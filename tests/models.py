@@ -8,9 +8,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from t3a.adjusters import Head, SourceStats, Tuning
-from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import FrameByFrame, open_session
 from t3a.model import PRECISIONS, ROLES, Manifest, Preprocessing, Variant
+from t3a.model.featurizer.likeness import relative_error
+from t3a.model.featurizer.session import FrameByFrame, open_session
 from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
 from t3a.model.writing import drafting, seal
 

@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from t3a.adjusters import Head
-from t3a.cores import ordered_map, usable_cores
-from t3a.errors import FrameError, InputError
-from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import FrameByFrame, open_session
+from t3a.base.cores import ordered_map, usable_cores
+from t3a.base.errors import FrameError, InputError
+from t3a.base.progress import Progress
 from t3a.media import prepare
 from t3a.media.box import WHOLE
 from t3a.model import Variant
+from t3a.model.featurizer.likeness import relative_error
+from t3a.model.featurizer.session import FrameByFrame, open_session
 from t3a.model.looking import CELL, locate, look
 from t3a.model.manifest import graph_name
-from t3a.progress import Progress
 from t3a_export.network import Network, OnArrays, Original
 from t3a_export.parity import compare, overlaps
 from t3a_export.pictures import Pictures

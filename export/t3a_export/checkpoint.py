@@ -13,9 +13,9 @@ import numpy as np
 import onnx
 import torch
 
-from t3a.errors import InputError
-from t3a.featurizer.session import OUTPUT
+from t3a.base.errors import InputError
 from t3a.model import Preprocessing
+from t3a.model.featurizer.session import OUTPUT
 from t3a_export.graphs import NORMALISED, OPSET
 from t3a_export.network import Network, OnArrays, Turns
 from t3a_training.algorithms import ALGORITHMS

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import onnx
 
-from t3a.errors import InputError
-from t3a.featurizer.installation import import_onnxruntime
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress, silent
 from t3a.model import PRECISIONS, Manifest, Model, Variant
+from t3a.model.featurizer.installation import import_onnxruntime
 from t3a.model.folder import checksum
 from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
 from t3a.model.writing import check_replaceable, drafting, seal
-from t3a.progress import Progress, silent
 from t3a_export import graphs, half
 from t3a_export.bench import Bench
 from t3a_export.foreign.facts import Facts

@@ -11,8 +11,8 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from t3a.featurizer.session import INPUT, OUTPUT, open_session
 from t3a.model import Preprocessing
+from t3a.model.featurizer.session import INPUT, OUTPUT, open_session
 
 OPSET, IR_VERSION = 18, 9  # onnxruntime 1.20 loads these
 NORMALISED = "normalised"  # a backbone's input: float32 (n, 3, height, width)

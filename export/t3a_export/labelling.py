@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from t3a.base.errors import InputError
+from t3a.base.names import listing, match
 from t3a.data.labelled import Sample, by_domain, read_labelled
 from t3a.data.splits import find_bursts, paper_split
-from t3a.errors import InputError
-from t3a.text.names import listing, match
 from t3a_export.network import Network, Trial
 
 log = logging.getLogger(__name__)

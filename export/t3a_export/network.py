@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import onnx
 
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 from t3a.data.labelled import Sample
-from t3a.errors import InputError
 from t3a.model import Preprocessing
 from t3a.model.looking import graph_width
-from t3a.text.names import match, unknown
 
 OnArrays = Callable[[np.ndarray], np.ndarray]
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from t3a.featurizer.likeness import cosines
+from t3a.model.featurizer.likeness import cosines
 
 ACCURACY_LOSS = 0.01
 DISAGREEMENT = 0.03  # changed labels are mostly near ties, so it takes about this many to lose a point

@@ -12,12 +12,12 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from t3a.cores import ordered_map, usable_cores
+from t3a.base.cores import ordered_map, usable_cores
+from t3a.base.errors import FrameError, InputError
+from t3a.base.progress import Progress
 from t3a.data.labelled import Sample, in_capture_order
-from t3a.errors import FrameError, InputError
 from t3a.media import Fit, open_rgb, resize_reference
 from t3a.media.walk import image_files
-from t3a.progress import Progress
 from t3a_export.network import Network
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_export.foreign.facts import Facts
 from t3a_export.network import Network
 

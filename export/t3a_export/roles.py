@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 from t3a.data.samples import Sample
-from t3a.errors import InputError
 from t3a.model.manifest import usual_role
-from t3a.text.names import match, unknown
 
 
 def assign_roles(classes: Sequence[str], named: Mapping[str, Sequence[str]]) -> dict[str, str]:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from t3a.adjusters import Head, LeftOut, SourceStats, Tuning, tune
+from t3a.base.times import seconds_of
 from t3a.data.labelled import Sample, in_capture_order
-from t3a.text.times import seconds_of
 from t3a_export.bench import Bench
 from t3a_export.network import Network
 from t3a_export.pictures import capped_sample

@@ -6,7 +6,7 @@ The method is T3A (Iwasawa and Matsuo, NeurIPS 2021).
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from t3a.errors import (
+from t3a.base.errors import (
     DeviceError,
     FrameError,
     InputError,
@@ -38,14 +38,14 @@ __all__ = [
 # Loaded on first use: the adjusters need only NumPy, and importing NumPy starts its threads.
 _HOMES = {
     **dict.fromkeys(("T3A", "GuardedT3A", "Head", "SourceStats"), "t3a.adjusters"),
-    **dict.fromkeys(("Prediction", "Stream"), "t3a.stream"),
-    "Runtime": "t3a.runtime",
+    **dict.fromkeys(("Prediction", "Stream"), "t3a.engine.stream"),
+    "Runtime": "t3a.engine.runtime",
 }
 
 if TYPE_CHECKING:
     from t3a.adjusters import T3A, GuardedT3A, Head, SourceStats
-    from t3a.runtime import Runtime
-    from t3a.stream import Prediction, Stream
+    from t3a.engine.runtime import Runtime
+    from t3a.engine.stream import Prediction, Stream
 else:
 
     def __getattr__(name: str) -> object:

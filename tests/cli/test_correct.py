@@ -9,7 +9,7 @@ from t3a.store import Results, database
 from t3a_cli.commands.correct import command
 from tests.cards import frames_of, ingest, predictions, write_clip, write_still
 from tests.models import picture_of
-from tests.runtime.report.stores import Shot, hourly, make_store
+from tests.runtime.web.report.stores import Shot, hourly, make_store
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import t3a
-from t3a.report import write_report
 from t3a.store import Results
+from t3a.web.report import write_report
 from tests.cards import predictions, write_clip
 from tests.models import make_model, scene_of
 

@@ -2,11 +2,11 @@ from datetime import timedelta
 
 from PIL import Image
 
-from t3a.learning import learn
+from t3a.engine.learning import learn
 from t3a.model import Model
 from tests.cards import NOON, ingest, predictions, write_still
 from tests.models import make_model, picture_of
-from tests.runtime.learning.conftest import HUES
+from tests.runtime.engine.learning.conftest import HUES
 
 
 def reviewed(model, cli, home, visits):

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 import pytest
 
 import t3a
-from t3a.cameras import Command, mending, submit
+from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras import rename_remove as mending
 from t3a.store import Results
-from t3a.store.mending import Choice, chosen_files
+from t3a.store.admin import Choice, chosen_files
 from t3a.store.visits import CameraVisits
 from tests.cards import NOON, blend, frames_of, ingest, predictions, write_card, write_clip
 from tests.models import picture_of

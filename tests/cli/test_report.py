@@ -1,4 +1,4 @@
-from tests.runtime.report.stores import data_of, hourly, make_store
+from tests.runtime.web.report.stores import data_of, hourly, make_store
 
 
 def test_report_writes_the_page_and_names_it(tmp_path, cli):

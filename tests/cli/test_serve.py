@@ -10,8 +10,8 @@ from contextlib import contextmanager
 
 from tests.cards import frames_of, predictions, write_card
 from tests.models import picture_of
-from tests.runtime.serve.serving import Client, encoded
-from tests.runtime.serve.test_intake import answer_on, begin
+from tests.runtime.web.serving import Client, encoded
+from tests.runtime.web.test_intake import answer_on, begin
 
 FOX = encoded(picture_of("fox"))
 

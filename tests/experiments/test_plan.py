@@ -5,7 +5,7 @@ import pytest
 
 pytest.importorskip("torch")
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_cli.commands.sweep import command
 from t3a_experiments.config import SHIPPED, find_config, read_sweep
 from t3a_experiments.plan import plan

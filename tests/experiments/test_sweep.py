@@ -9,10 +9,10 @@ import pytest
 
 pytest.importorskip("torch")
 
+from t3a.base.progress import silent
 from t3a.data.labelled import read_labelled
-from t3a.evaluation.evaluate import evaluate
 from t3a.model import Model
-from t3a.progress import silent
+from t3a.sources.evaluation.evaluate import evaluate
 from t3a_experiments.config import read_sweep
 from t3a_experiments.plan import plan
 from t3a_experiments.report import write_report

@@ -4,7 +4,7 @@ import pytest
 
 pytest.importorskip("torch")
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_experiments.config import read_sweep
 from t3a_experiments.formats import Cell, Table
 from t3a_experiments.plan import plan

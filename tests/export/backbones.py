@@ -9,9 +9,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from PIL import Image
 
-from t3a.featurizer.installation import import_onnxruntime
-from t3a.featurizer.session import FrameByFrame, open_session
 from t3a.model import Preprocessing
+from t3a.model.featurizer.installation import import_onnxruntime
+from t3a.model.featurizer.session import FrameByFrame, open_session
 from t3a_export.graphs import Graph, save
 
 PREPROCESSING = Preprocessing((24, 32), (0.2, 0.45, 0.7), (0.2, 0.25, 0.3))

@@ -11,8 +11,8 @@ import timm  # noqa: E402
 from timm.layers import HybridEmbed, StdConv2d, StdConv2dSame  # noqa: E402
 from timm.models.resnetv2 import ResNetV2  # noqa: E402
 
-from t3a.featurizer.likeness import relative_error  # noqa: E402
 from t3a.model import Preprocessing  # noqa: E402
+from t3a.model.featurizer.likeness import relative_error  # noqa: E402
 from t3a_export import graphs, half  # noqa: E402
 from t3a_export.checkpoint import trace  # noqa: E402
 from t3a_export.int8 import to_int8  # noqa: E402

@@ -8,10 +8,10 @@ from PIL import Image
 
 pytest.importorskip("torch")
 
+from t3a.base.errors import DeviceError, InputError
 from t3a.data.labelled import read_labelled
-from t3a.errors import DeviceError, InputError
-from t3a.featurizer import Featurizer
 from t3a.model import PRECISIONS, Model
+from t3a.model.featurizer import Featurizer
 from t3a_export import checkpoint, exporting, graphs
 from t3a_export.exporting import export_model
 from t3a_export.int8 import to_int8

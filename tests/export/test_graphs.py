@@ -2,8 +2,8 @@ import numpy as np
 import onnx
 import pytest
 
-from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import open_session
+from t3a.model.featurizer.likeness import relative_error
+from t3a.model.featurizer.session import open_session
 from t3a_export import graphs, half
 from tests.export.backbones import PREPROCESSING, WIDTH, features, pictures, residual, serialised
 

@@ -1,6 +1,6 @@
 import pytest
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_export.roles import assign_roles
 
 CLASSES = ("Blank", "False_Trigger", "HUMAN", "car", "caracal", "Leer", "ranger")

@@ -10,8 +10,8 @@ from torchvision import transforms  # noqa: E402
 
 import t3a  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
-from t3a.evaluation.evaluate import choose_frames  # noqa: E402
-from t3a.featurizer.installation import CUDA, cuda_driver, import_onnxruntime  # noqa: E402
+from t3a.model.featurizer.installation import CUDA, cuda_driver, import_onnxruntime  # noqa: E402
+from t3a.sources.evaluation.evaluate import choose_frames  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402
 from t3a_training.config import Options  # noqa: E402
 from t3a_training.reference import ReferenceT3A  # noqa: E402

@@ -10,9 +10,9 @@ from PIL import Image
 torch = pytest.importorskip("torch")
 
 import t3a  # noqa: E402
+from t3a.base.errors import InputError  # noqa: E402
 from t3a.data.labelled import with_detections  # noqa: E402
 from t3a.data.samples import Sample  # noqa: E402
-from t3a.errors import InputError  # noqa: E402
 from t3a.media.box import Box  # noqa: E402
 from t3a.model import PRECISIONS  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402

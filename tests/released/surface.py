@@ -13,7 +13,7 @@ import typer
 from pydantic import BaseModel
 
 PACKAGES = ("t3a", "t3a_training.baselines")
-CONFIGS = {"watch": ("t3a.live.config", "Config"), "sweep": ("t3a_experiments.config", "Sweep")}
+CONFIGS = {"watch": ("t3a.sources.live.config", "Config"), "sweep": ("t3a_experiments.config", "Sweep")}
 PROTOCOLS = ("__init__", "__enter__", "__exit__")
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import t3a
-from t3a.learning import learn
+from t3a.engine.learning import learn
 from t3a.model import Model
 from t3a.store import Results
 

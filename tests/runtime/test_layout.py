@@ -8,24 +8,7 @@ from pathlib import Path
 import t3a
 
 ROOT = Path(t3a.__file__).parent
-LAYERS = [
-    "live checkup",
-    "serve",
-    "cards evaluation learning upgrading",
-    "report",
-    "outputs",
-    "runtime",
-    "stream",
-    "pipeline",
-    "cameras",
-    "observer",
-    "featurizer store",
-    "model data",
-    "adjusters media",
-    "text",
-    "atomic cores progress scheduler",
-    "errors",
-]
+LAYERS = ["web", "sources", "outputs", "engine", "store", "domain", "model data", "adjusters media", "base"]
 NAMED_TUPLE = {"_fields", "_replace", "_asdict", "_make"}  # public, despite their names
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names.split()}
 TREES = {
@@ -58,8 +41,9 @@ def test_imports_point_down_and_form_no_cycle():
 
 
 def test_outputs_read_the_store_and_never_run_a_model():
-    used = {name for module, tree in TREES.items() if part(module) in ("outputs", "report") for name in imports(tree)}
-    assert {part(name) for name in used if name in TREES} & {"pipeline", "cameras", "observer", "featurizer"} == set()
+    readers = [tree for module, tree in TREES.items() if module.startswith(("t3a.outputs", "t3a.web.report"))]
+    used = {name for tree in readers for name in imports(tree)}
+    assert [name for name in used if name.startswith(("t3a.engine", "t3a.model.featurizer"))] == []
 
 
 def test_the_runtime_imports_nothing_above_it():

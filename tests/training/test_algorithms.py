@@ -10,8 +10,8 @@ torch = pytest.importorskip("torch")
 from scipy.special import log_softmax, softmax  # noqa: E402
 from torch import nn  # noqa: E402
 
+from t3a.base.errors import InputError  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
-from t3a.errors import InputError  # noqa: E402
 from t3a_training import fine_tuning, run_folder  # noqa: E402
 from t3a_training.algorithms import ALGORITHMS  # noqa: E402
 from t3a_training.batches import Minibatch  # noqa: E402

@@ -4,8 +4,8 @@ torch = pytest.importorskip("torch")
 
 import timm  # noqa: E402
 
+from t3a.base.errors import InputError  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
-from t3a.errors import InputError  # noqa: E402
 from t3a_training.backbones import PAPER_BACKBONES, checked_backbone, has_batch_norm  # noqa: E402
 from t3a_training.folding import fold_batch_norm  # noqa: E402
 from t3a_training.run_folder import load_run  # noqa: E402

@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 from scipy.special import log_softmax, softmax  # noqa: E402
 from torch import nn  # noqa: E402
 
-from t3a.errors import InputError  # noqa: E402
+from t3a.base.errors import InputError  # noqa: E402
 from t3a_training.baselines import Source  # noqa: E402
 from t3a_training.baselines.catalogue import METHODS, load_method  # noqa: E402
 

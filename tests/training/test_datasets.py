@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from t3a.base.errors import InputError
+from t3a.base.progress import silent
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
-from t3a.evaluation.evaluate import choose_frames
-from t3a.progress import silent
+from t3a.sources.evaluation.evaluate import choose_frames
 from t3a_training.datasets import archives
 from t3a_training.datasets.catalogue import PACS, TERRA
 from t3a_training.datasets.download import download

@@ -9,8 +9,8 @@ torch = pytest.importorskip("torch")
 
 from safetensors.torch import load_file  # noqa: E402
 
+from t3a.base.errors import DeviceError, InputError  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
-from t3a.errors import DeviceError, InputError  # noqa: E402
 from t3a_training import fine_tuning  # noqa: E402
 from t3a_training.compute import Compute  # noqa: E402
 from t3a_training.run_folder import load_run  # noqa: E402

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.speed.contest import Contest
 from benchmarks.speed.page import write_page
-from t3a.cores import usable_cores
+from t3a.base.cores import usable_cores
 
 ROOT = Path(__file__).resolve().parents[2]
 # Each one's backbone, and its photos: a multiple of twelve, so that everyone gets the same mix.

@@ -19,9 +19,13 @@ import numpy as np
 import torch
 
 from t3a.adjusters import ADJUSTERS, Head, SourceStats, Tuning, make_adjuster, tune
-from t3a.atomic import replacing
+from t3a.base.atomic import replacing
 from t3a.data.labelled import Sample, read_labelled
-from t3a.evaluation.evaluate import (
+from t3a.model import Model
+from t3a.model.featurizer import Featurizer
+from t3a.model.folder import checksum
+from t3a.model.manifest import SOURCE
+from t3a.sources.evaluation.evaluate import (
     BATCHES,
     UNKNOWN,
     capture_times,
@@ -30,10 +34,6 @@ from t3a.evaluation.evaluate import (
     compute_features,
     replay,
 )
-from t3a.featurizer import Featurizer
-from t3a.model import Model
-from t3a.model.folder import checksum
-from t3a.model.manifest import SOURCE
 from t3a_cli.progress import show_progress
 from t3a_training.compute import Compute
 from t3a_training.reference import ReferenceT3A

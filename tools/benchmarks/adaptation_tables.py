@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from t3a.adjusters import ADJUSTERS, T3A, GuardedT3A, Head, SourceStats, Tuning
-from t3a.evaluation.evaluate import replay, score_features
+from t3a.sources.evaluation.evaluate import replay, score_features
 
 RUN = 20  # frames of one species before the lone animal
 

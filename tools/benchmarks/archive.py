@@ -68,13 +68,13 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
     """Write the files, and the rows that a run would give them, without the model's work on each."""
     import numpy as np
 
-    from t3a.cameras import Cameras
-    from t3a.cards.inventory import add_import
+    from t3a.engine.cameras import Cameras
+    from t3a.engine.observer import Look
+    from t3a.engine.pipeline import Pipeline
     from t3a.media.digest import Digest
     from t3a.media.identity import Glance
     from t3a.model import Model
-    from t3a.observer import Look
-    from t3a.pipeline import Pipeline
+    from t3a.sources.cards.inventory import add_import
     from t3a.store.records import FileRecord
     from t3a.store.writer import NewFrame
 

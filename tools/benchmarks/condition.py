@@ -21,8 +21,8 @@ from statistics import median
 import numpy as np
 from PIL import Image, ImageFilter
 
-from t3a.cameras.condition import PAUSE, Condition
-from t3a.media.glance import BANNER, SIZE, glance_of
+from t3a.engine.cameras.view_monitor import PAUSE, Condition
+from t3a.media.view_signature import BANNER, SIZE, glance_of
 from t3a.store.faults import Change
 
 SETS = {"camera-trap": "labels-timed.csv", "night-sites": "labels.csv", "roads": "labels.csv"}

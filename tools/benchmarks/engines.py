@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from t3a.featurizer.installation import import_onnxruntime
-from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import FrameByFrame, open_session
 from t3a.model import Model
+from t3a.model.featurizer.installation import import_onnxruntime
+from t3a.model.featurizer.likeness import relative_error
+from t3a.model.featurizer.session import FrameByFrame, open_session
 from t3a.model.manifest import PROBES
 from t3a_cli.table import table
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.outputs.accuracy import choose_sample, share_of
-from t3a.outputs.worth import Candidate, review_order
+from t3a.outputs.review_priority import Candidate, review_order
 
 
 class Camera(NamedTuple):

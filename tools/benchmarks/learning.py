@@ -24,19 +24,19 @@ import numpy as np
 
 from benchmarks.visits import Row, classify
 from t3a.adjusters import Head, SourceStats, make_adjuster
-from t3a.cameras import Command, submit
-from t3a.learning import learn
-from t3a.learning.calibration import fit_head
-from t3a.learning.examples import Examples
-from t3a.learning.origin import Origin
-from t3a.learning.refit import Refit
-from t3a.learning.reviews import UNREVIEWED, Review
+from t3a.base.times import seconds_of
+from t3a.engine.cameras import Command, submit
+from t3a.engine.learning import learn
+from t3a.engine.learning.calibration import fit_head
+from t3a.engine.learning.examples import Examples
+from t3a.engine.learning.origin import Origin
+from t3a.engine.learning.refit import Refit
+from t3a.engine.learning.reviews import UNREVIEWED, Review
 from t3a.model import Model
 from t3a.model.manifest import HEAD, SOURCE
 from t3a.model.writing import seal
 from t3a.store import Results
 from t3a.store.visits import CameraVisits
-from t3a.text.times import seconds_of
 
 VISITS = 10  # of a species that was left out, that are reviewed
 

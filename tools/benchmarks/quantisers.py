@@ -19,10 +19,10 @@ from pathlib import Path
 import numpy as np
 
 from t3a.data.labelled import Sample, read_labelled
-from t3a.featurizer.likeness import cosines
-from t3a.featurizer.session import INPUT, FrameByFrame, open_session
 from t3a.media import open_rgb
 from t3a.model import Preprocessing
+from t3a.model.featurizer.likeness import cosines
+from t3a.model.featurizer.session import INPUT, FrameByFrame, open_session
 from t3a_export import graphs
 from t3a_export.checkpoint import trace
 from t3a_export.int8 import to_int8

@@ -20,11 +20,11 @@ import numpy as np
 
 from benchmarks.visits import EMPTY, Row, classify
 from t3a.adjusters import Head, SourceStats, make_adjuster
-from t3a.cameras.camera import Camera
-from t3a.learning.regression import fit_change
+from t3a.engine.cameras.camera import Camera
+from t3a.engine.learning.regression import fit_change
+from t3a.engine.observer import Look, Observation
 from t3a.media.box import Box
-from t3a.observer import Look, Observation
-from t3a.outputs.worth import visits_to_review
+from t3a.outputs.review_priority import visits_to_review
 from t3a.store import Results
 from t3a.store.visits import frames_of
 from t3a.store.writer import NewFrame, Writer

@@ -19,8 +19,8 @@ from statistics import median
 from typing import Any
 
 from benchmarks.soak_site import CAMERAS, FPS, Metrics, Site, Watched, make_clips
-from t3a.atomic import replacing
-from t3a.cores import usable_cores
+from t3a.base.atomic import replacing
+from t3a.base.cores import usable_cores
 
 FAULTS = ("kill server", "pause server", "kill feeder", "pause feeder", "change resolution", "kill broker")
 FAULT_SECONDS = 15.0  # above the cameras' time-out, so that a pause is a dropout

@@ -19,10 +19,10 @@ from pathlib import Path
 from PIL import Image
 
 from benchmarks.camera_rig import encode_clip
-from t3a.live.config import Config
-from t3a.live.watch import Watch
+from t3a.engine.pipeline import Pipeline
 from t3a.model import Model
-from t3a.pipeline import Pipeline
+from t3a.sources.live.config import Config
+from t3a.sources.live.watch import Watch
 from t3a.store import Results
 from t3a.store.events import stored_events
 

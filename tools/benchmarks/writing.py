@@ -33,11 +33,11 @@ from PIL import Image
 
 import t3a
 from benchmarks.camera_rig import encode_clip, wait_for
-from t3a.cards.files import scan_file
-from t3a.cards.inventory import add_import
+from t3a.engine.pipeline import Pipeline
 from t3a.media.digest import file_digest
 from t3a.model import Model
-from t3a.pipeline import Pipeline
+from t3a.sources.cards.files import scan_file
+from t3a.sources.cards.inventory import add_import
 from t3a.store import CameraRecord, Results
 from t3a.store.records import FileRecord, stable_id
 

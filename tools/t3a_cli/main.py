@@ -10,7 +10,7 @@ from importlib import import_module
 
 import typer
 
-from t3a.errors import T3AError
+from t3a.base.errors import T3AError
 from t3a_cli.loading import loading
 
 # Each has a module in `commands`, which holds a function called `command`.

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import typer
 
-from t3a.cameras import Command, mending, submit
-from t3a.errors import InputError
+from t3a.base.durations import parse_shift, shift_text
+from t3a.base.errors import InputError
+from t3a.engine.cameras import Command, rename_remove, submit
 from t3a.outputs.predictions import PREDICTIONS, record_unedited, write_predictions
 from t3a.store import Results
-from t3a.store.mending import Choice, chosen_files, extent, shifts
-from t3a.text.durations import parse_shift, shift_text
+from t3a.store.admin import Choice, chosen_files, extent, shifts
 
 
 def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> bool:
@@ -35,7 +35,7 @@ def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> bool:
 
 def rename(folder: Path, old: str, new: str) -> None:
     with _keeping_predictions(folder):
-        merge = mending.rename(folder, old, new)
+        merge = rename_remove.rename(folder, old, new)
     if merge is None:
         print(f"Camera {old} is now {new}.")
         return
@@ -61,7 +61,7 @@ def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> Non
             confirmed = False
         if not confirmed:
             raise InputError("nothing was removed. To remove without being asked, add --yes.")
-        mending.remove(folder, camera, files)
+        rename_remove.remove(folder, camera, files)
     print("Removed.")
 
 

@@ -5,13 +5,13 @@ import zipfile
 from contextlib import closing, suppress
 from pathlib import Path
 
-from t3a.cameras import Command, submit
-from t3a.cameras.moving import Learning, spare_snapshot
-from t3a.errors import InputError
-from t3a.outputs.target import drafting
+from t3a.base.errors import InputError
+from t3a.base.names import checked_name
+from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras.export_import import Learning, spare_snapshot
+from t3a.outputs.file_writer import drafting
 from t3a.store import Results, database
 from t3a.store.writer import Writer
-from t3a.text.names import checked_name
 
 
 def export(folder: Path, camera: str, file: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
-from t3a.progress import Progress
+from t3a.base.progress import Progress
 
 LOG_EVERY = 15.0  # seconds between lines, where stderr is not a terminal
 

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from t3a.live.watch import Watch
+    from t3a.sources.live.watch import Watch
 
 COLOURS = {"live": "green", "connecting": "yellow", "down": "red", "finished": "dim"}
 NUMBERS = ("frames", "dropped", "still", "retries", "lag ms", "drift")

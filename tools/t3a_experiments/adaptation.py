@@ -13,9 +13,9 @@ from torch import nn
 
 from t3a.adjusters import Head, Tuning, make_adjuster
 from t3a.adjusters.softmax import entropy
-from t3a.errors import InputError
-from t3a.evaluation.evaluate import UNKNOWN, replay
+from t3a.base.errors import InputError
 from t3a.model import Model
+from t3a.sources.evaluation.evaluate import UNKNOWN, replay
 from t3a_experiments.features import clock, read_features
 from t3a_experiments.jobs import Adaptation, Job
 from t3a_experiments.streams import Images, Stream

@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
-from t3a.errors import InputError
-from t3a.text.names import unknown
-from t3a.text.toml_config import Table, read_toml
+from t3a.base.errors import InputError
+from t3a.base.names import unknown
+from t3a.base.toml_config import Table, read_toml
 from t3a_training.config import Options
 
 SHIPPED = Path(__file__).with_name("configs")

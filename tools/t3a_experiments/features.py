@@ -11,13 +11,13 @@ import torch
 
 from t3a.adjusters import Head, SourceStats
 from t3a.adjusters.tuning import PAPER_BATCH
-from t3a.atomic import replacing
+from t3a.base.atomic import replacing
+from t3a.base.errors import InputError
+from t3a.base.progress import silent
 from t3a.data.readable import find_unreadable
-from t3a.errors import InputError
-from t3a.evaluation.evaluate import BATCHES, compute_features
-from t3a.featurizer import Featurizer
 from t3a.model import Model
-from t3a.progress import silent
+from t3a.model.featurizer import Featurizer
+from t3a.sources.evaluation.evaluate import BATCHES, compute_features
 from t3a_experiments.jobs import Fold
 from t3a_experiments.streams import Images
 from t3a_export.exporting import export_model

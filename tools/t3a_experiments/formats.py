@@ -5,7 +5,7 @@ import io
 import re
 from dataclasses import dataclass
 
-from t3a.text.tables import as_text
+from t3a.base.tables import as_text
 
 LATEX = {
     **{sign: "\\" + sign for sign in "&%$#_{}"},

@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from t3a.atomic import replacing
-from t3a.errors import InputError
+from t3a.base.atomic import replacing
+from t3a.base.errors import InputError
 from t3a_training.config import Options
 
 VERSION = 1  # of records, and of the features beside them

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 import numpy as np
 
 from t3a.adjusters import ADJUSTERS
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
 from t3a.model.folder import checksum
-from t3a.text.names import match, unknown
 from t3a_experiments.config import Sweep
 from t3a_experiments.jobs import Adaptation, Fold, Job, Transfer, stamped
 from t3a_training.algorithms import ALGORITHMS, find_algorithm

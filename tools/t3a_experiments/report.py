@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from t3a.atomic import replacing
+from t3a.base.atomic import replacing
 from t3a_experiments.figures import make_figures
 from t3a_experiments.formats import Cell, Table
 from t3a_experiments.jobs import Job

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from queue import SimpleQueue
 
-from t3a.progress import Progress
+from t3a.base.progress import Progress
 from t3a_experiments.jobs import Job
 from t3a_experiments.workers import Pool
 

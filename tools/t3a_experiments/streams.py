@@ -8,7 +8,7 @@ import numpy as np
 
 from t3a.data.labelled import Sample, read_labelled
 from t3a.data.splits import paper_split
-from t3a.evaluation.evaluate import BATCHES, capture_times, choose_frames, class_indices
+from t3a.sources.evaluation.evaluate import BATCHES, capture_times, choose_frames, class_indices
 from t3a_experiments.jobs import Fold
 from t3a_training import run_folder
 

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from t3a.adjusters.tuning import PAPER_BATCH
-from t3a.evaluation.evaluate import UNKNOWN
+from t3a.sources.evaluation.evaluate import UNKNOWN
 from t3a_experiments.adaptation import Outcome
 from t3a_experiments.features import read_features
 from t3a_experiments.jobs import Fold, Transfer

@@ -6,8 +6,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from t3a.base.errors import T3AError
 from t3a.data.labelled import read_labelled
-from t3a.errors import T3AError
 from t3a_experiments.adaptation import adapt
 from t3a_experiments.features import pytorch_features, runtime_features
 from t3a_experiments.jobs import Adaptation, Job, Transfer

@@ -14,8 +14,8 @@ from queue import SimpleQueue
 
 import torch
 
-from t3a.cores import usable_cores
-from t3a.scheduler import NO_WORKER, connect
+from t3a.base.cores import usable_cores
+from t3a.base.scheduler import NO_WORKER, connect
 from t3a_experiments.jobs import Job
 from t3a_experiments.work import Failure, work
 from t3a_training.compute import Compute

@@ -9,8 +9,8 @@ from pydantic import BaseModel, ConfigDict
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
-from t3a.errors import InputError
-from t3a.text.names import match
+from t3a.base.errors import InputError
+from t3a.base.names import match
 from t3a_training.config import PAPER_SIZE, Options
 from t3a_training.folding import fold_batch_norm
 from t3a_training.looker import Looker, Stage

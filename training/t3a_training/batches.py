@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from t3a.cores import ordered_map, usable_cores
+from t3a.base.cores import ordered_map, usable_cores
+from t3a.base.errors import FrameError, InputError
 from t3a.data.labelled import Sample
-from t3a.errors import FrameError, InputError
 from t3a.media import Picture, open_rgb, prepare, resize_reference
 from t3a_training.augment import augment
 from t3a_training.backbones import Backbone

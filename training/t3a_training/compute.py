@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import nn
 
+from t3a.base.errors import DeviceError, InputError
 from t3a.data.labelled import Sample
-from t3a.errors import DeviceError, InputError
 from t3a_training.backbones import Backbone
 from t3a_training.batches import plain_batches
 

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from t3a.errors import InputError
-from t3a.progress import Progress
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress
 from t3a_training import run_folder
 from t3a_training.algorithms import ALGORITHMS, Algorithm
 from t3a_training.backbones import Network

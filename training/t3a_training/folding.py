@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_weights
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 
 
 @torch.no_grad()

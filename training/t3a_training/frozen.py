@@ -6,8 +6,8 @@ from pathlib import Path
 import torch
 from torch.nn import functional
 
-from t3a.errors import InputError
-from t3a.progress import Progress
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress
 from t3a_training import run_folder
 from t3a_training.backbones import Network
 from t3a_training.compute import Compute

@@ -7,7 +7,7 @@ import torch
 from torch.nn import functional
 
 from t3a.adjusters.tuning import fit_temperature
-from t3a.progress import Progress, silent
+from t3a.base.progress import Progress, silent
 from t3a_training.config import HEAD_ITERATIONS
 from t3a_training.left_out import Turns
 

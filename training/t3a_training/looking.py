@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
+from t3a.base.progress import Progress
 from t3a.media import Picture, View
 from t3a.media.box import Box
 from t3a.model.looking import locate
-from t3a.progress import Progress
 from t3a_training.batches import normalise, picture_batches
 from t3a_training.compute import Compute
 from t3a_training.left_out import Turns

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from t3a.text.names import match
+from t3a.base.names import match
 
 Pooling = Literal["own", "rms"]
 

@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import nn
 
-from t3a.atomic import replacing
+from t3a.base.atomic import replacing
+from t3a.base.errors import InputError
 from t3a.data.labelled import Sample
-from t3a.errors import InputError
 from t3a.media.box import Box
 from t3a_training.algorithms import ALGORITHMS
 from t3a_training.backbones import Backbone, Network, blank_featurizer

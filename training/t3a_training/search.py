@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 
 Draw = Callable[[np.random.Generator], float]
 

@@ -7,12 +7,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 from t3a.data.labelled import Sample
 from t3a.data.splits import split_domain
-from t3a.errors import InputError
 from t3a.media.box import Box
 from t3a.model.manifest import usual_role
-from t3a.text.names import match, unknown
 from t3a_training.config import Options
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import torch
 
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress, silent
 from t3a.data.labelled import Sample
 from t3a.data.readable import find_unreadable
-from t3a.errors import InputError
-from t3a.progress import Progress, silent
 from t3a_training import run_folder
 from t3a_training.algorithms import ALGORITHMS, find_algorithm
 from t3a_training.backbones import Network, checked_backbone, create_featurizer, has_batch_norm

@@ -10,10 +10,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from t3a.base.errors import InputError
+from t3a.base.names import fold, listing, tidy
+from t3a.base.tables import SEPARATORS, Column, read_table
 from t3a.data.folders import read_folders
-from t3a.errors import InputError
-from t3a.text.names import fold, listing, tidy
-from t3a.text.tables import SEPARATORS, Column, read_table
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from timm.layers import StdConv2d
 from timm.models.resnetv2 import ResNetV2
 from torch import nn
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_export.checkpoint import refuse_batch_dependent, torch_network
 from t3a_export.foreign.class_names import class_names
 from t3a_export.foreign.facts import Facts

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a.model import Preprocessing
 
 PREPROCESSING = ("size", "mean", "std", "resize", "interpolation", "crop_fraction")

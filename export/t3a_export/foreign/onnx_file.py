@@ -8,9 +8,9 @@ import onnx
 from onnx import TensorProto, helper
 
 from t3a.adjusters.softmax import log_softmax
-from t3a.errors import DeviceError, InputError
-from t3a.featurizer.session import OUTPUT, open_session
-from t3a.text.names import unknown
+from t3a.base.errors import DeviceError, InputError
+from t3a.base.names import unknown
+from t3a.model.featurizer.session import OUTPUT, open_session
 from t3a_export.foreign import onnx_graph
 from t3a_export.foreign.class_names import KEYS, class_names, parse_names
 from t3a_export.foreign.facts import PREPROCESSING, Facts

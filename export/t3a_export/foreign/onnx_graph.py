@@ -10,9 +10,9 @@ import numpy as np
 import onnx
 from onnx import TensorProto, compose, helper, inliner, numpy_helper, shape_inference, version_converter
 
-from t3a.errors import InputError
-from t3a.featurizer.installation import CPU, import_onnxruntime
-from t3a.featurizer.likeness import relative_error
+from t3a.base.errors import InputError
+from t3a.model.featurizer.installation import CPU, import_onnxruntime
+from t3a.model.featurizer.likeness import relative_error
 from t3a_export import graphs
 from t3a_export.foreign.facts import Facts
 from t3a_export.graphs import NORMALISED, OPSET

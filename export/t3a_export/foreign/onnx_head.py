@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_export.graphs import attributes_of
 
 SOFTMAXES = ("Softmax", "LogSoftmax")

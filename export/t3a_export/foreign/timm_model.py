@@ -13,7 +13,7 @@ from timm.data import ImageNetInfo, infer_imagenet_subset
 from timm.models import clean_state_dict
 from torch import nn
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_export.checkpoint import on_pixels, torch_network
 from t3a_export.foreign.class_names import class_names, read_names
 from t3a_export.foreign.facts import PREPROCESSING, Facts

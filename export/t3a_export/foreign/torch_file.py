@@ -12,8 +12,8 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from t3a.errors import InputError
-from t3a.text.names import listing
+from t3a.base.errors import InputError
+from t3a.base.names import listing
 
 _SCALAR = np.float64(0).__reduce__()[0]
 # Plain data that training scripts save beside their weights. A random search leaves NumPy's numbers there.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx
 
-from t3a.progress import Progress
+from t3a.base.progress import Progress
 from t3a_export.graphs import Graph, attributes_of, watch
 from t3a_export.int8.plan import LAYERS, SWISHES, Plan
 

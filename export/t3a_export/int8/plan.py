@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import onnx
 
-from t3a.featurizer.session import OUTPUT
+from t3a.model.featurizer.session import OUTPUT
 from t3a_export.graphs import attributes_of, names_read_by
 
 LAYERS = ("Conv", "MatMul")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from t3a.featurizer.likeness import cosines
-from t3a.featurizer.session import OUTPUT
+from t3a.base.progress import Progress, silent
 from t3a.model import Preprocessing
-from t3a.progress import Progress, silent
+from t3a.model.featurizer.likeness import cosines
+from t3a.model.featurizer.session import OUTPUT
 from t3a_export.graphs import Graph, to_fp32, watch
 from t3a_export.int8.conditions import varied
 from t3a_export.int8.plan import Plan

@@ -9,9 +9,9 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from t3a.featurizer.session import INPUT
+from t3a.base.progress import Progress
 from t3a.model import Preprocessing
-from t3a.progress import Progress
+from t3a.model.featurizer.session import INPUT
 from t3a_export.graphs import NORMALISED, Graph, assemble, attributes_of, normalisation, to_fp32
 from t3a_export.int8.calibration import Grid, Moments, calibrate
 from t3a_export.int8.floats import tidied

@@ -17,8 +17,8 @@ from t3a.adjusters.damage import Arrays, take
 from t3a.adjusters.head import Appraisal, Head
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.supports import NO_FRAME
-from t3a.atomic import replacing
-from t3a.errors import FrameError, InputError
+from t3a.base.atomic import replacing
+from t3a.base.errors import FrameError, InputError
 
 DRIFT_FRAMES = 200  # drift is averaged over about this many frames
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 
 Arrays = Mapping[str, np.ndarray]
 ROUNDING = 1e-3

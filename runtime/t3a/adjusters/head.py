@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from t3a.adjusters.products import row_by_row
 from t3a.adjusters.source_stats import SourceStats, random_directions
 from t3a.adjusters.space import ComparisonSpace, project
-from t3a.errors import FrameError, InputError
+from t3a.base.errors import FrameError, InputError
 
 LARGEST_FEATURE = 1e15  # beyond this, a squared length overflows float32
 

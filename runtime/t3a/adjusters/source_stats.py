@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 
 DIRECTIONS = 256  # frames are compared along this many directions, however wide the features are
 

@@ -14,7 +14,7 @@ from t3a.adjusters.head import Head
 from t3a.adjusters.published import T3A
 from t3a.adjusters.softmax import log_softmax
 from t3a.adjusters.source_stats import SourceStats
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 
 ADJUSTERS: dict[str, type[Adjuster]] = {"none": PlainHead, "t3a": T3A, "guarded": GuardedT3A}
 SUPPORT_CHOICES = (100, 50, 20, None, 5, 1)  # the paper's grid; of equally good ones, the first is taken

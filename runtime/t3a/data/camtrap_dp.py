@@ -8,15 +8,15 @@ from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
+from t3a.base.errors import InputError
+from t3a.base.names import fold, listing
+from t3a.base.tables import Column, Row, Table, read_table
+from t3a.base.times import parse_times, seconds_of
 from t3a.data.samples import MACHINE_LABELS, Columns, Sample
 from t3a.data.spreadsheet import box_of
 from t3a.data.uploads import Upload, placed
-from t3a.errors import InputError
 from t3a.media.box import Box
 from t3a.media.walk import is_video
-from t3a.text.names import fold, listing
-from t3a.text.tables import Column, Row, Table, read_table
-from t3a.text.times import parse_times, seconds_of
 
 logger = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from t3a.base.errors import FrameError, InputError
+from t3a.base.names import listing
+from t3a.base.tables import MISSING
+from t3a.base.times import parse_times
 from t3a.data.listed_paths import locate
 from t3a.data.samples import Sample
-from t3a.errors import FrameError, InputError
 from t3a.media.box import Box
 from t3a.media.decode import decode, file_content
-from t3a.text.names import listing
-from t3a.text.tables import MISSING
-from t3a.text.times import parse_times
 
 logger = logging.getLogger(__name__)
 

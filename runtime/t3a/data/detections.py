@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from t3a.base.errors import FrameError, InputError
+from t3a.base.names import ROLE_WORDS, bare
 from t3a.data.path_matching import match_paths
-from t3a.errors import FrameError, InputError
 from t3a.media.box import Box, Detection
-from t3a.text.names import ROLE_WORDS, bare
 
 THRESHOLD = 0.2  # MegaDetector 5's usual one
 MAX_BOXES = 500  # in one frame

@@ -3,10 +3,10 @@
 import logging
 from pathlib import Path
 
+from t3a.base.errors import InputError
+from t3a.base.names import listing
 from t3a.data.samples import Sample
-from t3a.errors import InputError
 from t3a.media.walk import image_files
-from t3a.text.names import listing
 
 logger = logging.getLogger(__name__)
 

@@ -8,6 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from t3a.base.errors import InputError
+from t3a.base.names import commonest_spellings, likely_slips, listing, tidy
 from t3a.data.camtrap_dp import package_of, read_camtrap_dp
 from t3a.data.coco import read_coco
 from t3a.data.detections import Detections
@@ -15,10 +17,8 @@ from t3a.data.folders import read_folders
 from t3a.data.samples import Columns, Sample
 from t3a.data.spreadsheet import read_spreadsheet
 from t3a.data.wildlife_insights import is_wildlife_insights, read_wildlife_insights
-from t3a.errors import InputError
 from t3a.media.box import Box
 from t3a.media.capture import capture_time
-from t3a.text.names import commonest_spellings, likely_slips, listing, tidy
 
 __all__ = ["Columns", "Sample", "in_capture_order", "read_labelled", "with_detections"]
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 
 ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 PROBES = 50

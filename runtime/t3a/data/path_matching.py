@@ -10,8 +10,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
+from t3a.base.names import fold
 from t3a.data.listed_paths import forward
-from t3a.text.names import fold
 
 Folder = tuple[str, ...]  # its folded parts, the innermost first
 Item = TypeVar("Item", str, Path)

@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Sequence
 
-from t3a.cores import ordered_map, usable_cores
+from t3a.base.cores import ordered_map, usable_cores
+from t3a.base.errors import FrameError
+from t3a.base.progress import Progress
 from t3a.data.samples import Sample
-from t3a.errors import FrameError
 from t3a.media import prepare
-from t3a.progress import Progress
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
+from t3a.base.errors import InputError
+from t3a.base.names import bare, listing
+from t3a.base.tables import Column, Row, Table, read_table
+from t3a.base.times import TIME_OF_DAY, parse_times
 from t3a.data.listed_paths import forward, locate
 from t3a.data.samples import Columns, Sample
-from t3a.errors import InputError
 from t3a.media.box import Box
-from t3a.text.names import bare, listing
-from t3a.text.tables import Column, Row, Table, read_table
-from t3a.text.times import TIME_OF_DAY, parse_times
 
 logger = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from t3a.base.errors import InputError
+from t3a.base.names import fold, listing
 from t3a.data.listed_paths import forward, locate, start_of
 from t3a.data.samples import Sample
-from t3a.errors import InputError
 from t3a.media.capture import capture_time
 from t3a.media.walk import image_files
-from t3a.text.names import fold, listing
 
 logger = logging.getLogger(__name__)
 

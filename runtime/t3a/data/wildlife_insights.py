@@ -4,13 +4,13 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
+from t3a.base.errors import InputError
+from t3a.base.names import bare
+from t3a.base.tables import Column, Row, read_table
 from t3a.data.listed_paths import forward
 from t3a.data.samples import MACHINE_LABELS, Columns, Sample
 from t3a.data.spreadsheet import HEADERS, labelled_rows, read_rows, times_of
 from t3a.data.uploads import Upload, placed
-from t3a.errors import InputError
-from t3a.text.names import bare
-from t3a.text.tables import Column, Row, read_table
 
 logger = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import re
 from datetime import datetime
 from pathlib import Path
 
+from t3a.base.times import time_in_name
 from t3a.media.clip_times import container_time
 from t3a.media.exif import exif_time
 from t3a.media.walk import is_video
-from t3a.text.times import time_in_name
 
 CLOCK_FIRST = re.compile(r"\d\d([-_.])\d\d\1\d\d(?!\d)")
 

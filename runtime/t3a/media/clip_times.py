@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
+from t3a.base.times import camera_time
 from t3a.media.clips import open_clip
-from t3a.text.times import camera_time
 
 # Local times first: a phone's `creation_time` is in UTC.
 TAGS = ("com.apple.quicktime.creationdate", "date", "date_recorded", "creation_time")

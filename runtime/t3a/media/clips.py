@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from t3a.errors import FrameError
-from t3a.media.coding import coding_reader
+from t3a.base.errors import FrameError
 from t3a.media.decode import MAX_PIXELS
+from t3a.media.packet_headers import coding_reader
 from t3a.media.skipping import IrregularError, chosen_frames
 
 # Containers only: FFmpeg also takes playlists, which would let a file on a card name other files or addresses.

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from t3a.errors import FrameError, InputError
+from t3a.base.errors import FrameError, InputError
 from t3a.media.box import Box
 
 SIDES = ("left", "top", "right", "bottom")

@@ -15,7 +15,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from t3a.errors import FrameError, T3AError
+from t3a.base.errors import FrameError, T3AError
 from t3a.media import heif, jpeg
 from t3a.media.box import WHOLE, Box
 from t3a.media.crop import Crop

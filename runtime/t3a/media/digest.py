@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from PIL import TiffImagePlugin
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media import heif, jpeg
 from t3a.media.clips import video_packets
 from t3a.media.walk import is_video

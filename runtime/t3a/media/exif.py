@@ -8,8 +8,8 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
+from t3a.base.times import camera_time
 from t3a.media.decode import open_header
-from t3a.text.times import camera_time
 
 Tag = ExifTags.Base
 # How a maker note starts, where its time lies, and that time's fields. ExifTool has a HyperFire 2's day before its

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media.box import WHOLE, Box
 from t3a.media.crop import Crop
 from t3a.media.decode import MAX_PIXELS, TOO_LARGE, Decoded, decode, file_content

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media.clips import Clip, open_clip, upright
 
 NEAR = 100  # frames from the start, to which decoding is as quick as seeking

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
-from t3a.media.coding import Coding
+from t3a.media.packet_headers import Coding
 
 Mark = TypeVar("Mark")
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from t3a.adjusters import Head, Tuning
-from t3a.errors import InputError, ModelError
+from t3a.base.errors import InputError, ModelError
 from t3a.media import Fit
 from t3a.model.looking import graph_width
 from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest

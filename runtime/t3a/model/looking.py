@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media import Picture, View
 from t3a.media.box import Box
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from t3a.adjusters import Tuning
-from t3a.errors import ModelError
+from t3a.base.errors import ModelError
+from t3a.base.names import PERSON_NAMES, bare
 from t3a.media.fit import INTERPOLATIONS, RESIZES, Fit
-from t3a.text.names import PERSON_NAMES, bare
 
 FORMAT = "t3a-model"
 FORMAT_VERSION = 2

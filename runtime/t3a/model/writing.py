@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from t3a.atomic import replacing_folder
-from t3a.errors import InputError
+from t3a.base.atomic import replacing_folder
+from t3a.base.errors import InputError
 from t3a.model.folder import checksum
 from t3a.model.manifest import FORMAT, MANIFEST, Manifest
 

@@ -12,11 +12,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
+from t3a.outputs.file_writer import AddRow, Cell, rounded, writing, writing_table
 from t3a.outputs.safe_paths import check_folder
 from t3a.outputs.sightings import by_file, telling_frame
-from t3a.outputs.target import AddRow, Cell, rounded, writing, writing_table
 from t3a.store import FrameRecord, Results, summaries
 from t3a.store.hindsight import Sighting
 from t3a.store.records import FileRecord, stable_id

@@ -9,17 +9,17 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
+from t3a.base.errors import InputError
+from t3a.base.names import checked_label, fold, listing, match, tidy, unknown
+from t3a.base.tables import Column, Row, Table, read_table
+from t3a.base.times import parse_time
 from t3a.data.spreadsheet import FOLDER, HEADERS, file_of
-from t3a.errors import InputError
 from t3a.outputs.verdict import Verdict
 from t3a.store import FrameRecord, Results, revisions
-from t3a.store.places import Place, Places, open_places
+from t3a.store.export_paths import Place, Places, open_places
 from t3a.store.records import Correction
 from t3a.store.reviews import frames_showing
 from t3a.store.revisions import Revisions
-from t3a.text.names import checked_label, fold, listing, match, tidy, unknown
-from t3a.text.tables import Column, Row, Table, read_table
-from t3a.text.times import parse_time
 
 logger = logging.getLogger(__name__)
 

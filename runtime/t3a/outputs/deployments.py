@@ -11,11 +11,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
-from t3a.errors import InputError
-from t3a.outputs.target import Cell
-from t3a.text.names import commonest_spellings, fold, listing, match, tidy
-from t3a.text.tables import MISSING, Column, Row, Table, read_table
-from t3a.text.times import has_clock, parse_offset, parse_times, seconds_from, seconds_of
+from t3a.base.errors import InputError
+from t3a.base.names import commonest_spellings, fold, listing, match, tidy
+from t3a.base.tables import MISSING, Column, Row, Table, read_table
+from t3a.base.times import has_clock, parse_offset, parse_times, seconds_from, seconds_of
+from t3a.outputs.file_writer import Cell
 
 logger = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.base.names import listing
+from t3a.base.times import seconds_from
 from t3a.outputs.deployments import SECOND, Deployment, read_deployments
 from t3a.store import Results, timeline
 from t3a.store.events import rules_of
 from t3a.store.visits import CameraVisits, Visit
-from t3a.text.names import listing
-from t3a.text.times import seconds_from
 
 logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from t3a.outputs.file_writer import rounded, writing_table
 from t3a.outputs.frames_csv import stored_path
 from t3a.outputs.sightings import camera_names
-from t3a.outputs.target import rounded, writing_table
 from t3a.store import Results
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord

@@ -12,7 +12,7 @@ from t3a.outputs.frames_csv import stored_path, write_frames
 from t3a.outputs.megadetector import write_megadetector
 from t3a.outputs.visits_csv import write_visits
 from t3a.store import Results
-from t3a.store.places import Places, open_places
+from t3a.store.export_paths import Places, open_places
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from t3a.outputs.file_writer import Cell, rounded, writing_table
 from t3a.outputs.sightings import with_visits
-from t3a.outputs.target import Cell, rounded, writing_table
 from t3a.store import FrameRecord, Results
 from t3a.store.records import FileRecord
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from t3a.base.names import fold
 from t3a.media.box import WHOLE
+from t3a.outputs.file_writer import rounded, writing
 from t3a.outputs.sightings import by_file
-from t3a.outputs.target import rounded, writing
 from t3a.store import FrameRecord, ModelRecord, Results, summaries
 from t3a.store.records import FileRecord, Subject
-from t3a.text.names import fold
 
 logger = logging.getLogger(__name__)
 

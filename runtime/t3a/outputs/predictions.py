@@ -14,11 +14,11 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from t3a.errors import StoreError
+from t3a.base.errors import StoreError
 from t3a.model.folder import checksum
+from t3a.outputs.file_writer import cell_text, drafting
 from t3a.outputs.frames_csv import HEADER, frame_rows
 from t3a.outputs.table_parts import versions_of, write_parts
-from t3a.outputs.target import cell_text, drafting
 from t3a.store import Results
 
 logger = logging.getLogger(__name__)

@@ -9,15 +9,15 @@ from datetime import datetime, time, timedelta
 from itertools import pairwise
 from pathlib import Path
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 from t3a.outputs.deployments import SECOND
 from t3a.outputs.effort import DAY, Effort, Span, running
+from t3a.outputs.file_writer import Cell, writing_table
 from t3a.outputs.frames_csv import stored_path
-from t3a.outputs.target import Cell, writing_table
 from t3a.store import Results, summaries
 from t3a.store.events import EventRules
 from t3a.store.records import FileRecord
-from t3a.text.names import match, unknown
 
 NA = "NA"
 MOST_OCCASIONS = 5000

@@ -9,16 +9,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from t3a.atomic import replacing_folder
-from t3a.errors import FrameError, InputError
+from t3a.base.atomic import replacing_folder
+from t3a.base.errors import FrameError, InputError
+from t3a.base.progress import Progress, silent
+from t3a.base.times import CAPTURE_TIMES
 from t3a.media.clips import Clip
-from t3a.outputs.safe_paths import check_folder, copy, original_of, safe_name
+from t3a.outputs.file_writer import writing_table
+from t3a.outputs.safe_paths import check_folder, copy, safe_name
 from t3a.outputs.sightings import camera_names
-from t3a.outputs.target import writing_table
-from t3a.progress import Progress, silent
 from t3a.store import FrameRecord, Results, pictures, summaries
+from t3a.store.originals import original_of
 from t3a.store.visits import CameraVisits
-from t3a.text.times import CAPTURE_TIMES
 
 logger = logging.getLogger(__name__)
 

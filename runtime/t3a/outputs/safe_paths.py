@@ -1,15 +1,14 @@
-"""Paths for copies, built from labels and names that may hold anything, and the originals that they are made from."""
+"""Paths for copies, built from labels and names that may hold anything."""
 
 import os
 import re
 import shutil
 from pathlib import Path
 
-from t3a.atomic import replacing
-from t3a.errors import InputError
-from t3a.media.identity import holds
+from t3a.base.atomic import replacing
+from t3a.base.errors import InputError
 from t3a.media.paths import on_disk
-from t3a.store import FrameRecord, Results
+from t3a.store import Results
 from t3a.store.records import FileRecord, stable_id
 
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
@@ -39,10 +38,6 @@ def check_folder(folder: Path, results: Results) -> None:
     for root in results.roots().values():
         if folder.resolve().is_relative_to(on_disk(root)):
             raise InputError(f"{folder} is inside the source {root}, which is never written to. Choose another folder.")
-
-
-def original_of(frame: FrameRecord) -> Path | None:
-    return frame.original if frame.file and frame.original and holds(frame.original, frame.file) else None
 
 
 def copy(original: Path, path: Path) -> None:

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from t3a.adjusters.blanks import UNTUNED
-from t3a.errors import InputError, StoreError
+from t3a.base.errors import InputError, StoreError
+from t3a.base.progress import Progress, silent
 from t3a.media.identity import holds
-from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, original_of, safe_name
+from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, safe_name
 from t3a.outputs.sightings import by_file, camera_names
-from t3a.progress import Progress, silent
 from t3a.store import FrameRecord, Results, summaries
-from t3a.store.places import marked
+from t3a.store.export_paths import marked
+from t3a.store.originals import original_of
 from t3a.store.records import FileRecord
 from t3a.store.visits import CameraVisits
 

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from t3a.outputs.file_writer import start_table
 from t3a.outputs.frames_csv import HEADER, frame_rows
-from t3a.outputs.target import start_table
 from t3a.store import Results, revisions
 
 BLOCK = 1 << 20

@@ -1,9 +1,9 @@
 """What the rows of a reviewer's table say of one frame, taken together."""
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.base.names import match
 from t3a.store import FrameRecord
 from t3a.store.records import Correction, ModelRecord
-from t3a.text.names import match
 
 
 class Verdict:

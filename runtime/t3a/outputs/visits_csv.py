@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from t3a.base.names import listing
+from t3a.outputs.file_writer import rounded, writing_table
 from t3a.outputs.frames_csv import stored_path
+from t3a.outputs.review_priority import visits_to_review
 from t3a.outputs.sightings import camera_names
-from t3a.outputs.target import rounded, writing_table
-from t3a.outputs.worth import visits_to_review
 from t3a.store import Results
 from t3a.store.records import FileRecord
 from t3a.store.visits import CameraVisits, Visit
-from t3a.text.names import listing
 
 logger = logging.getLogger(__name__)
 

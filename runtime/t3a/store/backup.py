@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing, suppress
 from pathlib import Path
 
-from t3a.atomic import replacing_folder
-from t3a.errors import InputError
+from t3a.base.atomic import replacing_folder
+from t3a.base.errors import InputError
 from t3a.store import database, migrations, packs
 
 

@@ -1,6 +1,6 @@
 """Commands from other processes, for the one that holds the write lock. Anyone may add to this table."""
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a.store import database
 from t3a.store.reader import Results
 

@@ -10,8 +10,8 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from t3a.atomic import replacing
-from t3a.errors import StoreBusyError, StoreError, StoreFullError
+from t3a.base.atomic import replacing
+from t3a.base.errors import StoreBusyError, StoreError, StoreFullError
 from t3a.store import migrations, packs
 from t3a.store.locks import LOCK, only_transaction
 

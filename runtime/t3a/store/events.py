@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from t3a.base.times import seconds_of
 from t3a.store.reader import Results
 from t3a.store.records import CameraRecord, FrameRecord, ModelRecord, stable_id
-from t3a.text.times import seconds_of
 
 EMPTY_WEIGHT = 0.2  # an animal names a burst that it was in only briefly, yet one stray frame does not name a long run
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from t3a.base.times import shifted
 from t3a.store.reader import Results
-from t3a.text.times import shifted
 
 KINDS = ("moved", "blocked", "fogged", "dark")
 

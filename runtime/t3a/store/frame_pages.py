@@ -2,12 +2,12 @@
 
 import json
 
+from t3a.base.times import seconds_of
 from t3a.store.reader import Results
 from t3a.store.records import FrameRecord
 from t3a.store.timeline import Position
 from t3a.store.visit_pages import ANY_ZONE, EFFORT, VISIT_COST, VisitFilter, cursor_of, parse_cursor
 from t3a.store.visits import CameraVisits, Visit
-from t3a.text.times import seconds_of
 
 STRIDE = 5000  # turns that one search passes over
 STRIDE_COST = 250

@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from t3a.errors import StoreBusyError
+from t3a.base.errors import StoreBusyError
 
 LOCK = "writer.lock"
 BRIEF_SECONDS = 2.0

@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from t3a.errors import StoreError
+from t3a.base.errors import StoreError
 
 log = logging.getLogger(__name__)
 

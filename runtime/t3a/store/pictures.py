@@ -4,7 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator, Mapping
 
-from t3a.media.kept import Kept
+from t3a.media.visit_picture import Kept
 from t3a.store import database, packs
 from t3a.store.reader import Results
 

@@ -16,14 +16,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
-from t3a.errors import InputError, StoreError
+from t3a.base.errors import InputError, StoreError
+from t3a.base.names import unknown
+from t3a.base.times import CAPTURE_TIMES, seconds_of, shifted
 from t3a.media.box import Box
 from t3a.model import Model
 from t3a.store import database, migrations, packs
-from t3a.store.arrays import IN_USE, PARKED, State, load_state
+from t3a.store.adjuster_state import IN_USE, PARKED, State, load_state
 from t3a.store.records import CameraRecord, FileRecord, FirstAnswer, FrameRecord, ModelRecord, Subject
-from t3a.text.names import unknown
-from t3a.text.times import CAPTURE_TIMES, seconds_of, shifted
 
 Record = TypeVar("Record")
 

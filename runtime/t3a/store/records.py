@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
+from t3a.base.names import ROLE_WORDS, bare, mentions_person
+from t3a.base.times import shifted
 from t3a.media.box import Box
 from t3a.media.paths import on_disk
 from t3a.model import Model
-from t3a.text.names import ROLE_WORDS, bare, mentions_person
-from t3a.text.times import shifted
 
 
 def stable_id(*parts: str | int | None) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from t3a.errors import StoreError
+from t3a.base.errors import StoreError
 from t3a.store import database, packs, pictures, summaries
 from t3a.store.events import Event, EventTracker, rules_of
 from t3a.store.reader import Results

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.base.names import checked_label
 from t3a.store.records import Correction, FrameRecord, ModelRecord
-from t3a.text.names import checked_label
 
 MOST_SPECIES = 20
 MOST_ANIMALS = 100_000

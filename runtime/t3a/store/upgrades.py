@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from t3a.errors import StoreError
+from t3a.base.errors import StoreError
 from t3a.store import database
 from t3a.store.reader import Results
 from t3a.store.records import FrameRecord

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.base.times import seconds_from, seconds_of
 from t3a.store import timeline
 from t3a.store.reader import Results
 from t3a.store.records import FrameRecord
 from t3a.store.timeline import START, Position
 from t3a.store.visits import CameraVisits, Visit
-from t3a.text.times import seconds_from, seconds_of
 
 EFFORT = 2500  # frames that are read for one page
 STRIDE_COST = 500  # a search that finds nothing takes about as long as reading so many

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
+from t3a.base.times import seconds_of
 from t3a.store import timeline
 from t3a.store.events import apart, rules_of
 from t3a.store.hindsight import Hindsight, Sighting
 from t3a.store.reader import Results
 from t3a.store.records import FrameRecord
 from t3a.store.timeline import START, Position
-from t3a.text.times import seconds_of
 
 # The id of its first frame under another letter, and the gap where that is not the camera's own.
 VISIT_ID = re.compile(r"v([0-9a-f]{19})(?:-(\d+(?:\.\d+)?(?:e[+-]\d+)?|inf))?", re.ASCII)

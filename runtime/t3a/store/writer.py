@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from t3a.adjusters import Head
-from t3a.errors import StoreError, StoreFullError
-from t3a.store import command_queue, database, locks, migrations, receipts
-from t3a.store.arrays import IN_USE, PARKED, Arrays, Changes, Saved, changes_of, drop_state, save_state
+from t3a.base.errors import StoreError, StoreFullError
+from t3a.store import command_queue, database, idempotency, locks, migrations
+from t3a.store.adjuster_state import IN_USE, PARKED, Arrays, Changes, Saved, changes_of, drop_state, save_state
 from t3a.store.files import Files, file_values
 from t3a.store.packs import Packs
 from t3a.store.reader import Results
@@ -29,7 +29,7 @@ class NewFrame:
     record: FrameRecord
     features: np.ndarray | None = None  # float16 (d,)
     thumbnail: bytes = b""
-    receipt: receipts.Receipt | None = None
+    receipt: idempotency.Receipt | None = None
 
 
 class FolderGoneError(StoreError):

@@ -7,11 +7,11 @@ from functools import partial
 
 import pytest
 
-from t3a.errors import InputError
-from t3a.live.config import read_config
-from t3a.live.follower import make_source
-from t3a.live.sources.source import Dropout
-from t3a.live.tls import Verifier
+from t3a.base.errors import InputError
+from t3a.sources.live.config import read_config
+from t3a.sources.live.feeds.source import Dropout
+from t3a.sources.live.reconnect import make_source
+from t3a.sources.live.tls import Verifier
 from tests.cli.watch.rig import HttpCamera, self_signed
 from tools.benchmarks.camera_rig import feeder, free_port, rtsp_server, wait_for
 

@@ -6,14 +6,15 @@ from itertools import islice
 
 import pytest
 
-from t3a.errors import FrameError
-from t3a.live.config import CameraConfig, read_config
-from t3a.live.follower import make_source
-from t3a.live.watch import Watch
+from t3a.base.errors import FrameError
 from t3a.media.decode import decode
-from t3a.serve.server import Server
+from t3a.sources.live.config import CameraConfig, read_config
+from t3a.sources.live.reconnect import make_source
+from t3a.sources.live.watch import Watch
+from t3a.web.server import Server
+from t3a.web.watch_port import serving
 from tests.cli.watch.rig import BASIC, HttpCamera, assert_no_password, jpeg_of
-from tests.runtime.serve.serving import Client
+from tests.runtime.web.serving import Client
 from tools.benchmarks.camera_rig import free_port
 
 
@@ -59,7 +60,7 @@ def watching(folder, model, more=""):
     port = free_port()
     text = f"model = '{model}'\nout = 'results'\ncameras.gate.folder = '.'\n[metrics]\nport = {port}\n{more}"
     (folder / "watch.toml").write_text(text)
-    with closing(Watch(read_config(folder / "watch.toml"), print)):
+    with closing(Watch(read_config(folder / "watch.toml"), print, serving)):
         yield Client(f"http://127.0.0.1:{port}/")
 
 
@@ -80,7 +81,7 @@ def test_metrics_stay_open_and_all_else_needs_a_token_beyond_this_machine(
             super().__init__(*arguments, **options)
             self.local = local
 
-    monkeypatch.setattr("t3a.live.metrics.Server", Placed)
+    monkeypatch.setattr("t3a.web.watch_port.Server", Placed)
     monkeypatch.setenv("T3A_TOKEN", token)
     with watching(tmp_path, model, more) as client:
         scraper = {"Host": "box.lan:9733", "Origin": "http://dashboard.lan"}

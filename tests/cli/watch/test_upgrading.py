@@ -6,13 +6,13 @@ import shutil
 import signal
 from pathlib import Path
 
-from t3a.cameras import Command, submit
+from t3a.engine.cameras import Command, submit
 from t3a.model import Model
 from tests.cards import predictions
 from tests.cli.test_season import MONTHS, blocks
 from tests.cli.watch.rig import HttpCamera, Listener, Watcher, mosquitto
+from tests.runtime.engine.upgrading.moving import taught, write_hues
 from tests.runtime.outputs.survey import rows_of
-from tests.runtime.upgrading.moving import taught, write_hues
 
 MONTH = ["deer", "hare", "empty", "hare", "fox"] * 6
 

@@ -1,6 +1,6 @@
 import pytest
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_export.foreign.class_names import class_names
 
 NAMES = ("red fox", "Reh", "empty")

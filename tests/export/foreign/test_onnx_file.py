@@ -10,8 +10,8 @@ from PIL import Image
 
 import t3a
 from t3a.adjusters.softmax import softmax
-from t3a.errors import InputError
-from t3a.featurizer.session import open_session
+from t3a.base.errors import InputError
+from t3a.model.featurizer.session import open_session
 from t3a_export.exporting import export_model
 from t3a_export.foreign.facts import Facts
 from tests.models import picture_of

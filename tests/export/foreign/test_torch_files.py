@@ -15,11 +15,11 @@ from PIL import Image  # noqa: E402
 from timm.layers import StdConv2d  # noqa: E402
 from torch import nn  # noqa: E402
 
+from t3a.base.errors import InputError  # noqa: E402
 from t3a.data.labelled import read_labelled  # noqa: E402
 from t3a.data.splits import paper_split  # noqa: E402
-from t3a.errors import InputError  # noqa: E402
-from t3a.featurizer import Featurizer  # noqa: E402
 from t3a.media import prepare  # noqa: E402
+from t3a.model.featurizer import Featurizer  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402
 from t3a_export.foreign.facts import Facts  # noqa: E402
 from t3a_export.labelling import with_labelled  # noqa: E402

@@ -2,9 +2,9 @@ import numpy as np
 import onnx
 import pytest
 
-from t3a.featurizer.installation import CPU, import_onnxruntime
-from t3a.featurizer.likeness import relative_error
-from t3a.featurizer.session import open_session
+from t3a.model.featurizer.installation import CPU, import_onnxruntime
+from t3a.model.featurizer.likeness import relative_error
+from t3a.model.featurizer.session import open_session
 from t3a_export.graphs import Graph, to_fp32
 from t3a_export.int8 import to_int8
 from tests.export.backbones import PREPROCESSING, VOTES, WIDTH, features, kernels, pictures, residual, serialised

@@ -9,7 +9,7 @@ import pytest
 from t3a.adjusters import ADJUSTERS, Head, Tuning, make_adjuster
 from t3a.adjusters.base import all_or_nothing, step_appraised
 from t3a.adjusters.head import appraise
-from t3a.errors import FrameError, InputError
+from t3a.base.errors import FrameError, InputError
 from tests.runtime.adjusters.streams import same_state, synthetic
 
 HEADS = {

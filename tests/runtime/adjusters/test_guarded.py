@@ -5,7 +5,7 @@ import pytest
 
 from t3a.adjusters import T3A, GuardedT3A, Head, SourceStats, Tuning
 from t3a.adjusters.corrections import MAX_CORRECTIONS
-from t3a.evaluation.evaluate import replay, score_features
+from t3a.sources.evaluation.evaluate import replay, score_features
 from tests.runtime.adjusters.streams import folds, same_state, synthetic
 
 CAMERAS, DOMAINS = ["synthetic-camera", "camera-trap"], ["synthetic-domains", "pacs-frozen"]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from t3a.adjusters import GuardedT3A, Head, SourceStats
-from t3a.errors import FrameError, InputError
+from t3a.base.errors import FrameError, InputError
 from tests.runtime.adjusters.streams import same_state, synthetic
 
 

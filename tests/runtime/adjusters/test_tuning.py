@@ -7,8 +7,8 @@ import pytest
 from t3a.adjusters import ADJUSTERS, Head, LeftOut, SourceStats, Tuning, make_adjuster, tune
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.tuning import fit_temperature
-from t3a.errors import InputError
-from t3a.evaluation.evaluate import score_features
+from t3a.base.errors import InputError
+from t3a.sources.evaluation.evaluate import score_features
 from tests.runtime.adjusters.streams import synthetic
 
 

@@ -3,8 +3,8 @@ import json
 import pytest
 from PIL import Image
 
+from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from datetime import datetime
 
 import pytest
 
+from t3a.base.errors import InputError
 from t3a.data.labelled import Columns, in_capture_order, read_labelled
-from t3a.errors import InputError
 
 
 @pytest.fixture(autouse=True)

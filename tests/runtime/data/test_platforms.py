@@ -4,8 +4,8 @@ from datetime import datetime
 
 import pytest
 
+from t3a.base.errors import InputError
 from t3a.data.labelled import Columns, read_labelled
-from t3a.errors import InputError
 from t3a.media.box import Box
 from tests.cards import write_still
 from tests.runtime.data.test_labelled import brief, touch, write

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media.clip_times import container_time
 from t3a.media.clips import Clip
 from tests.cards import frames_of, ingest, write_clip

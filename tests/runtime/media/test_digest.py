@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media.clips import Clip
 from t3a.media.digest import HEAD, Digest, file_digest
 from tests.cards import exiftool, write_clip

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media import IMAGE_SUFFIXES, open_rgb
 from t3a.media.capture import capture_time
 from t3a.media.clips import Clip

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from t3a.errors import FrameError, InputError
+from t3a.base.errors import FrameError, InputError
 from t3a.media import Crop, open_rgb, prepare, resize_reference
 from t3a.media.decode import decode
 

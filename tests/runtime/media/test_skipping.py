@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 
-from t3a.errors import FrameError
+from t3a.base.errors import FrameError
 from t3a.media import skipping
 from t3a.media.clips import Clip, video_packets
 from tests.cards import write_clip

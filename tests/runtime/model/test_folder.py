@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from t3a.errors import InputError, ModelError
+from t3a.base.errors import InputError, ModelError
 from t3a.model import Model
 from t3a.model.writing import drafting, seal
 from tests.models import make_model

@@ -7,13 +7,13 @@ import pytest
 from PIL import Image
 
 import t3a
-from t3a.errors import FrameError, ModelError
-from t3a.featurizer import Featurizer
+from t3a.base.errors import FrameError, ModelError
+from t3a.engine.observer import Observer
 from t3a.media import Crop, Fit, prepare
 from t3a.media.box import WHOLE, Box, Detection
 from t3a.model import Model
+from t3a.model.featurizer import Featurizer
 from t3a.model.looking import locate
-from t3a.observer import Observer
 from tests.models import CLASSES, colour_of, make_model, scene_of
 
 DEER, FOX = Box(0.625, 0.125, 0.25, 0.25), Box(0.125, 0.5, 0.25, 0.25)

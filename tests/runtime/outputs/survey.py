@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from PIL import Image
 
-from t3a.cameras import Command, submit
+from t3a.engine.cameras import Command, submit
 from tests.cards import NOON, frames_of, ingest, write_clip, write_still
 from tests.models import make_model, picture_of
 

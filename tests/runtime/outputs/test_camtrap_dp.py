@@ -7,12 +7,12 @@ import jsonschema
 import pytest
 
 import t3a
-from t3a.cameras import Command, submit
+from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
+from t3a.engine.cameras import Command, submit
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
 from t3a.store import Results
-from t3a.store.places import open_places
+from t3a.store.export_paths import open_places
 from t3a.store.records import Correction
 from tests.cards import NOON, write_still
 from tests.models import picture_of

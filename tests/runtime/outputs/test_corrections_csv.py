@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a.outputs.corrections_csv import read_corrections
 from t3a.outputs.frames_csv import write_frames
 from t3a.store import Results

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a.outputs.megadetector import write_megadetector
 from t3a.store import Results
-from t3a.store.places import open_places
+from t3a.store.export_paths import open_places
 from tests.runtime.outputs.survey import add_still
 
 VALIDATE = """

@@ -5,8 +5,8 @@ from pathlib import PureWindowsPath
 import pytest
 from PIL import Image
 
+from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
 from t3a.outputs.reviewed import write_reviewed
 from t3a.outputs.safe_paths import safe_name
 from t3a.outputs.sorted_files import write_sorted

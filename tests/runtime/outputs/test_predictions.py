@@ -1,6 +1,7 @@
 import pytest
 
-from t3a.cameras import Command, mending, submit
+from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras import rename_remove as mending
 from t3a.model.folder import checksum
 from t3a.outputs import predictions, table_parts
 from t3a.outputs.frames_csv import write_frames

@@ -4,12 +4,12 @@ from datetime import datetime
 
 import pytest
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a.outputs import r_tables
 from t3a.outputs.effort import Effort
 from t3a.store import Results
 from tests.runtime.outputs.survey import rows_of
-from tests.runtime.report.stores import Shot, make_store
+from tests.runtime.web.report.stores import Shot, make_store
 
 DEPLOYMENTS = """camera,station,start,end,outage_start,outage_end
 left,Ridge,2024-05-01,2024-05-06,2024-05-03,2024-05-04

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from t3a import Runtime
-from t3a.cameras import Command, submit
+from t3a.engine.cameras import Command, submit
 from t3a.outputs.accuracy import accuracy_of
-from t3a.outputs.worth import visits_to_review
+from t3a.outputs.review_priority import visits_to_review
 from t3a.store import Results
 from t3a.store.reviews import review
 from t3a.store.visits import CameraVisits, frames_of
 from tests.models import picture_of
-from tests.runtime.report.stores import START, Shot, hourly, make_store
+from tests.runtime.web.report.stores import START, Shot, hourly, make_store
 from tools.benchmarks.intervals import REVIEWERS, simulate
 
 

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from t3a.adjusters import Tuning
-from t3a.cameras import Command, submit
+from t3a.engine.cameras import Command, submit
 from t3a.outputs.sorted_files import write_sorted
 from t3a.store import Results
 from tests.cards import frames_of, ingest

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from t3a.errors import StoreError
+from t3a.base.errors import StoreError
 from t3a.outputs.events_csv import write_events
 from t3a.outputs.frames_csv import write_frames
 from t3a.store import Results

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 import t3a
-from t3a.cameras import Command, submit
+from t3a.engine.cameras import Command, submit
 from t3a.store import Results
 from tests.cards import blend, frames_of
 from tests.models import make_model

@@ -7,11 +7,11 @@ import pytest
 
 from t3a import Runtime
 from t3a.adjusters import Tuning
+from t3a.engine.observer import Look, Observation
 from t3a.media import prepare
 from t3a.media.box import WHOLE
 from t3a.media.identity import fingerprint
 from t3a.media.paths import storable, volume_of
-from t3a.observer import Look, Observation
 from t3a.store.events import stored_events
 from t3a.store.records import FileRecord
 from t3a.store.retention import Retention

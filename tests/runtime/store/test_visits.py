@@ -6,8 +6,8 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from t3a.cameras import Command, submit
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.engine.cameras import Command, submit
 from t3a.outputs.sightings import with_visits
 from t3a.store import Results, timeline, visit_pages
 from t3a.store.hindsight import Hindsight
@@ -15,7 +15,7 @@ from t3a.store.records import Correction
 from t3a.store.reviews import review
 from t3a.store.visit_pages import VisitFilter, visit_page
 from t3a.store.visits import CameraVisits, find_visit, frames_of
-from tests.runtime.report.stores import START, Shot, make_store
+from tests.runtime.web.report.stores import START, Shot, make_store
 
 LABELS = {"-": "empty", "d": "deer", "f": "fox", "p": "person"}
 

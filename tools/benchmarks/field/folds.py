@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from t3a.atomic import replacing
+from t3a.base.atomic import replacing
 from t3a.data.labelled import Sample, read_labelled
-from t3a.evaluation.evaluate import capture_times, choose_frames, class_indices
 from t3a.media import prepare
 from t3a.model.looking import look
+from t3a.sources.evaluation.evaluate import capture_times, choose_frames, class_indices
 from t3a_training.backbones import has_batch_norm
 from t3a_training.batches import normalise
 from t3a_training.compute import Compute

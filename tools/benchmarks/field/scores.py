@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks.field.folds import Fold
 from benchmarks.field.methods import GIVEN, Entry, entries
-from t3a.evaluation.evaluate import UNKNOWN
+from t3a.sources.evaluation.evaluate import UNKNOWN
 
 ENOUGH_FRAMES = 40  # for a camera's own accuracy to say something
 

@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
-from t3a.checkup.doctor import Finding, cuda_works
-from t3a.errors import DeviceError, T3AError
-from t3a.featurizer.installation import why_no_cuda
+from t3a.base.errors import DeviceError, T3AError
+from t3a.engine.checkup.doctor import Finding, cuda_works
+from t3a.model.featurizer.installation import why_no_cuda
 
 BACKBONES = ("resnet18", "resnet50", "fast", "accurate")
 

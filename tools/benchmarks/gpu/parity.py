@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from t3a.featurizer import Featurizer
 from t3a.model import Model
+from t3a.model.featurizer import Featurizer
 
 CUTS = (1, 2, 5, 13, 22)  # so that every batch size runs both full and padded
 

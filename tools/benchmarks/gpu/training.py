@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from t3a.checkup.doctor import Finding
 from t3a.data.labelled import Sample
+from t3a.engine.checkup.doctor import Finding
 from t3a.media.box import Box
 from t3a_training.compute import Compute
 from t3a_training.config import Options

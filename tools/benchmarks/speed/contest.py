@@ -15,9 +15,9 @@ import numpy as np
 
 from benchmarks.speed.race import race
 from benchmarks.visits import classify
-from t3a.atomic import replacing
-from t3a.featurizer.likeness import cosines
+from t3a.base.atomic import replacing
 from t3a.model import Model
+from t3a.model.featurizer.likeness import cosines
 from t3a.store import Results
 
 STILLS = ("african_elephants", "american_black_bear", "blank", "blank2", "domestic_cattle", "domestic_dog", "ocelot")

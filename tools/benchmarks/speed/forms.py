@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.rivals import import_openvino, normaliser
+from t3a.base.progress import silent
 from t3a.model import Model
-from t3a.progress import silent
 
 
 def plain(home: Path) -> None:

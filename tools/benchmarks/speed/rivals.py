@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from t3a.cores import ordered_map, usable_cores
+from t3a.base.cores import ordered_map, usable_cores
 from t3a.media import Fit, Picture, prepare
 from t3a.media.decode import decode
 from t3a.model import Model
@@ -65,7 +65,7 @@ def pytorch(home: Path, model: Model, *, compiled: bool) -> Rival:
 
 def tutorial(home: Path, model: Model) -> Rival:
     """onnxruntime with its default settings, one photo after another."""
-    from t3a.featurizer.installation import CPU, import_onnxruntime
+    from t3a.model.featurizer.installation import CPU, import_onnxruntime
 
     session = import_onnxruntime().InferenceSession(home / "plain.onnx", providers=[CPU])
     normalise = normaliser(model)
@@ -99,7 +99,7 @@ def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
 
 def bare(home: Path, model: Model) -> Rival:
     """Our own decoder and featurizer. The processor time of their work makes the ceiling."""
-    from t3a.featurizer import Featurizer
+    from t3a.model.featurizer import Featurizer
 
     return Rival(Featurizer(model, device="cpu", threads=1), partial(prepare, fit=model.fit), usable_cores())
 

@@ -16,13 +16,16 @@ from typing import Any
 
 START = "Start-up"
 STAGES = {
-    "Scan": ["t3a.cards.inventory:Inventory.scan", "t3a.cards.ingest:Ingest.run"],
-    "Reading and digest": ["t3a.cards.relay:_Spool.fill"],
-    "Decoding and resizing": ["t3a.observer:Observer.prepare", "t3a.observer:look"],
-    "Featurizer": ["t3a.featurizer:Featurizer.__call__"],
-    "Thumbnail and view": ["t3a.observer:Observer.observe"],
-    "Adjuster": ["t3a.observer:appraise", "t3a.cameras.camera:step_appraised"],
-    "Store and predictions.csv": ["t3a.cards.ingest:Ingest._classify", "t3a.outputs.predictions:write_predictions"],
+    "Scan": ["t3a.sources.cards.inventory:Inventory.scan", "t3a.sources.cards.ingest:Ingest.run"],
+    "Reading and digest": ["t3a.sources.cards.ordered_pool:_Spool.fill"],
+    "Decoding and resizing": ["t3a.engine.observer:Observer.prepare", "t3a.engine.observer:look"],
+    "Featurizer": ["t3a.model.featurizer:Featurizer.__call__"],
+    "Thumbnail and view": ["t3a.engine.observer:Observer.observe"],
+    "Adjuster": ["t3a.engine.observer:appraise", "t3a.engine.cameras.camera:step_appraised"],
+    "Store and predictions.csv": [
+        "t3a.sources.cards.ingest:Ingest._classify",
+        "t3a.outputs.predictions:write_predictions",
+    ],
 }
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_cli.commands.run import BEHIND, NoCsv
 from t3a_cli.commands.streams import QUEUED
 from t3a_cli.loading import loading
@@ -53,7 +53,7 @@ def command(
     animals = {} if label is None else {label: count, **dict(map(_counted, also or ()))}
 
     with loading():
-        from t3a.cameras import Command, submit
+        from t3a.engine.cameras import Command, submit
         from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
         from t3a.store import Results
 
@@ -115,8 +115,8 @@ def _corrections_of(
 
 
 def _warn_of_outvoted(results: "Results", ids: list[str]) -> None:
+    from t3a.base.names import listing
     from t3a.store.visits import CameraVisits
-    from t3a.text.names import listing
 
     visits = cache(lambda camera: CameraVisits(results, camera))
     # Nothing is outvoted in a visit in which a label was changed, so a long one need not be read.

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 

@@ -13,7 +13,7 @@ from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOpt
 from t3a_cli.progress import show_progress
 
 if TYPE_CHECKING:
-    from t3a.evaluation.evaluate import Evaluation
+    from t3a.sources.evaluation.evaluate import Evaluation
 
 
 class Protocol(str, Enum):
@@ -48,8 +48,8 @@ def command(
 ) -> None:
     """Measure accuracy on labelled images, with and without adaptation."""
     from t3a.data.labelled import Columns, read_labelled
-    from t3a.evaluation.evaluate import evaluate
     from t3a.model import Model
+    from t3a.sources.evaluation.evaluate import evaluate
 
     model = Model.open(folder)
     columns = Columns(file_column, label_column, domain_column, time_column, sequence_column)

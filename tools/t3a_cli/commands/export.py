@@ -129,7 +129,7 @@ def _colours(text: str | None, flag: str) -> tuple[float, ...] | None:
 
 def _print(model: "Model") -> None:
     from t3a.adjusters.blanks import RECALL
-    from t3a.cameras.cameras import DEFAULT_ADJUSTER
+    from t3a.engine.cameras.cameras import DEFAULT_ADJUSTER
 
     variants, steps, provenance = model.manifest.variants, model.manifest.preprocessing, model.manifest.provenance
     if "from" in provenance:

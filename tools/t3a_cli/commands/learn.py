@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_cli.table import table
 
 if TYPE_CHECKING:
-    from t3a.learning import Outcome
-    from t3a.learning.judging import Comparison
+    from t3a.engine.learning import Outcome
+    from t3a.engine.learning.judging import Comparison
     from t3a.model import Model
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,7 @@ def command(
     force: Annotated[bool, typer.Option("--force", help="Write the new model even if it is worse.")] = False,
 ) -> None:
     """Refit a model's head to the reviews of all cameras. A new species becomes a class."""
-    from t3a.learning import learn
+    from t3a.engine.learning import learn
     from t3a.model import Model
 
     model = Model.open(folder)
@@ -48,7 +48,7 @@ def command(
 
 
 def _print(model: "Model", outcome: "Outcome") -> None:
-    from t3a.text.names import listing
+    from t3a.base.names import listing
 
     earlier = outcome.visits - outcome.new_visits
     again = f"; the old model had learned {earlier:,} of those visits" if earlier else ""

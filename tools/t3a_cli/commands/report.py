@@ -26,7 +26,7 @@ def command(
     gap: Gap = None,
 ) -> None:
     """Write one HTML file, which works offline, in which to see and review the results."""
-    from t3a.report import write_report
+    from t3a.web.report import write_report
     from t3a_cli.progress import show_progress
 
     with show_progress() as progress:

@@ -151,11 +151,11 @@ def command(
     if out and deployments and out.resolve() == deployments.resolve():
         raise typer.BadParameter(f"{out} is your deployments file; name another", param_hint="--out")
 
+    from t3a.base.names import match
     from t3a.outputs.formats import Options, write_format
     from t3a.outputs.predictions import is_edited, tables_in
     from t3a.store import Results
     from t3a.store.database import DATABASE
-    from t3a.text.names import match
 
     if out and out.resolve() == (folder / DATABASE).resolve():
         raise typer.BadParameter(f"{out} is the store itself; name another file", param_hint="--out")

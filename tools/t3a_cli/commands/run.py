@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOption
 from t3a_cli.loading import loading
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 
 if TYPE_CHECKING:
-    from t3a.cards.ingest import Summary
-    from t3a.cards.scan import Source
+    from t3a.sources.cards.ingest import Summary
+    from t3a.sources.cards.scan import Source
 
 NoCsv = Annotated[
     bool, typer.Option("--no-csv", help="Do not write predictions.csv. The next command without this catches it up.")
@@ -91,15 +91,15 @@ def command(
         raise typer.BadParameter("it is from 0 to 1, and goes with --detections", param_hint="--detection-threshold")
 
     with loading():
-        from t3a.cards.ingest import Ingest, Options
-        from t3a.cards.naming import naming
-        from t3a.cards.scan import Source, left_out
+        from t3a.base.scheduler import connect
         from t3a.data.detections import Detections
+        from t3a.engine.pipeline import Pipeline
         from t3a.media import Crop
         from t3a.model import Model
         from t3a.outputs.predictions import record_unedited, write_predictions
-        from t3a.pipeline import Pipeline
-        from t3a.scheduler import connect
+        from t3a.sources.cards.ingest import Ingest, Options
+        from t3a.sources.cards.naming import naming
+        from t3a.sources.cards.scan import Source, left_out
         from t3a.store import Results
 
     try:
@@ -180,7 +180,7 @@ def _summary(summary: "Summary") -> str:
 
 
 def _survey(source: "Source") -> str:
-    from t3a.text.times import CAPTURE_TIMES
+    from t3a.base.times import CAPTURE_TIMES
 
     rows = [["camera", "stills", "clips", "undated", "first", "last"]]
     with show_progress() as progress:

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from t3a.errors import InputError, T3AError
+from t3a.base.errors import InputError, T3AError
 from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOption
 
 log = logging.getLogger(__name__)
@@ -32,10 +32,10 @@ def command(
     precision: PrecisionOption = Precision.auto,
 ) -> None:
     """Review visits in a browser, and let other programs post pictures and read results."""
-    from t3a.serve.access import Access, token_from_environment
-    from t3a.serve.app import make_app
-    from t3a.serve.server import Server
-    from t3a.serve.site import Site
+    from t3a.web.access import Access, token_from_environment
+    from t3a.web.app import make_app
+    from t3a.web.context import Site
+    from t3a.web.server import Server
 
     token, signals = token_from_environment(), []
     with ExitStack() as stack:
@@ -48,7 +48,7 @@ def command(
             )
         pipeline = None
         if model:
-            from t3a.pipeline import Pipeline, model_in_use
+            from t3a.engine.pipeline import Pipeline, model_in_use
 
             opened = Pipeline(
                 model_in_use(folder, model),

@@ -84,8 +84,8 @@ def command(
             f"expected: t3a streams RESULTS {action.value} CAMERA {VALUES.get(action, '')}".strip()
         )
 
-    from t3a.cameras import Command, submit
-    from t3a.store.mending import Choice
+    from t3a.engine.cameras import Command, submit
+    from t3a.store.admin import Choice
     from t3a_cli import mending, moving
 
     if action is Action.export:
@@ -135,7 +135,7 @@ def _cameras(folder: Path) -> list[dict[str, Any]]:
 
 
 def _as_text(cameras: list[dict[str, Any]]) -> str:
-    from t3a.text.names import listing
+    from t3a.base.names import listing
 
     rows = [["camera", "adjuster", "frames", "changed", "drift", "supports", "snapshots"]]
     for camera in cameras:
@@ -172,9 +172,9 @@ def _accuracies(cameras: list[dict[str, Any]]) -> str:
 
 def _faults(folder: Path) -> str:
     """Return a line for each camera that has had any, the lasting ones first and then the latest."""
+    from t3a.base.names import listing
     from t3a.store import Results
     from t3a.store.faults import faults_of
-    from t3a.text.names import listing
 
     text = ""
     with Results.open(folder) as results:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from t3a.errors import T3AError
+from t3a.base.errors import T3AError
 from t3a_cli.device_options import Device
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table

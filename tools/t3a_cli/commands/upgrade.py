@@ -12,9 +12,9 @@ from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 
 if TYPE_CHECKING:
+    from t3a.engine.upgrading.reclassify import Reclassified
+    from t3a.engine.upgrading.upgrade import Upgraded
     from t3a.model import Model
-    from t3a.upgrading.reclassify import Reclassified
-    from t3a.upgrading.upgrade import Upgraded
 
 SHOWN = 12
 
@@ -28,14 +28,14 @@ def command(
     device: DeviceOption = Device.auto,
 ) -> None:
     """Go on with another model, keeping ids, corrections and earlier answers. The same command resumes."""
-    from t3a.featurizer import Featurizer
+    from t3a.engine.observer import Observer
+    from t3a.engine.pipeline import next_precision
+    from t3a.engine.upgrading.reclassify import reclassify
+    from t3a.engine.upgrading.upgrade import upgrade
     from t3a.model import Model
-    from t3a.observer import Observer
+    from t3a.model.featurizer import Featurizer
     from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
-    from t3a.pipeline import next_precision
     from t3a.store import Results
-    from t3a.upgrading.reclassify import reclassify
-    from t3a.upgrading.upgrade import upgrade
 
     model = Model.open(new)
     with Results.open(folder) as results:
@@ -56,7 +56,7 @@ def command(
 
 
 def _of_upgrade(done: "Upgraded", folder: Path, model: "Model") -> list[str]:
-    from t3a.text.names import listing
+    from t3a.base.names import listing
 
     before = done.before
     if before.id == model.id:
@@ -107,6 +107,6 @@ def _of_reclassifying(done: "Reclassified") -> list[str]:
 
 
 def _counts(counts: Counter[str]) -> str:
-    from t3a.text.names import listing
+    from t3a.base.names import listing
 
     return listing((f"{count:,} of {name}" for name, count in counts.most_common()), len(counts), SHOWN)

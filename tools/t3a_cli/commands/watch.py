@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
+from types import ModuleType
 from typing import Annotated, NoReturn
 
 import typer
 
-from t3a.errors import T3AError
+from t3a.base.errors import T3AError
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +30,13 @@ def command(
         _check(config)
     signals = _Signals()
 
-    from t3a.live.config import read_config
-    from t3a.live.watch import Watch
+    from t3a.sources.live.config import read_config
+    from t3a.sources.live.watch import Watch
     from t3a_cli.watch_display import Display
 
     display = Display()
-    watch = Watch(read_config(config), display.write_event)
+    read = read_config(config)
+    watch = Watch(read, display.write_event, _port().serving if read.metrics else None)
     signals.running = True
     try:
         with closing(watch), display.showing(watch):
@@ -48,15 +50,22 @@ def command(
 
 
 def _check(config: Path) -> NoReturn:
-    from t3a.live.check import check
-    from t3a.live.config import read_config
+    from t3a.sources.live.check import check
+    from t3a.sources.live.config import read_config
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a silent camera is not waited for
     failed = False
-    for finding in check(read_config(config)):
+    for finding in check(read_config(config), lambda metrics: _port().take_port(metrics)[0].close()):
         print(f"{'ok    ' if finding.ok else 'FAILED'}  {finding.subject}: {finding.detail}", flush=True)
         failed = failed or not finding.ok
     _leave(int(failed))
+
+
+def _port() -> ModuleType:
+    """It needs an extra, and only a config with [metrics] needs it."""
+    from t3a.web import watch_port
+
+    return watch_port
 
 
 def _leave(status: int) -> NoReturn:

@@ -5,10 +5,10 @@ import shlex
 import shutil
 from pathlib import Path
 
+from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
-from t3a.errors import InputError
-from t3a.evaluation.evaluate import evaluate
 from t3a.model import Model
+from t3a.sources.evaluation.evaluate import evaluate
 from t3a.store import Results
 from t3a_cli.demo.cameras import NEW, SOURCES, photograph
 from t3a_cli.main import build

@@ -1,7 +1,7 @@
 """Training algorithms, by the name that `--algorithm` takes, in the order of the T3A paper's Table 1."""
 
-from t3a.errors import InputError
-from t3a.text.names import match
+from t3a.base.errors import InputError
+from t3a.base.names import match
 from t3a_training.algorithms.adversarial import CDANN, DANN
 from t3a_training.algorithms.alignment import CORAL, MMD
 from t3a_training.algorithms.arm import ARM

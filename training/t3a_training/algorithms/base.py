@@ -7,8 +7,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from t3a.errors import InputError
-from t3a.text.names import unknown
+from t3a.base.errors import InputError
+from t3a.base.names import unknown
 from t3a_training.backbones import Network
 from t3a_training.batches import Minibatch
 from t3a_training.compute import Compute

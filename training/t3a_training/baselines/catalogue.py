@@ -9,8 +9,8 @@ from typing import ClassVar
 import torch
 
 from t3a.adjusters.tuning import SUPPORT_CHOICES
-from t3a.errors import InputError
-from t3a.text.names import match, unknown
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 from t3a_training.baselines.method import Method, Source
 from t3a_training.baselines.pseudo_label import PL, PLC
 from t3a_training.baselines.shot import SHOT, SHOTIM, SHOTWindow

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import nn
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
 from t3a_training.baselines.descent import Descent
 from t3a_training.baselines.method import Method, Source
 

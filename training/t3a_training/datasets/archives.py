@@ -10,9 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from t3a.errors import InputError
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress
 from t3a.media.walk import is_system_name
-from t3a.progress import Progress
 
 MOST_MEMBERS = 300_000
 LARGEST_MEMBER = 256 << 20

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from t3a.errors import InputError
-from t3a.text.names import match, unknown
+from t3a.base.errors import InputError
+from t3a.base.names import match, unknown
 
 DRIVE = "https://drive.usercontent.google.com/download?export=download&confirm=t&id="
 LILA = "https://storage.googleapis.com/public-datasets-lila/caltechcameratraps/"

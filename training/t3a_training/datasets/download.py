@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from t3a.errors import InputError
-from t3a.progress import Progress
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress
 
 log = logging.getLogger(__name__)
 

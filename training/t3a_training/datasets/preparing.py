@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from t3a.atomic import replacing_folder
+from t3a.base.atomic import replacing_folder
+from t3a.base.errors import InputError
+from t3a.base.names import listing, match
+from t3a.base.progress import Progress
 from t3a.data.labelled import read_labelled
 from t3a.data.readable import find_unreadable
-from t3a.errors import InputError
 from t3a.media import IMAGE_SUFFIXES
-from t3a.progress import Progress
-from t3a.text.names import listing, match
 from t3a_training.datasets import terra
 from t3a_training.datasets.archives import members
 from t3a_training.datasets.catalogue import TERRA, Dataset

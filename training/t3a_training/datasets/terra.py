@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from t3a.base.errors import InputError
+from t3a.base.progress import Progress
 from t3a.data.labelled import CAPTURES
-from t3a.errors import InputError
-from t3a.progress import Progress
 from t3a_training.datasets.archives import is_plain_name, members
 from t3a_training.datasets.catalogue import TERRA
 

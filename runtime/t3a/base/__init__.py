@@ -1,0 +1,1 @@
+"""Errors, atomic writes, threads and text: what every other part may use."""

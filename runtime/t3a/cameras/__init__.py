@@ -1,7 +1,0 @@
-"""All that changes state: each camera's adjuster, the commands that act on it, and the commits that save it."""
-
-from t3a.cameras.cameras import Cameras, Live
-from t3a.cameras.commands import Command
-from t3a.cameras.sending import submit
-
-__all__ = ["Cameras", "Command", "Live", "submit"]

@@ -1,0 +1,116 @@
+"""One camera in memory: its adjuster, and the counts that the store keeps beside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from t3a.adjusters import Adjuster
+from t3a.adjusters.base import all_or_nothing, state_in_place, step_appraised
+from t3a.adjusters.head import appraise
+from t3a.base.times import shifted
+from t3a.engine.cameras.answers import verdict
+from t3a.engine.observer import Observation
+from t3a.store.adjuster_state import Arrays, Saved
+from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
+
+OBJECTS = 48 << 10  # bytes
+
+
+class Answer(NamedTuple):
+    row: FrameRecord
+    probabilities: dict[str, float]  # by label, the model's classes first
+
+
+class Camera:
+    def __init__(self, model: ModelRecord, record: CameraRecord, adjuster: Adjuster, saved: Saved | None = None):
+        self.record, self.adjuster, self._model = record, adjuster, model
+        self.saved = saved  # of the state that the store holds, to compare the next one with
+        self.altered = saved is None  # since then, in a way that its stored rows cannot repeat
+        self.worked = False  # whether it has had a frame since it was loaded
+        self.used = 0.0  # when, on the monotonic clock
+
+    @property
+    def bytes(self) -> int:
+        """Estimate its memory: the adjuster's arrays, `saved`, and the objects around them."""
+        if self.saved is None:
+            return sum(array.nbytes for array in state_in_place(self.adjuster).values()) + OBJECTS
+        return self.saved.size + OBJECTS
+
+    def summary(self) -> CameraRecord:
+        """Return a copy of its record, as it is now."""
+        self.record.drift, self.record.supports = self.adjuster.drift(), self.adjuster.support_counts()
+        return replace(self.record, settings=dict(self.record.settings))
+
+    def to_save(self) -> tuple[CameraRecord, Arrays]:
+        """Return a copy of its record, and its state, which the next frame will change."""
+        return replace(self.summary(), behind=0), state_in_place(self.adjuster)
+
+    def answer(self, frames: Sequence[Observation], min_confidence: float, file: FileRecord | None) -> list[Answer]:
+        """Answer all of the frames or, if anything interrupts that, learn from none of them."""
+        record = self.record
+        with all_or_nothing(self.adjuster):
+            answers = [
+                self._answer(seen, seq, min_confidence, file) for seq, seen in enumerate(frames, record.next_seq)
+            ]
+        if min_confidence != record.settings.get("min_confidence", 0):
+            record.settings["min_confidence"] = min_confidence  # for the day when its frames are reclassified
+        record.next_seq += len(answers)
+        record.seen += len(answers)
+        record.behind += len(answers)
+        self.worked = True
+        self.altered |= record.frozen or file is not None  # a file is never read again, so its camera resumes exactly
+        record.changed += sum(row.model_label != row.source_label for row, _ in answers)
+        return answers
+
+    def failure(self, file: FileRecord) -> FrameRecord:
+        """Return the row of a file that failed. The adjuster never meets it."""
+        seq, self.record.next_seq = self.record.next_seq, self.record.next_seq + 1
+        time = shifted(file.time, shift := self.record.shift(file.video))
+        return FrameRecord(
+            file.frame_id(None), file.camera, seq, self._model.id, time, file.time_source, file=file, shift=shift
+        )
+
+    def teach(self, seq: int, features: np.ndarray | None, label: str | None) -> None:
+        """A new species, or a frame without features, cannot teach, but still replaces an earlier correction."""
+        if features is not None and label in self._model.classes:
+            self.adjuster.correct(seq, features.astype(np.float32), self._model.classes.index(label))
+        else:
+            self.adjuster.withdraw(seq)
+
+    def _answer(self, seen: Observation, seq: int, min_confidence: float, file: FileRecord | None) -> Answer:
+        # Only the surest animal teaches. The others are answered first, without a time, so it cannot sway them.
+        logits, plain = [self.adjuster.predict(look.features[None])[0] for look in seen.looks[1:]], None
+        for look in seen.looks[:1]:
+            appraisal = look.appraisal or appraise(self.adjuster.head, look.features)
+            if self.record.frozen:
+                logits.insert(0, self.adjuster.predict(look.features[None], [seen.seconds])[0])
+            else:
+                features = np.ascontiguousarray(look.features, np.float32)
+                logits.insert(0, step_appraised(self.adjuster, features, appraisal, seen.seconds, seq))
+            plain = appraisal.logits
+        fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model)
+        row = FrameRecord(
+            id=file.frame_id(seen.number) if file else _stream_id(self.record.name, seq, seen),
+            camera=self.record.name,
+            seq=seq,
+            model=self._model.id,
+            time=shifted(seen.time, shift := self.record.shift(bool(file and file.video))),
+            shift=shift,
+            time_source=seen.time_source,
+            model_uncertain=fields["model_confidence"] < min_confidence,
+            number=seen.number,
+            file=file,
+            **fields,
+        )
+        return Answer(row, probabilities)
+
+
+def _stream_id(camera: str, seq: int, seen: Observation) -> str:
+    """A stream's seq comes round again if a crash loses its last frames, so the content is part of the id.
+
+    Neighbours' ids follow one another, so that a commit writes one page of the index for them, and not one each.
+    """
+    content = seen.looks[0].features[:16].tobytes() if seen.looks else seen.thumbnail
+    return f"{stable_id(camera, seq >> 12)[:6]}{seq & 0xFFF:03x}{stable_id(camera, seq, content.hex())[9:]}"

@@ -1,6 +1,0 @@
-"""The front end: a results folder as one HTML file that works offline, and the page that `t3a serve` shows."""
-
-from t3a.report.document import review_page
-from t3a.report.page import chart_data, write_report
-
-__all__ = ["chart_data", "review_page", "write_report"]

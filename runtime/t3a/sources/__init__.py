@@ -1,0 +1,1 @@
+"""Where frames come from. Each source only reads frames, and hands them over."""

@@ -1,0 +1,91 @@
+"""The cameras of a running watch, each with the thread that follows it. A new config or model changes them in place."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+
+from t3a.engine.pipeline import Pipeline
+from t3a.model import Model
+from t3a.sources.live.config import CameraConfig, Config
+from t3a.sources.live.feeds.drop_folder import DropFolder
+from t3a.sources.live.feeds.source import Shot, Source
+from t3a.sources.live.inbox import Inbox
+from t3a.sources.live.live_camera import LiveCamera
+from t3a.sources.live.reconnect import follow, make_source
+from t3a.sources.live.status import CameraStatus
+
+Start = Callable[[str, Callable[[], None]], object]  # runs a job on a thread of this name
+
+
+class Crew:
+    """`live` is replaced and never changed, so any thread may go through it."""
+
+    def __init__(self, config: Config, pipeline: Pipeline) -> None:
+        self.config, self.inbox = config, Inbox[Shot]()
+        self.live = {name: LiveCamera(name, config, pipeline) for name in config.cameras}
+        self._pipeline, self._workers = pipeline, 0
+        self._waiting = self._sources(config, list(config.cameras))  # for their threads
+        self._stops: dict[str, threading.Event] = {}
+
+    def start(self, start: Start) -> None:
+        """Start whatever threads are lacking."""
+        while self._workers < min(self._pipeline.observer.workers, len(self.live)):
+            start("worker", self._work)
+            self._workers += 1
+        waiting, self._waiting = self._waiting, {}
+        for name, source in waiting.items():
+            camera, stop = self.live[name], self._stops.setdefault(name, threading.Event())
+            take = partial(self._take, camera.status)
+            start("camera", partial(follow, source, camera.config.shown, camera.status, take, stop))
+
+    def stop(self) -> None:
+        for stop in list(self._stops.values()):
+            stop.set()
+        self.inbox.close()
+
+    def change(self, config: Config, model: Model, queued: int | None = None) -> None:
+        """Take up both or, by raising, neither. A camera keeps its connection unless that has changed. Then `start`."""
+        cameras = self._pipeline.cameras
+        config.events.wanted(model.classes)
+        for name, camera in config.cameras.items():
+            if cameras.record(name):
+                cameras.open(name, camera.adjuster)
+        before = {name: _connection(camera) for name, camera in self.config.cameras.items()}
+        anew = [name for name, camera in config.cameras.items() if _connection(camera) != before.get(name)]
+        sources = self._sources(config, anew)
+        with self._pipeline.upgrading(model, queued):
+            for name in self.live.keys() - (config.cameras.keys() - anew):
+                self._stops.pop(name).set()
+                self.live[name].status.state, self.live[name].status.problem = "connecting", None
+            for name in self.live.keys() - config.cameras.keys():
+                cameras.silence(name)
+            statuses = {name: camera.status for name, camera in self.live.items()}
+            self.live = {name: LiveCamera(name, config, self._pipeline, statuses.get(name)) for name in config.cameras}
+            self.config, self._waiting = config, sources
+
+    def _sources(self, config: Config, names: list[str]) -> dict[str, Source]:
+        return {
+            name: DropFolder(name, camera, self._pipeline)
+            if camera.folder
+            else make_source(camera, index / len(config.cameras))
+            for index, (name, camera) in enumerate(config.cameras.items())
+            if name in names
+        }
+
+    def _take(self, status: CameraStatus, shot: Shot) -> None:
+        status.dropped += shot.overtaken + self.inbox.put(status.name, shot, wait=shot.file is not None)
+
+    def _work(self) -> None:
+        while True:
+            with self.inbox.turn() as turn:
+                if turn is None:
+                    return
+                with self._pipeline.gate.passing():
+                    if camera := self.live.get(turn[0]):
+                        camera.classify(turn[1])
+
+
+def _connection(camera: CameraConfig) -> dict[str, object]:
+    """All that a source depends on."""
+    unread = {"adjuster", "min_confidence", "motion", None if camera.folder else "crop"}
+    return {key: value for key, value in vars(camera).items() if key not in unread}

@@ -1,0 +1,245 @@
+"""Runs a config: a thread to follow each camera, workers that they share, and threads that publish and tidy up."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from t3a.base.cores import usable_cores
+from t3a.base.errors import ModelError, StoreError, StoreFullError, T3AError
+from t3a.engine.cameras import Live
+from t3a.engine.pipeline import Pipeline, model_in_use
+from t3a.engine.upgrading.upgrade import look_at_reviews
+from t3a.model import Model
+from t3a.sources.live.camera_threads import Crew
+from t3a.sources.live.config import DEFAULT_MAX_SIZE, Config, MetricsConfig
+from t3a.sources.live.printer import deliver_lines
+from t3a.sources.live.status import CameraStatus
+from t3a.store import Results, database
+from t3a.store.outbox import MQTT, STDOUT
+from t3a.store.retention import Retention, used_bytes
+
+if TYPE_CHECKING:
+    from t3a.sources.live.mqtt import Publisher
+
+log = logging.getLogger(__name__)
+
+Serving = Callable[[MetricsConfig, "Watch", Pipeline], AbstractContextManager[None]]  # opens its port
+
+TICK_SECONDS = 0.1
+STUCK_SECONDS = 60.0  # on one frame, after which the health check fails
+# Stopping waits this long for each of: the frames in hand, the last messages, and the goodbye to the broker.
+GRACE_SECONDS = 1.0
+REREAD = ("model", "cameras", "events")  # the keys that can change while it runs
+
+
+def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
+    """The first half of a start, which `--check` rehearses."""
+    model = model_in_use(config.out, config.model)
+    config.events.wanted(model.classes)
+    if config.max_size is None and database.exists(config.out):
+        with Results.open(config.out) as results:
+            if (used := used_bytes(results)) > DEFAULT_MAX_SIZE:
+                raise StoreError(
+                    f"{config.out} already holds {used / 1e9:.1f} GB, and watching would delete old frames to keep it "
+                    f"under {DEFAULT_MAX_SIZE / 1e9:g} GB. Set max_size to say what it may keep."
+                )
+    return Pipeline(
+        model,
+        config.out,
+        device=config.device,
+        precision=config.precision,
+        threads=max(1, usable_cores() // len(config.cameras)),
+        live=Live([STDOUT, MQTT] if config.mqtt else [STDOUT], config.commit_seconds),
+        rehearsal=rehearsal,
+        upgradable=True,
+    )
+
+
+class Watch:
+    """`write` takes each event message, as one line of JSON. Call `run` once, and then `close`."""
+
+    def __init__(self, config: Config, write: Callable[[str], None], serving: Serving | None = None) -> None:
+        self._write, self._named = write, _identify(config.model)
+        self._read_config: Callable[[], Config] | None = None
+        self._stop, self._stop_publishing = threading.Event(), threading.Event()
+        self._workers: list[threading.Thread] = []
+        self._failure: BaseException | None = None
+        self._publisher: Publisher | None = None
+        with ExitStack() as stack:
+            pipeline = self._pipeline = stack.enter_context(open_pipeline(config))
+            assert pipeline.cameras.outbox
+            self._cameras, self.outbox = pipeline.cameras, pipeline.cameras.outbox
+            with self._cameras.writing(commit=False) as writer:
+                self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE, self._cameras.commit)
+            self._crew = Crew(config, pipeline)
+            self._inbox = self._crew.inbox
+            if config.mqtt:
+                from t3a.sources.live import mqtt
+
+                self._publisher = mqtt.Publisher(config.mqtt, self.cameras, pipeline.model.roles)
+            if config.metrics and serving:
+                stack.enter_context(serving(config.metrics, self, pipeline))
+            with suppress(StoreError):  # it is reported, and tried again, in the background
+                self._cameras.commit()
+            self._opened = stack.pop_all()
+
+    @property
+    def cameras(self) -> list[CameraStatus]:
+        return [camera.status for camera in self._crew.live.values()]
+
+    @property
+    def writable(self) -> bool:
+        return self._cameras.fault is None and self._cameras.failure is None
+
+    @property
+    def broker_connected(self) -> bool | None:
+        return self._publisher.broker.connected if self._publisher else None
+
+    @property
+    def store_bytes(self) -> int:
+        return self._retention.on_disk()
+
+    @property
+    def events_lost(self) -> int:
+        return self.outbox.lost + self._retention.lost_messages
+
+    def health(self) -> dict[str, Any]:
+        """It is "failing" when it cannot do its job, and "degraded" when a camera or the broker is away."""
+        states = [camera.state for camera in self.cameras]
+        faults = {
+            "no camera is live": "live" not in states,
+            "the results folder cannot be written": not self.writable,
+            "classifying is stuck": self._inbox.longest_turn() > STUCK_SECONDS,
+        }
+        problems = [fault for fault, found in faults.items() if found]
+        failing = bool(problems)
+        problems += [
+            f"camera {c.name}: {c.problem or c.state}" for c in self.cameras if c.state in ("connecting", "down")
+        ]
+        if self._publisher and not self._publisher.broker.connected:
+            problems.append(f"{self._publisher.broker.shown}: {self._publisher.broker.problem or 'connecting'}")
+        return {
+            "status": "failing" if failing else "degraded" if problems else "ok",
+            "problems": problems,
+            "cameras": {camera.name: camera.state for camera in self.cameras},
+        }
+
+    def run(self, stopped: Callable[[], bool]) -> None:
+        """Work until `stopped()` is true, or every camera is a file that has been played. Then save and publish."""
+        publishers = [self._start("print", partial(deliver_lines, self.outbox, self._write, self._stop_publishing))]
+        if self._publisher:
+            publishers.append(self._start("mqtt", partial(self._publisher.run, self.outbox, self._stop_publishing)))
+        self._crew.start(self._start)
+        self._workers += [self._start("tidy", self._tidy), self._start("change", self._see_to_changes)]
+        try:
+            while not (stopped() or self._failure or self._played()):
+                time.sleep(TICK_SECONDS)
+                self._failure = self._failure or self._cameras.failure
+        finally:
+            self._stop.set()
+            self._crew.stop()
+            _join(self._workers)
+            try:
+                self._say_the_rest()
+            finally:
+                self._stop_publishing.set()
+                _join(publishers[1:])
+        if self._failure:
+            raise self._failure
+
+    def reread(self, read_config: Callable[[], Config]) -> None:
+        """Have the config read again, and taken up, in the background. A signal handler may call this."""
+        self._read_config = read_config
+
+    def close(self) -> None:
+        """Cameras' threads are not waited for: one may hang, and none holds anything that needs saving."""
+        self._opened.close()
+
+    def _start(self, name: str, job: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                job()
+            except BaseException as error:  # ends the run, so that whatever supervises it can start it afresh
+                self._failure = self._failure or error
+
+        thread = threading.Thread(target=guarded, name=f"t3a-{name}", daemon=True)
+        thread.start()
+        if name == "worker":
+            self._workers.append(thread)
+        return thread
+
+    def _see_to_changes(self) -> None:
+        while not self._stop.wait(TICK_SECONDS):
+            self._pipeline.see_to_upgrade(partial(self._change, self._crew.config))
+            if read_config := self._read_config:
+                self._read_config = None
+                try:
+                    self._take_up(read_config())
+                except Exception as error:  # whatever is wrong with that config, this one goes on
+                    log.warning("going on as before, since the config cannot be taken up: %s", error)
+
+    def _take_up(self, read: Config) -> None:
+        """A config that still names the same model does not undo a `t3a upgrade`."""
+        config, named, before = self._crew.config, _identify(read.model), self._pipeline.model
+        model = before if named == self._named else Model.open(read.model)
+        self._change(config.model_copy(update={key: getattr(read, key) for key in REREAD}), model)
+        self._named = named
+        if others := [key for key, value in vars(read).items() if key not in REREAD and value != getattr(config, key)]:
+            log.warning("only a restart takes up the change to %s", ", ".join(others))
+        if model.id != before.id:
+            self._relearn(config.out, model)
+        log.info("the config has been read again")
+
+    def _relearn(self, folder: Path, model: Model) -> None:
+        try:
+            with Results.latest(folder) as results:
+                if lost := look_at_reviews(results, model, self._pipeline.observer, teach=True).total():
+                    log.warning("%d corrections teach nothing, since their originals cannot be reached", lost)
+        except T3AError as error:
+            log.warning("corrections have not all been relearned, which `t3a upgrade` makes up for: %s", error)
+
+    def _change(self, config: Config, model: Model, queued: int | None = None) -> None:
+        self._crew.change(config, model, queued)
+        self._crew.start(self._start)
+        if self._publisher:
+            self._publisher.describe(self.cameras, model.roles)
+
+    def _tidy(self) -> None:
+        """Retention goes in short steps, with time between them for frames."""
+        trimming = False
+        while not self._stop.wait(TICK_SECONDS / 2 if trimming else 5 * TICK_SECONDS):
+            self._cameras.end_events([name for name in self._crew.live if not self._inbox.holds(name)], if_quiet=True)
+            faults = self._cameras.faults()
+            for status in self.cameras:
+                status.faults = faults.get(status.name, [])
+                status.drift = record.drift if (record := self._cameras.record(status.name)) else 0.0
+            trimming = False
+            with suppress(StoreFullError), self._cameras.writing(commit=False):  # which the next commit reports
+                trimming = self.writable and self._retention.step()
+
+    def _played(self) -> bool:
+        return all(camera.state == "finished" and not self._inbox.holds(camera.name) for camera in self.cameras)
+
+    def _say_the_rest(self) -> None:
+        self._cameras.end_events(self._crew.live if self._failure is None else ())
+        with suppress(StoreError):  # `close` tries once more, and raises
+            self._cameras.commit()
+        self.outbox.wait_until_empty([STDOUT, MQTT] if self.broker_connected else [STDOUT], GRACE_SECONDS)
+
+
+def _identify(folder: Path) -> tuple[Path, str | None]:
+    try:
+        return folder, Model.open(folder).id
+    except ModelError:
+        return folder, None
+
+
+def _join(threads: list[threading.Thread]) -> None:
+    deadline = time.monotonic() + GRACE_SECONDS
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))

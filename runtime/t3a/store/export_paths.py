@@ -1,0 +1,121 @@
+"""Names for files beneath one root, as Timelapse wants them. No two files get the same name."""
+
+import posixpath
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from t3a.base.errors import InputError
+from t3a.base.names import fold
+from t3a.data.listed_paths import forward
+from t3a.media.paths import storable
+from t3a.store.reader import Results
+from t3a.store.records import FileRecord, FrameRecord
+
+# The latest card first: of the files that were ever at one path, its file is the one that may still be there.
+FILES = """
+    SELECT id, camera, path, root FROM files JOIN imports ON imports.key = import
+    ORDER BY status = 'unread', import DESC, camera, path
+"""
+ROOTS = "SELECT root FROM imports WHERE key IN (SELECT import FROM files)"
+INDEX = """
+    CREATE TABLE places (id TEXT PRIMARY KEY, camera, path, whole, name, backwards);
+    CREATE INDEX by_name ON places (name);
+"""
+SEARCH = """
+    CREATE INDEX by_ending ON places (backwards);
+    CREATE TABLE spans (id TEXT PRIMARY KEY, first, last);
+"""
+SPANS = "SELECT file, min(seq), max(seq) FROM frames WHERE file IS NOT NULL GROUP BY file"
+
+
+@dataclass(frozen=True)
+class Place:
+    id: str
+    camera: str
+    path: str  # relative to its own SOURCE
+    whole: str  # absolute, with forward slashes
+    name: str | None  # relative to the root; None outside it
+    first: int  # the `seq` of its first and last rows
+    last: int
+
+
+def marked(path: str, id: str) -> str:
+    """Tell a file from another of the same name, by the start of its id."""
+    stem, suffix = posixpath.splitext(path)
+    return f"{stem}~{id[1:9]}{suffix}"
+
+
+class Places:
+    """Made by `open_places`. The index is a temporary database, so memory does not grow with the files."""
+
+    def __init__(self, results: Results, root: Path | None, index: sqlite3.Connection) -> None:
+        self._results, self._index = results, index
+        self._searchable = False
+        self.displaced = 0  # files whose path a later card has reused
+        roots = [_folder(root) for (root,) in results.rows(ROOTS)]
+        self.root = _folder(storable(str(root.resolve()))) if root else _shared(roots)
+        index.executescript(INDEX)
+        for id, camera, path, folder in results.rows(FILES):
+            whole = _folder(folder) + path
+            name = whole.removeprefix(self.root) if whole.startswith(self.root) else None
+            if name and not self.root:  # several drives
+                name = name.replace(":", "", 1).lstrip("/")
+            if index.execute("SELECT 1 FROM places WHERE name = ?", (name,)).fetchone():
+                name = marked(name or "", id)
+                self.displaced += 1
+            index.execute("INSERT INTO places VALUES (?, ?, ?, ?, ?, ?)", (id, camera, path, whole, name, _key(whole)))
+
+    def name(self, file: FileRecord) -> str:
+        whole, name = self._index.execute("SELECT whole, name FROM places WHERE id = ?", (file.id,)).fetchone()
+        if name is None:
+            raise InputError(
+                f"{whole} is not beneath --relative-to {self.root}. Give a folder above it, or leave its camera out "
+                "with --camera. If the files have moved, `t3a run` on their new folder records where they are."
+            )
+        return name
+
+    def named(self, name: str) -> list[Place]:
+        return self._select("name = ?", name)
+
+    def ending(self, tail: str) -> list[Place]:
+        """The files whose whole path ends with these folders and this name, whatever the letter case."""
+        key = _key(tail)
+        return self._select("backwards >= ? AND backwards < ?", key, key[:-1] + chr(ord("/") + 1))
+
+    def frames(self, place: Place) -> list[FrameRecord]:
+        found = (self._results.frame_at(place.camera, seq) for seq in range(place.first, place.last + 1))
+        return [frame for frame in found if frame and frame.file and frame.file.id == place.id]
+
+    def _select(self, condition: str, *values: str) -> list[Place]:
+        if not self._searchable:
+            self._index.executescript(SEARCH)
+            self._index.executemany("INSERT INTO spans VALUES (?, ?, ?)", self._results.rows(SPANS))
+            self._searchable = True
+        query = f"SELECT id, camera, path, whole, name, first, last FROM places JOIN spans USING (id) WHERE {condition}"
+        return [Place(*row) for row in self._index.execute(query, values)]
+
+
+@contextmanager
+def open_places(results: Results, root: Path | None) -> Iterator[Places]:
+    """Without `root`, names start at the deepest folder that holds every SOURCE."""
+    with closing(sqlite3.connect("")) as index:
+        yield Places(results, root, index)
+
+
+def _folder(root: str) -> str:
+    """As text, since the store may have been written on another system. On POSIX, a backslash spells out a byte."""
+    return (root if root.startswith("/") else forward(root)).rstrip("/") + "/"
+
+
+def _shared(roots: list[str]) -> str:
+    shared = min(roots, default="")
+    while not all(root.startswith(shared) for root in roots):
+        shared = shared[: shared.rfind("/", 0, -1) + 1]
+    return shared
+
+
+def _key(path: str) -> str:
+    return f"/{fold(path).lstrip('/')}"[::-1]

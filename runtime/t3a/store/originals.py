@@ -1,0 +1,11 @@
+"""The files that stored frames came from."""
+
+from pathlib import Path
+
+from t3a.media.identity import holds
+from t3a.store.records import FrameRecord
+
+
+def original_of(frame: FrameRecord) -> Path | None:
+    """Return a frame's file, if it is within reach and still holds that picture."""
+    return frame.original if frame.file and frame.original and holds(frame.original, frame.file) else None

@@ -1,1 +1,0 @@
-"""Text as people write it: tables, dates, names and config files."""

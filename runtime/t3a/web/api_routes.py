@@ -1,0 +1,235 @@
+"""The routes under /v1, which other programs may rely on."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timezone
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
+from fastapi.security import HTTPBearer
+from pydantic import Field, StrictInt
+
+from t3a.base.errors import InputError
+from t3a.base.names import checked_name, match
+from t3a.base.times import has_clock, parse_time
+from t3a.store import Results
+from t3a.store.faults import faults_of
+from t3a.store.frame_pages import frame_page
+from t3a.store.visit_pages import VisitFilter, cursor_at, visit_page
+from t3a.web import marks
+from t3a.web.context import Served
+from t3a.web.folder import frame_of, visit_around, visit_of
+from t3a.web.marks import Animals, Mark, Marks, Strict
+from t3a.web.messages import read_json
+from t3a.web.schemas import Camera, Error, Frame, Page, Prediction, Visit
+
+MAX_LABEL_BODY = 64 << 10
+PICTURE = {"image/*": {"schema": {"type": "string", "format": "binary"}}}
+
+# The token is checked at the gate; this only describes it.
+router = APIRouter(
+    prefix="/v1",
+    dependencies=[Depends(HTTPBearer(auto_error=False, description="T3A_TOKEN, where the server has one."))],
+    responses={"4XX": {"model": Error}, "5XX": {"model": Error}},
+)
+
+
+class Paging(Strict):
+    limit: int = Field(default=50, ge=1, description="Above 1,000 it counts as 1,000.")
+    cursor: str | None = None
+
+
+class Filter(Paging):
+    camera: str | None = None
+    label: str | None = None
+    since: str | None = Field(default=None, description="A date, or a date and time.")
+    until: str | None = Field(default=None, description="A date alone takes in that whole day.")
+    min_confidence: float = Field(default=0.0, ge=0, le=1)
+    max_confidence: float = Field(default=1.0, ge=0, le=1)
+    reviewed: bool | None = None
+
+    @property
+    def size(self) -> int:
+        return min(self.limit, 1000)
+
+    def wanted(self, results: Results) -> VisitFilter | None:
+        """Return None if it names a camera that has sent nothing yet."""
+        until = _moment("until", self.until)
+        if until and not (until.tzinfo or has_clock(self.until or "")):
+            until = until.replace(hour=23, minute=59, second=59, microsecond=999_999)
+        label = (match(self.label, results.model.labels) or self.label) if self.label else None
+        wanted = VisitFilter(
+            None, label, _moment("since", self.since), until, self.min_confidence, self.max_confidence, self.reviewed
+        )
+        if not self.camera:
+            return wanted
+        camera = match(self.camera, [one.name for one in results.cameras()])
+        return replace(wanted, camera=camera) if camera else None
+
+
+class VisitsFilter(Filter):
+    start: str | None = Field(default=None, alias="from", description="Begin at this visit, in place of a cursor.")
+    order: Literal["time", "worth", "random"] = Field(
+        default="time",
+        description="`worth` and `random` list unreviewed visits: those most worth a review first, with the random "
+        "sample that measures accuracy mixed in, or that sample alone.",
+    )
+
+
+class Label(Strict):
+    label: str
+    count: StrictInt | None = None
+    also: Animals = Field(default={}, description="Further species, each with its count or null.")
+    new_species: bool = Field(default=False, description="Accept labels that the model lacks.")
+
+
+async def _label(request: Request) -> Label:
+    return await read_json(request, Label, MAX_LABEL_BODY)
+
+
+async def _version(if_match: Annotated[str, Header(description="The version that you saw.")] = "*") -> str | None:
+    return None if if_match.strip() == "*" else if_match.strip().removeprefix("W/").strip('"')
+
+
+Given = Annotated[Label, Depends(_label)]
+Version = Annotated[str | None, Depends(_version)]
+LABEL: dict[str, Any] = {
+    "requestBody": {"required": True, "content": {"application/json": {"schema": Label.model_json_schema()}}}
+}
+
+
+@router.post(
+    "/cameras/{camera:path}/frames",
+    response_model=Prediction,
+    openapi_extra={"requestBody": {"required": True, "content": PICTURE}},
+)
+async def classify(
+    request: Request,
+    camera: str,
+    time: Annotated[str | None, Query(description="Of the capture: ISO 8601, or seconds since 1970.")] = None,
+    idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+) -> Response:
+    """Classify a picture, adapt its camera to it, and store it."""
+    if (intake := request.app.state.site.intake) is None:
+        raise HTTPException(405, "this server has no model; start `t3a serve` with --model", {"Allow": ""})
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "the body is a form; expected the picture itself, as `curl --data-binary @FILE` sends")
+    if stray := request.query_params.keys() - {"time"}:
+        raise InputError(f"there is no parameter {min(stray)[:80]!r}; expected only time")
+    answer = await intake.take(request, checked_name("camera", camera), _moment("time", time), idempotency_key or None)
+    return Response(answer, media_type="application/json")
+
+
+@router.get("/cameras")
+def cameras(site: Served, asked: Annotated[Paging, Query()]) -> Page[Camera]:
+    """List the cameras, by name."""
+    size = min(asked.limit, 1000)
+    with site.folder.reading() as results:
+        later = [one for one in results.cameras() if one.name.encode().hex() >= (asked.cursor or "")]
+        items = [Camera.of(one, faults_of(results, one.name)) for one in later[:size]]
+    following = later[size].name.encode().hex() if later[size:] else None
+    return Page[Camera](items=items, next=following)
+
+
+@router.get("/visits")
+def visits(site: Served, asked: Annotated[VisitsFilter, Query()]) -> Page[Visit]:
+    """List visits, by camera and time or in another `order`."""
+    if asked.order != "time":
+        if asked.start or asked.reviewed:
+            raise InputError(f"order={asked.order} lists unreviewed visits, so it takes neither from nor reviewed=true")
+        with site.folder.reading() as results:
+            wanted = asked.wanted(results)
+        items, cursor = site.orders.page(asked.order, wanted, asked.cursor, asked.size) if wanted else ([], None)
+        return Page[Visit](items=items, next=cursor)
+    with site.folder.reading() as results:
+        cursor = _decoded(asked.cursor) or (asked.start and cursor_at(results, visit_of(results, asked.start)))
+        wanted = asked.wanted(results)
+        found, cursor = visit_page(results, wanted, cursor, limit=asked.size) if wanted else ([], None)
+        return Page[Visit](items=[site.folder.shown(results, one) for one in found], next=_encoded(cursor))
+
+
+@router.get("/frames")
+def frames(site: Served, asked: Annotated[Filter, Query()]) -> Page[Frame]:
+    """List frames by camera, each camera's in the order in which they were classified."""
+    with site.folder.reading() as results:
+        cursor, wanted = _decoded(asked.cursor), asked.wanted(results)
+        found, cursor = frame_page(results, wanted, cursor, limit=asked.size) if wanted else ([], None)
+        return Page[Frame](items=[Frame.of(*one) for one in found], next=_encoded(cursor))
+
+
+@router.get("/visits/{id}")
+def visit(site: Served, id: str, response: Response) -> Visit:
+    with site.folder.reading() as results:
+        return _tagged(response, site.folder.shown(results, visit_of(results, id)))
+
+
+@router.get("/frames/{id}")
+def frame(site: Served, id: str, response: Response) -> Frame:
+    with site.folder.reading() as results:
+        found = frame_of(results, id)
+        return _tagged(response, Frame.of(found, visit_around(results, found)))
+
+
+@router.get("/frames/{id}/picture", response_class=Response, responses={200: {"content": PICTURE}})
+def picture(
+    site: Served, id: str, width: Annotated[int | None, Query(ge=16, description="At most so many pixels.")] = None
+) -> Response:
+    """The `original`, or else a live event's `kept` picture, or else the `thumbnail`, as T3A-Picture says."""
+    return site.pictures.best(id, width)
+
+
+@router.put("/frames/{id}/label", openapi_extra=LABEL)
+def label_frame(site: Served, id: str, given: Given, version: Version, response: Response) -> Frame:
+    """Correct or confirm a frame, which teaches its camera."""
+    return _tagged(response, marks.mark(site.folder, _marks(given, version, frame=id)).frames[0])
+
+
+@router.delete("/frames/{id}/label")
+def withdraw_frame(site: Served, id: str, version: Version, response: Response) -> Frame:
+    return _tagged(response, marks.mark(site.folder, _marks(None, version, frame=id)).frames[0])
+
+
+@router.put("/visits/{id}/label", openapi_extra=LABEL)
+def label_visit(site: Served, id: str, given: Given, version: Version, response: Response) -> Visit:
+    """Correct or confirm a visit. Its frames that show nothing are left as they are."""
+    return _tagged(response, marks.mark(site.folder, _marks(given, version, visit=id)).visits[0])
+
+
+@router.delete("/visits/{id}/label")
+def withdraw_visit(site: Served, id: str, version: Version, response: Response) -> Visit:
+    return _tagged(response, marks.mark(site.folder, _marks(None, version, visit=id)).visits[0])
+
+
+def _marks(given: Label | None, version: str | None, *, frame: str | None = None, visit: str | None = None) -> Marks:
+    animals = {given.label: given.count, **given.also} if given else {}
+    mark = Mark.model_construct(frame=frame, visit=visit, version=version, animals=animals)
+    return Marks.model_construct(marks=[mark], new_species=bool(given and given.new_species))
+
+
+def _tagged(response: Response, shape: Any) -> Any:
+    response.headers["ETag"] = f'"{shape.version}"'
+    return shape
+
+
+def _moment(name: str, text: str | None) -> datetime | None:
+    if not text:
+        return None
+    text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d(?::?\d\d)?)$", r"\1+\2", text[:100])  # an unescaped + arrives as a space
+    try:
+        return parse_time(text)
+    except InputError as error:
+        if re.fullmatch(r"\d{1,11}(\.\d+)?", text, re.ASCII):
+            return datetime.fromtimestamp(float(text), timezone.utc)
+        raise InputError(f"{name}: {error} Or give seconds since 1970.") from None
+
+
+def _encoded(cursor: str | None) -> str | None:
+    """So that it can stand in an address as it is."""
+    return cursor and cursor.encode().hex()
+
+
+def _decoded(cursor: str | None) -> str | None:
+    with suppress(ValueError):
+        return cursor and bytes.fromhex(cursor).decode()
+    raise InputError(f"{(cursor or '')[:80]!r} is not a cursor; expected the one that the page before gave")

@@ -1,0 +1,79 @@
+"""Posted frames: a bounded queue in front of the observer and the cameras, and answers that can be asked for again."""
+
+import asyncio
+import hashlib
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from datetime import datetime
+
+from fastapi import HTTPException, Request
+
+from t3a.base.errors import InputError
+from t3a.engine.cameras.camera import Answer
+from t3a.engine.pipeline import Pipeline
+from t3a.engine.stream import prediction_of
+from t3a.media import Crop
+from t3a.store.idempotency import Receipt
+from t3a.web.folder import Folder
+from t3a.web.messages import RETRY, announced_size, read_body
+from t3a.web.schemas import Prediction
+
+MAX_WAITING = 64  # frames; or four for each worker, if that is more
+MAX_WAITING_BYTES = 512 << 20
+
+
+class Intake:
+    def __init__(self, pipeline: Pipeline, folder: Folder) -> None:
+        self.waiting, self.classified = 0, Counter[str]()
+        self._pipeline, self._cameras, self._folder = pipeline, pipeline.cameras, folder
+        self._pool = ThreadPoolExecutor(pipeline.observer.workers, thread_name_prefix="t3a-worker")
+        self.room, self._bytes = max(MAX_WAITING, 4 * pipeline.observer.workers), 0
+        self._turns = [threading.Lock() for _ in range(1024)]  # a repeat waits for the request that it repeats
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)  # the server has stopped, so nobody waits for those
+
+    async def take(self, request: Request, camera: str, time: datetime | None, key: str | None) -> str:
+        """Return the answer as JSON. Call it on the event loop, which alone keeps the counts."""
+        size = announced_size(request)
+        if self.waiting >= self.room or self._bytes + size > MAX_WAITING_BYTES:
+            raise HTTPException(503, f"the queue is full, with {self.waiting} frames; send this one again", RETRY)
+        self.waiting, self._bytes = self.waiting + 1, self._bytes + size
+        try:
+            picture = await read_body(request)
+            self._bytes, size = self._bytes - size + len(picture), len(picture)
+            answer, new = await asyncio.wrap_future(self._pool.submit(self._answer, camera, picture, time, key))
+        finally:
+            self.waiting, self._bytes = self.waiting - 1, self._bytes - size
+        if new:
+            self.classified[camera] += 1
+        return answer
+
+    def _answer(self, camera: str, picture: bytes, time: datetime | None, key: str | None) -> tuple[str, bool]:
+        digest = hashlib.sha256(f"{time}\n".encode() + picture).hexdigest()[:24] if key else ""
+        with (
+            self._turns[hash((camera, key)) % len(self._turns)] if key else nullcontext(),
+            self._pipeline.gate.passing(),
+        ):
+            if key and (earlier := self._cameras.receipt(camera, key)):
+                if earlier.digest != digest:
+                    raise InputError(
+                        f"camera {camera!r} has had the Idempotency-Key {key!r} with another picture or time; "
+                        "give each frame its own"
+                    )
+                return earlier.answer, False
+            record = self._cameras.record(camera)
+            crop = Crop.parse(record.settings.get("crop")) if record else None
+            seen = self._pipeline.observer.observe(picture, time, crop=crop)
+            if record is None:  # only now, so that a picture that is refused leaves no camera behind
+                self._cameras.open(camera, None, crop=None)
+
+            def worded(answer: Answer) -> str:
+                return Prediction.of(prediction_of(answer, seen)).model_dump_json()
+
+            receipt = (lambda answer: Receipt(key, digest, worded(answer))) if key else None
+            (answer,) = self._cameras.answer(camera, [seen], receipt=receipt)
+            self._folder.posted()
+            return worded(answer), True

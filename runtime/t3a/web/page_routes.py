@@ -1,0 +1,99 @@
+"""The review page, and the routes that only it uses. They change with it."""
+
+from itertools import islice
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import HTMLResponse
+
+from t3a.store import summaries
+from t3a.store.faults import faults_of
+from t3a.store.visits import frames_of
+from t3a.web import marks, report, tables
+from t3a.web.context import Served
+from t3a.web.folder import visit_of
+from t3a.web.marks import Marks, Outcome, Undo
+from t3a.web.messages import read_json
+from t3a.web.schemas import Frame
+
+MAX_FRAMES = 1000  # of one visit
+
+router = APIRouter()
+
+
+def _body(shape: type) -> Any:
+    async def read(request: Request) -> Any:
+        return await read_json(request, shape)
+
+    return Depends(read)
+
+
+@router.get("/")
+def page(site: Served) -> Response:
+    return HTMLResponse(report.review_page(site.folder.path.name))
+
+
+@router.get("/page/about")
+def about(site: Served) -> dict[str, Any]:
+    with site.folder.reading() as results:
+        model = results.model
+        return {
+            "folder": site.folder.path.name,
+            "store": summaries.folder_id(results),
+            "labels": [
+                {"name": name, "role": model.role_of(name), "new": name not in model.labels}
+                for name in (*model.labels, *summaries.new_species(results))
+            ],
+            "cameras": [camera.name for camera in results.cameras()],
+            "people": site.folder.people,
+            "tables": list(tables.FILES),
+        }
+
+
+@router.get("/page/visits/{id}")
+def visit(site: Served, id: str) -> dict[str, Any]:
+    with site.folder.reading() as results:
+        found = visit_of(results, id)
+        shown, frames = site.folder.shown(results, found), list(islice(frames_of(results, found), MAX_FRAMES))
+        listed = {frame.id for frame in frames}
+        frames += {one.best.id: one.best for one in found.sightings if one.best.id not in listed}.values()
+        sources = site.pictures.sources(results, frames, shown.hidden)
+    rows = [Frame.of(frame, found).model_dump() | source for frame, source in zip(frames, sources, strict=True)]
+    return {"visit": shown, "frames": rows, "more": found.rows > len(frames)}
+
+
+@router.get("/page/frames/{id}/thumbnail")
+def thumbnail(site: Served, id: str) -> Response:
+    return site.pictures.thumbnail(id)
+
+
+@router.get("/page/frames/{id}/clip")
+def clip(site: Served, id: str) -> Response:
+    return site.pictures.clip(id)
+
+
+@router.get("/page/progress")
+def progress(site: Served, camera: str = "", label: str = "") -> dict[str, Any]:
+    with site.folder.reading() as results:
+        faults = [{"camera": one.camera, **one.as_json()} for one in faults_of(results, camera or None, lasting=True)]
+    return site.census.progress(camera, label) | {"faults": faults}
+
+
+@router.get("/page/charts")
+def charts(site: Served) -> dict[str, Any]:
+    return site.charts.latest()
+
+
+@router.post("/page/tables/{format}")
+def table(site: Served, format: str, options: Annotated[tables.Options, _body(tables.Options)]) -> Response:
+    return tables.download(site.folder, format, options, site.deployments)
+
+
+@router.post("/page/marks")
+def mark(site: Served, asked: Annotated[Marks, _body(Marks)]) -> Outcome:
+    return marks.mark(site.folder, asked)
+
+
+@router.post("/page/undo")
+def undo(site: Served, step: Annotated[Undo, _body(Undo)]) -> Outcome:
+    return marks.undo(site.folder, step)

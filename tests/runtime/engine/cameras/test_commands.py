@@ -1,0 +1,171 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import t3a
+from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras import submitting as sending
+from t3a.store import Results, command_queue
+from t3a.store.writer import Writer
+from tests.cards import blend, frames_of
+from tests.models import picture_of
+
+FRAMES = [blend(seed) for seed in range(30)]
+ODD = (0.55 * picture_of("deer") + 0.45 * picture_of("fox")).astype("uint8")
+
+
+@pytest.fixture(params=["stored", "in memory"])
+def runtime(request, model, tmp_path):
+    with t3a.Runtime(model, state=tmp_path if request.param == "stored" else None) as runtime:
+        yield runtime
+
+
+def answers(stream, frames=FRAMES):
+    return [stream.classify(frame).probabilities for frame in frames]
+
+
+def test_freezing_stops_learning_and_a_reset_forgets(runtime):
+    gate, expected = runtime.stream("gate"), answers(runtime.stream("barn"))
+    seen = answers(gate, FRAMES[:15])
+    gate.freeze()
+    assert answers(gate) == answers(gate, FRAMES[::-1])[::-1]
+    gate.unfreeze()
+    assert seen + answers(gate, FRAMES[15:]) == expected
+    gate.reset()
+    assert answers(gate) == expected
+
+
+def test_a_correction_teaches_its_camera_and_can_be_changed_or_withdrawn(runtime):
+    gate, barn = runtime.stream("gate"), runtime.stream("barn")
+    seen = gate.classify(ODD)
+    barn.classify(ODD)
+    gate.freeze()
+    barn.freeze()
+    untaught = gate.classify(ODD).probabilities
+    for label, typed in (("fox", " Fox"), ("empty", "empty"), ("deer", "deer")):
+        gate.correct(seen, typed)
+        assert gate.classify(ODD).probabilities[label] > untaught[label]
+    assert barn.classify(ODD).probabilities == untaught
+    gate.correct(seen, None)
+    assert gate.classify(ODD).probabilities == pytest.approx(untaught, abs=1e-5)
+
+
+def test_wrong_corrections_are_refused(runtime):
+    gate = runtime.stream("gate")
+    seen = gate.classify(ODD)
+    with pytest.raises(t3a.InputError, match="Did you mean 'deer'"):
+        gate.correct(seen, "dear")
+    with pytest.raises(t3a.InputError, match="from camera 'gate'"):
+        runtime.stream("barn").correct(seen, "deer")
+    with pytest.raises(t3a.InputError, match="id"):
+        gate.correct("f123", "deer")
+
+
+def test_corrections_survive_a_restart_beside_the_models_answer(model, tmp_path):
+    with t3a.Runtime(model) as runtime:
+        gate = runtime.stream("gate")
+        gate.correct(gate.classify(ODD), "empty")
+        gate.classify(FRAMES[0])
+        expected = answers(gate, [ODD, *FRAMES])
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        gate = runtime.stream("gate")
+        seen = gate.classify(ODD)
+        gate.correct(seen.id, "empty")
+        gate.correct(gate.classify(FRAMES[0]), "lynx", new_species=True)
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        assert answers(runtime.stream("gate"), [ODD, *FRAMES]) == expected
+    first, second, *_ = frames_of(tmp_path)
+    assert (first.label, first.model_label, first.new_species) == ("empty", seen.label, False)
+    assert (second.label, second.new_species) == ("lynx", True)
+
+
+def test_one_wrong_row_applies_none(model, tmp_path):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        ids = [runtime.stream("gate").classify(frame).id for frame in FRAMES[:2]]
+    with pytest.raises(t3a.InputError, match="lynx"):
+        submit(tmp_path, Command("correct", corrections=[(ids[0], "fox"), (ids[1], "lynx")]))
+    assert [frame.correction for frame in frames_of(tmp_path)] == [None, None]
+
+
+def test_a_running_writer_applies_other_peoples_commands(model, tmp_path):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        gate = runtime.stream("gate")
+        answers(gate)
+        runtime._pipeline.cameras.commit()
+        assert submit(tmp_path, Command("save", "gate", "winter"))
+        expected = answers(gate)
+        assert answers(gate) != expected
+        assert submit(tmp_path, Command("reset", "gate", "none"))
+        assert submit(tmp_path, Command("restore", "gate", "winter"))
+        assert answers(gate) == expected
+        with pytest.raises(t3a.InputError, match="already has a snapshot"):
+            submit(tmp_path, Command("save", "gate", "winter"))
+        with pytest.raises(t3a.InputError, match="Did you mean 'winter'"):
+            submit(tmp_path, Command("restore", "gate", "wintr"))
+    assert len(frames_of(tmp_path)) == 120
+
+
+def test_a_snapshot_does_not_bring_back_a_withdrawn_correction(model, tmp_path):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        gate = runtime.stream("gate")
+        seen = gate.classify(ODD)
+        gate.freeze()
+        untaught = gate.classify(ODD).probabilities
+        gate.correct(seen, "empty")
+        submit(tmp_path, Command("save", "gate", "taught"))
+        gate.correct(seen, None)
+        submit(tmp_path, Command("restore", "gate", "taught"))
+        assert gate.classify(ODD).probabilities == pytest.approx(untaught, abs=1e-5)
+
+
+def test_a_command_that_nobody_answers_waits_for_the_next_writer(model, tmp_path, monkeypatch):
+    monkeypatch.setattr(sending, "PATIENCE", 0)
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        runtime.stream("gate")
+    silent = Writer(tmp_path)
+    assert not submit(tmp_path, Command("freeze", "gate"))
+    silent.close()
+    t3a.Runtime(model, state=tmp_path).close()
+    with Results.open(tmp_path) as results:
+        assert results.camera("gate").frozen
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"action": "freeze", "camera": "gate", "colour": "red"}', '{"action": "paint", "camera": "gate"}', "[]", "{",
+        '{"action": "correct", "corrections": [1]}', '{"action": "reset", "camera": "gate", "name": [1]}',
+    ],
+)  # fmt: skip
+def test_a_command_that_cannot_be_read_is_refused_and_the_writer_goes_on(model, tmp_path, text):
+    with t3a.Runtime(model, state=tmp_path) as runtime, Results.latest(tmp_path) as results:
+        runtime.stream("gate").unfreeze()
+        key = command_queue.add(results, text)
+        assert submit(tmp_path, Command("freeze", "gate")) and results.camera("gate").frozen
+        with pytest.raises(t3a.InputError):
+            command_queue.applied(results, key)
+        assert runtime._pipeline.cameras.failure is None
+
+
+def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
+    flushing, flushed = threading.Event(), threading.Event()
+
+    def slow_disk(statement):
+        if statement == "COMMIT":
+            flushing.set()
+            assert flushed.wait(60)
+
+    with t3a.Runtime(model, state=tmp_path) as runtime, ThreadPoolExecutor(1) as pool:
+        runtime.stream("barn").close()  # so that it has to be loaded
+        gate, cameras = runtime.stream("gate"), runtime._pipeline.cameras
+        cameras._writer.connection.set_trace_callback(slow_disk)
+        seen = answers(gate, FRAMES[:10])
+        cameras._upkeep.hurry()
+        assert flushing.wait(60)
+        try:
+            seen += pool.submit(answers, gate, FRAMES[10:]).result(30)
+            assert pool.submit(lambda: answers(runtime.stream("barn"))).result(30) == seen
+        finally:
+            flushed.set()
+    assert len(frames_of(tmp_path)) == 60

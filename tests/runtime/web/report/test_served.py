@@ -1,0 +1,232 @@
+"""The page of `t3a serve`, in a real browser and against a real server."""
+
+import csv
+import re
+import zipfile
+
+import av
+from PIL import Image
+from playwright.sync_api import expect
+
+from t3a.store import Results
+from t3a.web.report import write_report
+from tests.models import make_model, scene_of
+from tests.runtime.web.report.reviewing import MARKUP, PHONE, corrections, glance, press, type_label
+from tests.runtime.web.report.stores import Shot, hourly, make_store
+from tests.runtime.web.serving import Client, served
+
+
+def bursts(*labels):
+    return [Shot(label, 3600 * hour + at) for hour, label in enumerate(labels) for at in range(3)]
+
+
+def stored(tab, url):
+    """Return what reviewers have said of each visit, once the page has nothing left to send."""
+    tab.wait_for_function("() => !Object.keys(localStorage).some((key) => key.includes('outbox'))")
+    visits = Client(url).all("/v1/visits")
+    return [{one["label"]: one["count"] for one in visit["sightings"] if one["reviewed"]} for visit in visits]
+
+
+def is_at(tab, time):
+    expect(tab.locator("#review[open] #title")).to_contain_text(time)
+
+
+def test_visits_are_reviewed_by_keyboard(tmp_path, visit):
+    make_store(tmp_path, {"gate": bursts(*["deer"] * 6)})
+    with served(tmp_path) as url:
+        tab = visit(url)
+        expect(tab.locator("#progress-text")).to_have_text("0 of 6 visits reviewed")
+        tab.keyboard.press("Enter")
+        press(tab, "Enter", "3")  # confirmed; fox
+        press(tab, "+", "+", "a", "3", "Enter")  # three deer, and a fox
+        press(tab, "1", "u")
+        is_at(tab, "09:30")
+        press(tab, "ArrowLeft", "ArrowLeft", "f", "1", "c", "1", "2", "Enter")  # its first frame is empty; twelve deer
+        type_label(tab, "badger", "Enter", "Enter")
+        is_at(tab, "11:30")
+        wanted = [{"deer": None}, {"fox": None}, {"deer": 3, "fox": None}, {"deer": 12}, {"badger": None}, {}]
+        assert stored(tab, url) == wanted
+        assert corrections(tmp_path)[9:12] == ["empty", "deer", "deer"]
+        expect(tab.locator("#so-far")).to_have_text("5 of 6 visits reviewed")
+        assert "original is no longer where it was read" in tab.inner_text("#caption")
+
+        press(tab, "ArrowUp")
+        is_at(tab, "10:30")
+        tab.reload()
+        is_at(tab, "10:30")
+        press(tab, "Delete")
+        assert stored(tab, url)[4] == {}
+        tab.go_back()
+        expect(tab.locator("#review")).to_be_hidden()
+
+
+def test_a_mark_outlives_a_failure_and_never_overwrites_another_unseen(tmp_path, visit):
+    make_store(tmp_path, {"gate": bursts("deer", "deer", "deer")})
+    with served(tmp_path) as url:
+        tab, other = visit(url), Client(url)
+        tab.click("#start")
+        tab.route("**/page/marks", lambda route: route.abort())
+        press(tab, "+", "3", "3")
+        expect(tab.locator("#problems")).to_contain_text("3 marks are not saved yet")
+        other("PUT", f"/v1/visits/{other.all('/v1/visits')[1]['id']}/label", {"label": "person"})
+        tab.reload()
+        expect(tab.locator("#problems")).to_contain_text("3 marks are not saved yet")
+
+        tab.unroute("**/page/marks")
+        tab.clock.fast_forward(3000)
+        expect(tab.locator("#problems")).to_contain_text(re.compile(r"Your “fox” for gate, .*07:30 .*now person"))
+        assert corrections(tmp_path)[::3] == ["fox", "person", None]
+        tab.get_by_role("button", name="Save mine").click()
+        assert stored(tab, url) == [{"fox": 2}, {"fox": None}, {}]
+        expect(tab.locator("#problems")).to_be_empty()
+
+
+def test_a_grid_confirms_just_the_ticked_visits_on_the_screen(tmp_path, visit):
+    shots = hourly("fox", *["deer"] * 29)
+    shots[-1].confidence = 0.4
+    make_store(tmp_path, {"gate": shots, "pond": hourly("deer")})
+    with served(tmp_path) as url:
+        tab, other = visit(url, viewport={"width": 1100, "height": 720}), Client(url)
+        tab.select_option("[name=label]", "deer")
+        expect(tab.locator("#confirm-all")).to_contain_text("Confirm 8 as deer")
+        tab.locator(".tile input").nth(1).click()
+        other("PUT", f"/v1/frames/{shots[3].id}/label", {"label": "fox"})
+        glance(tab, "#confirm-all")
+        tab.dblclick("#confirm-all")
+        tab.get_by_role("button", name="Drop mine").click()
+        deer = {"deer": None}
+        assert stored(tab, url) == [{}, deer, {}, {"fox": None}, *[deer] * 5, *[{}] * 22]
+        tab.click("#undo-all")
+        assert [said for said in stored(tab, url) if said] == [{"fox": None}]
+
+        for name, value, left in [("since", "2024-05-02", 12), ("max_confidence", "50", 1)]:
+            tab.fill(f"[name={name}]", value)
+            tab.locator(f"[name={name}]").blur()
+            expect(tab.locator(".tile").first).to_contain_text("2024-05-02")
+            expect(tab.locator(".tile")).to_have_count(min(left, 8))
+        tab.goto(f"{url}#camera=gate&reviewed=true")
+        expect(tab.locator(".tile b")).to_have_text(["fox"])
+
+
+def test_the_worthiest_visit_comes_first_and_the_sample_gives_a_camera_its_accuracy(tmp_path, visit):
+    shots = hourly(*["deer"] * 12)
+    shots[7].confidence, shots[2].plain = 0.3, "fox"
+    for shot in shots[:2] + shots[3:7] + shots[8:]:
+        shot.correction = "deer"
+    make_store(tmp_path, {"gate": shots, "pond": []})
+    with Results.latest(tmp_path) as results:
+        results.row("INSERT INTO faults VALUES ('gate', 'fogged', '2024-05-01T09:30:00', 3, NULL)")
+    with served(tmp_path) as url:
+        (fault,) = Client(url).all("/v1/cameras")[0]["faults"]
+        assert fault == {"kind": "fogged", "since": "2024-05-01T09:30:00", "until": None, "frame": shots[3].id}
+        tab = visit(url)
+        expect(tab.locator("#view-faults")).to_contain_text("gate: fogged since 2024-05-01 09:30")
+        tab.select_option("[name=order]", "worth")
+        expect(tab.locator(".tile").first).to_contain_text("13:30")
+        tab.keyboard.press("n")
+        press(tab, "3", "Escape")  # a fox
+        stored(tab, url)
+        tab.get_by_role("button", name="Cameras").click()
+        tab.get_by_role("button", name="Review its sample").first.click()
+        expect(tab.locator(".tile")).to_have_count(1)
+        tab.click("#start")
+        expect(tab.locator("#state")).to_contain_text("Drawn at random")
+        press(tab, "Enter", "Escape")
+        stored(tab, url)
+        tab.get_by_role("button", name="Cameras").click()
+        gate, pond = tab.locator(".standing").first, tab.locator(".standing").last
+        expect(gate).to_contain_text(re.compile("Fogged since.*92% right.*83% without.*mended 1 and spoiled 0"))
+        expect(pond).to_contain_text("Too few")
+
+    tab.goto(write_report(tmp_path, cameras=["gate"]).as_uri())
+    expect(tab.locator(".standing")).to_contain_text(re.compile("Fogged since.*92% right"))
+
+
+def test_on_a_phone_originals_fill_the_width_and_clips_play(tmp_path, visit, cli):
+    (cards := tmp_path / "cards" / "gate").mkdir(parents=True)
+    scene = scene_of(("deer", (0.5, 0.5, 0.25, 0.25)), size=(1200, 1600))
+    for number in range(2):
+        exif = Image.Exif()
+        exif.get_ifd(0x8769)[0x9003] = f"2001:05:01 06:30:0{number}"
+        Image.fromarray(scene + number).save(cards / f"{number}.jpg", exif=exif)
+    with av.open(str(cards / "2.avi"), "w") as clip:
+        stream = clip.add_stream("mpeg4", rate=5, width=160, height=120)
+        for _ in range(10):
+            clip.mux(stream.encode(av.VideoFrame.from_ndarray(scene[::10, ::10].copy(), "rgb24")))
+        clip.mux(stream.encode())
+    cli("run", make_model(tmp_path / "model", looks=2), cards.parent, "--out", folder := tmp_path / "results")
+    with served(folder) as url:
+        tab = visit(url, **PHONE)
+        tab.tap("#start")
+        glance(tab)
+        picture, box = tab.locator("#picture").bounding_box(), tab.locator(".box").bounding_box()
+        assert (picture["x"], picture["width"], picture["height"]) == (0, 360, 270)
+        assert box["x"] < 0.625 * 360 < box["x"] + box["width"] < box["x"] + 200
+        tab.tap("#zoom")
+        expect(tab.locator("#picture")).to_have_js_property("naturalWidth", 1600)
+        assert tab.locator("#picture").bounding_box()["width"] > 2 * 360
+        tab.tap("#zoom")
+        dark = tab.locator("#stage").screenshot(path=tmp_path / "dark.png")
+        tab.tap("#brighten")
+        assert tab.locator("#stage").screenshot(path=tmp_path / "light.png") != dark
+        assert Image.open(tmp_path / "light.png").getpixel((20, 20))[0] > 128 + 40
+
+        tab.tap("#earlier")
+        touch = tab.context.new_cdp_session(tab)
+        for kind, points in [("Start", [300]), ("Move", [200]), ("Move", [100]), ("End", [])]:
+            fingers = [{"x": x, "y": 150} for x in points]
+            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": fingers})
+            tab.wait_for_timeout(150)  # a quicker swipe is a fling, and the next tap would only stop that
+        expect(tab.locator("#position")).to_have_text("2 / 2")
+        tab.locator("#choices button", has_text="fox").tap()
+        expect(tab.locator("#about")).to_contain_text("2.avi")
+        glance(tab)
+        tab.tap("#play")
+        expect(tab.locator("#clip")).to_have_js_property("videoWidth", 160)
+        assert stored(tab, url) == [{"fox": None}, {}]
+
+
+def test_charts_and_tables_behind_a_token_with_names_as_text_and_people_left_out(tmp_path, visit):
+    shots = hourly(MARKUP, "People")
+    make_store(tmp_path, {MARKUP: shots}, ("empty", MARKUP, "People"))
+    with served(tmp_path, "secret", people=False) as url:
+        tab = visit(url)
+        tab.fill("input", "secret")
+        tab.keyboard.press("Enter")
+        expect(tab.locator(".tile b")).to_have_text([MARKUP, "People"])
+        assert tab.locator(".tile img").count() == tab.locator(".tile .withheld").count() == 1
+        tab.click("#start")
+        press(tab, "Enter")
+        expect(tab.locator("#so-far")).to_have_text("1 of 2 visits reviewed")
+        press(tab, "Escape")
+
+        tab.get_by_role("button", name="Charts").click()
+        expect(tab.locator(".sighting h3")).to_have_count(2)
+        assert sorted(tab.locator(".hours li").all_text_contents()) == ["06:00: 1", "07:00: 1"]
+        assert tab.locator('img[src="x"]').count() == 0
+
+        tab.get_by_role("button", name="Tables").click()
+        expect(tab.locator(".table")).to_have_count(len(Client(url, "secret").get("/page/about")["tables"]))
+        with tab.expect_download() as started:
+            tab.get_by_label("Download Visits").click()
+        assert started.value.suggested_filename == "visits.csv"
+        with started.value.path().open(encoding="utf-8-sig", newline="") as file:
+            assert [(row["label"], row["reviewed"]) for row in csv.DictReader(file)] == [
+                (MARKUP, "true"),
+                ("People", "false"),
+            ]
+
+        package = tab.locator(".table", has_text="Camtrap DP")
+        package.get_by_label("Download").click()
+        expect(package.locator(".note")).to_contain_text("could not be written")
+        with (dates := tmp_path / "deployments.csv").open("w", newline="") as file:
+            header = ["camera", "latitude", "longitude", "utc_offset", "start", "end", "label", "scientificName"]
+            rows = [[MARKUP, 52, 5, "+02:00", "2024-05-01", "2024-05-02", MARKUP, "Meles meles"]]
+            csv.writer(file).writerows([header, *rows, [*[""] * 6, "People", "Homo sapiens"]])
+        package.get_by_label("Deployments").set_input_files(dates)
+        package.locator("[name=title]").fill("Spring")
+        package.get_by_label("Contact").fill("The field station")
+        package.get_by_label("Sampling design").select_option("targeted")
+        with tab.expect_download() as started:
+            package.get_by_label("Download").click()
+        assert "observations.csv" in zipfile.ZipFile(started.value.path()).namelist()
