@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from t3a.adjusters.damage import Arrays, take
-from t3a.adjusters.head import Appraisal, Head
+from t3a.adjusters.head import Head, HeadOutput
 from t3a.adjusters.softmax import softmax
 from t3a.adjusters.supports import NO_FRAME
 from t3a.base.atomic import replacing
@@ -145,8 +145,8 @@ class Adjuster:
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return logits
 
-    def _step_one(self, row: np.ndarray, appraisal: Appraisal, time: float, frame: int) -> np.ndarray:
-        return self._step(row[None], appraisal.logits[None], np.array([time]), np.array([frame]))[0]
+    def _step_one(self, row: np.ndarray, output: HeadOutput, time: float, frame: int) -> np.ndarray:
+        return self._step(row[None], output.logits[None], np.array([time]), np.array([frame]))[0]
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self.head.logits(rows)
@@ -172,7 +172,7 @@ class PlainHead(Adjuster):
 
 @contextmanager
 def all_or_nothing(adjuster: Adjuster) -> Iterator[None]:
-    """Undo every `step_appraised` inside, if it raises."""
+    """Undo every `step_from_output` inside, if it raises."""
     offset = adjuster._offset
     try:
         with adjuster._all_or_nothing():
@@ -182,10 +182,10 @@ def all_or_nothing(adjuster: Adjuster) -> Iterator[None]:
         raise
 
 
-def step_appraised(adjuster: Adjuster, row: np.ndarray, appraisal: Appraisal, time: float, frame: int) -> np.ndarray:
+def step_from_output(adjuster: Adjuster, row: np.ndarray, output: HeadOutput, time: float, frame: int) -> np.ndarray:
     """`step` for one float32 feature (d,), to the same bits. Call it inside `all_or_nothing`."""
-    adjuster._drift_with(row, int(appraisal.logits.argmax()))
-    return adjuster._step_one(row, appraisal, time, frame)
+    adjuster._drift_with(row, int(output.logits.argmax()))
+    return adjuster._step_one(row, output, time, frame)
 
 
 def state_in_place(adjuster: Adjuster) -> dict[str, np.ndarray]:

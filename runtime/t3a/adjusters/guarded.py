@@ -11,7 +11,7 @@ from t3a.adjusters.base import Adjuster
 from t3a.adjusters.constants import Constants
 from t3a.adjusters.corrections import Corrections
 from t3a.adjusters.damage import Arrays
-from t3a.adjusters.head import Appraisal, Head
+from t3a.adjusters.head import Head, HeadOutput
 from t3a.adjusters.history import History
 from t3a.adjusters.migration import from_version_1
 from t3a.adjusters.products import product
@@ -80,9 +80,9 @@ class GuardedT3A(Adjuster):
             answer[:] = self._step_at(self.head.space.place(row), answer, time, frame)
         return logits
 
-    def _step_one(self, row: np.ndarray, appraisal: Appraisal, time: float, frame: int) -> np.ndarray:
-        point = self.head.space.centred(appraisal.projection)
-        return self._step_at(point, appraisal.logits, time, frame).astype(np.float32)
+    def _step_one(self, row: np.ndarray, output: HeadOutput, time: float, frame: int) -> np.ndarray:
+        point = self.head.space.centred(output.projection)
+        return self._step_at(point, output.logits, time, frame).astype(np.float32)
 
     def _step_at(self, point: np.ndarray, logits: np.ndarray, time: float, frame: int) -> np.ndarray:
         c, past, admitted = self.constants, self._history, self._supports.admitted

@@ -84,8 +84,6 @@ class Head:
     def _axes(self) -> np.ndarray:
         return random_directions(self.weight.shape[1]) if self.source is None else self.source.whitening
 
-    view = property(lambda self: self.space)  # its name in version 0.1
-
     def to_arrays(self) -> dict[str, np.ndarray]:
         arrays = {"weight": self.weight, "bias": self.bias}
         if self.empty is not None:
@@ -98,13 +96,13 @@ class Head:
         return cls(arrays["weight"], arrays["bias"], source, arrays["empty"].item() if "empty" in arrays else None)
 
 
-class Appraisal(NamedTuple):
+class HeadOutput(NamedTuple):
     """All that a step makes of a feature without a camera's state, and so can be made on any thread or machine."""
 
     logits: np.ndarray  # float32 (classes,): the head's
     projection: np.ndarray  # float32 (width,): on the axes of its comparison space
 
 
-def appraise(head: Head, feature: np.ndarray) -> Appraisal:
+def head_output(head: Head, feature: np.ndarray) -> HeadOutput:
     """Takes float32 (d,). Raises FrameError if it cannot be used."""
-    return Appraisal(head.logits(feature[None])[0], project(head._axes, np.ascontiguousarray(feature, np.float32)))
+    return HeadOutput(head.logits(feature[None])[0], project(head._axes, np.ascontiguousarray(feature, np.float32)))

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import numpy as np
 
-from t3a.adjusters.head import Appraisal, appraise
+from t3a.adjusters.head import HeadOutput, head_output
 from t3a.base.errors import FrameError
 from t3a.base.times import CAPTURE_TIMES, seconds_of
 from t3a.media import Crop, Frame, Picture, prepare
@@ -24,7 +24,7 @@ HALF_MAX = float(np.finfo(np.float16).max)
 class Look:
     box: Box  # where the model looked
     features: np.ndarray  # float32 (d,)
-    appraisal: Appraisal | None = None  # without it, the camera has to make it
+    output: HeadOutput | None = None  # without it, the camera has to make it
 
     @property
     def half(self) -> np.ndarray:
@@ -91,7 +91,7 @@ class Observer:
             if not np.isfinite(one.features).all():
                 raise FrameError(NOT_FINITE)
         thumbnail = (seen[0].view if seen else picture).thumbnail() if self._thumbnails else b""
-        looks = tuple(Look(one.box, one.features, appraise(self._model.head, one.features)) for one in seen)
+        looks = tuple(Look(one.box, one.features, head_output(self._model.head, one.features)) for one in seen)
         glance = glance_of(picture.decoded.image) if self._thumbnails else None
         return Observation(looks, thumbnail, time, time_source, number, found, glance)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from t3a.adjusters import ADJUSTERS, Head, Tuning, make_adjuster
-from t3a.adjusters.base import all_or_nothing, step_appraised
-from t3a.adjusters.head import appraise
+from t3a.adjusters.base import all_or_nothing, step_from_output
+from t3a.adjusters.head import head_output
 from t3a.base.errors import FrameError, InputError
 from tests.runtime.adjusters.streams import same_state, synthetic
 
@@ -63,7 +63,7 @@ def test_the_runtimes_step_is_the_public_one_to_the_last_bit(kind, stream):
     head, features, _ = stream
     public, own = kind(head, 10), kind(head, 10)
     with all_or_nothing(own):
-        answers = [step_appraised(own, row, appraise(head, row), float(at), at) for at, row in enumerate(features)]
+        answers = [step_from_output(own, row, head_output(head, row), float(at), at) for at, row in enumerate(features)]
     np.testing.assert_array_equal(answers, one_by_one(public, features))
     assert same_state(own.state(), public.state())
 

@@ -21,7 +21,7 @@ STAGES = {
     "Decoding and resizing": ["t3a.engine.observer:Observer.prepare", "t3a.engine.observer:look"],
     "Featurizer": ["t3a.model.featurizer:Featurizer.__call__"],
     "Thumbnail and view": ["t3a.engine.observer:Observer.observe"],
-    "Adjuster": ["t3a.engine.observer:appraise", "t3a.engine.cameras.camera:step_appraised"],
+    "Adjuster": ["t3a.engine.observer:head_output", "t3a.engine.cameras.camera:step_from_output"],
     "Store and predictions.csv": [
         "t3a.sources.cards.ingest:Ingest._classify",
         "t3a.outputs.predictions:write_predictions",

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.adjusters import Adjuster
-from t3a.adjusters.base import all_or_nothing, state_in_place, step_appraised
-from t3a.adjusters.head import appraise
+from t3a.adjusters.base import all_or_nothing, state_in_place, step_from_output
+from t3a.adjusters.head import head_output
 from t3a.base.times import shifted
 from t3a.engine.cameras.answers import verdict
 from t3a.engine.observer import Observation
@@ -83,13 +83,13 @@ class Camera:
         # Only the surest animal teaches. The others are answered first, without a time, so it cannot sway them.
         logits, plain = [self.adjuster.predict(look.features[None])[0] for look in seen.looks[1:]], None
         for look in seen.looks[:1]:
-            appraisal = look.appraisal or appraise(self.adjuster.head, look.features)
+            output = look.output or head_output(self.adjuster.head, look.features)
             if self.record.frozen:
                 logits.insert(0, self.adjuster.predict(look.features[None], [seen.seconds])[0])
             else:
                 features = np.ascontiguousarray(look.features, np.float32)
-                logits.insert(0, step_appraised(self.adjuster, features, appraisal, seen.seconds, seq))
-            plain = appraisal.logits
+                logits.insert(0, step_from_output(self.adjuster, features, output, seen.seconds, seq))
+            plain = output.logits
         fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model)
         row = FrameRecord(
             id=file.frame_id(seen.number) if file else _stream_id(self.record.name, seq, seen),

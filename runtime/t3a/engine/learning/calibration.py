@@ -28,10 +28,10 @@ def calibrate(head: Head, refit: Refit, source: Source, examples: Examples) -> t
     Also returns each source row's answer from the head that did not see it, or -1 if all did.
     """
     turns = max(TURNS, len(source.turn_biases))
-    hands = examples.dealt(np.ones(len(examples.labels), bool), turns)
+    folds = examples.folds(np.ones(len(examples.labels), bool), turns)
     answers, left_out, judged = np.full(len(source.labels), -1), [], 0
     for turn in range(turns):
-        rows, learning = source.turns == turn, hands != turn
+        rows, learning = source.turns == turn, folds != turn
         if learning.all() and not rows.any():
             continue
         other = fit_head(refit, source, examples, head.empty, learning, turn)

@@ -51,14 +51,14 @@ class Examples:
         """From each frame's answer to the share of each example's frames that are right."""
         return np.bincount(self.of, answers == self.labels[self.of]) / np.bincount(self.of)
 
-    def dealt(self, chosen: np.ndarray, hands: int) -> np.ndarray:
-        """Deal the visits of the chosen examples, class by class. Returns each example's hand, or -1."""
-        sizes, hand_of = np.bincount(self.labels), dict[int, int]()
+    def folds(self, chosen: np.ndarray, count: int) -> np.ndarray:
+        """Split the chosen examples' visits into folds, class by class. Returns each example's fold, or -1."""
+        sizes, fold_of = np.bincount(self.labels), dict[int, int]()
         shuffled = np.random.RandomState(0).permutation(len(self.labels))  # its stream never changes
         for at in np.lexsort((shuffled, self.labels, sizes[self.labels])):
             if chosen[at]:
-                hand_of.setdefault(int(self.visits[at]), len(hand_of) % hands)
-        return np.array([hand_of.get(visit, -1) for visit in self.visits.tolist()])
+                fold_of.setdefault(int(self.visits[at]), len(fold_of) % count)
+        return np.array([fold_of.get(visit, -1) for visit in self.visits.tolist()])
 
 
 def _visits(reviews: Sequence[Review], features: np.ndarray, source: np.ndarray) -> np.ndarray:

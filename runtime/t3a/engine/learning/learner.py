@@ -159,9 +159,9 @@ def _fresh(now: Sequence[reviews.Review], remembered: Sequence[reviews.Review], 
 
 
 def _right_when_left_out(refit: Refit, examples: Examples, chosen: np.ndarray) -> np.ndarray:
-    hands, answers = examples.dealt(chosen, FOLDS), np.full(len(examples.of), -1)
-    for hand in range(hands.max() + 1):
-        weight, bias = refit(hands != hand)
-        frames = hands[examples.of] == hand
+    folds, answers = examples.folds(chosen, FOLDS), np.full(len(examples.of), -1)
+    for fold in range(folds.max() + 1):
+        weight, bias = refit(folds != fold)
+        frames = folds[examples.of] == fold
         answers[frames] = (examples.features[frames] @ weight.T + bias).argmax(1)
     return examples.right(answers)
