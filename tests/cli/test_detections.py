@@ -91,3 +91,18 @@ def test_a_detectors_animal_is_never_called_empty(tmp_path):
     with t3a.Runtime(make_model(tmp_path / "model")) as runtime:
         seen = runtime.stream("gate").classify(scene_of(("empty", LEFT)), boxes=[LEFT])
     assert seen.label != "empty" and seen.confidence < 0.5 < seen.probabilities["empty"]
+
+
+@pytest.mark.parametrize(
+    ("told", "label", "low", "high"),
+    [
+        ([["coyote", 0.97]], "coyote", 0.97, 0.97), ([["Fox", 0.97]], "fox", 0.77, 0.8),
+        ([["fox", 0.3]], "deer", 0.6, 0.76), ([["fox", 0.52], ["deer", 0.48]], "deer", 0.52, 0.59),
+        ([["3", 0.97]], "deer", 0.8, 1),
+    ],
+)  # fmt: skip
+def test_another_tools_species_are_evidence(model, told, label, low, high):
+    with t3a.Runtime(model) as runtime:
+        seen = runtime.stream("gate").classify(SCENE, boxes=[found(LEFT, 0.9, classifications=told)])
+    assert seen.label == seen.animals[0][0] == label and low <= seen.confidence <= high
+    assert sum(seen.probabilities.values()) == pytest.approx(1, abs=1e-5)

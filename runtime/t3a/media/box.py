@@ -1,7 +1,10 @@
 """A part of a picture, and what a detector says of one."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple
+
+from t3a.base.names import match
 
 SLACK = 0.1  # by which a box may stick out of its picture, before it is taken to be in other units
 
@@ -43,10 +46,29 @@ class Box(NamedTuple):
         return Box(left, top, right - left, bottom - top)
 
 
+class Species(NamedTuple):
+    """What another tool's classifier takes an animal for."""
+
+    name: str
+    score: float
+    scientific: str = ""
+
+    def among(self, classes: tuple[str, ...]) -> str:
+        """Return the class that has either of its names or, if there is none, its own name."""
+        return _spelled(self.name, self.scientific, classes)
+
+
+@lru_cache(maxsize=4096)
+def _spelled(name: str, scientific: str, classes: tuple[str, ...]) -> str:
+    # No looser than this: a raccoon dog is no dog, and a clouded leopard no leopard.
+    return match(name, classes) or match(scientific, classes) or match(name.removeprefix("domestic "), classes) or name
+
+
 class Detection(NamedTuple):
     box: Box
     role: str = "animal"  # or "person" or "vehicle"
     score: float = 1.0  # the detector's confidence
+    species: tuple[Species, ...] = ()  # of an animal, the likeliest first; their scores add up to 1 at most
 
 
 WHOLE = Box(0.0, 0.0, 1.0, 1.0)

@@ -19,7 +19,7 @@ from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
 from t3a.base.errors import InputError, StoreError
 from t3a.base.names import unknown
 from t3a.base.times import CAPTURE_TIMES, seconds_of, shifted
-from t3a.media.box import Box
+from t3a.media.box import Box, Species
 from t3a.model import Model
 from t3a.store import database, migrations, packs
 from t3a.store.adjuster_state import IN_USE, PARKED, State, load_state
@@ -323,7 +323,10 @@ def file_record(row: Sequence[Any]) -> FileRecord:
 
 def _subjects(text: str, label: str, correction: str | None, model: ModelRecord) -> tuple[Subject, ...] | None:
     """A correction relabels the boxes that gave the frame its label. Empty takes all of them away."""
-    subjects = [Subject(Box(*box), role, score, tuple(map(tuple, top))) for box, role, score, top in json.loads(text)]
+    subjects = [
+        Subject(Box(*box), role, score, tuple(map(tuple, top)), tuple(Species(*one) for its in told for one in its))
+        for box, role, score, top, *told in json.loads(text)
+    ]
     if correction is None:
         return tuple(subjects)
     if (role := model.role_of(correction)) == "empty":

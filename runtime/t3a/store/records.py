@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from t3a.adjusters import Tuning
 from t3a.base.names import ROLE_WORDS, bare, mentions_person
 from t3a.base.times import shifted
-from t3a.media.box import Box
+from t3a.media.box import Box, Species
 from t3a.media.paths import on_disk
 from t3a.model import Model
 
@@ -90,6 +90,7 @@ class Subject(NamedTuple):
     role: str
     score: float  # the detector's confidence
     top: tuple[tuple[str, float], ...]  # its likeliest labels, highest first
+    species: tuple[Species, ...] = ()  # what another tool took it for, which a later model weighs again
 
     @property
     def label(self) -> str:

@@ -44,8 +44,9 @@ def latest_corrections(results: Results, limit: int) -> list[tuple[str, str | No
 
 
 def new_species(results: Results) -> list[str]:
-    """Return the labels that reviewers gave and the model lacks."""
-    query = "SELECT label FROM corrections WHERE new_species UNION SELECT key FROM corrections, json_each(animals)"
+    """Return the labels that reviewers or other tools gave, and the model lacks."""
+    query = """SELECT label FROM corrections WHERE new_species UNION SELECT key FROM corrections, json_each(animals)
+        UNION SELECT json_extract(one.value, '$[3][0][0]') FROM frames, json_each(subjects) AS one"""
     return [label for (label,) in results.rows(f"{query} ORDER BY 1") if label not in results.model.labels]
 
 

@@ -1,14 +1,17 @@
 """What a camera says of one observation: the adjuster's word on each look, put together with a detector's."""
 
+from collections.abc import Container
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from t3a.adjusters import Adjuster
 from t3a.engine.observer import Observation
+from t3a.media.box import Species
 from t3a.store.records import ModelRecord, Subject
 
 TOP = 5  # classes whose probabilities the store keeps
+TRUST = 0.8  # in another tool's score for one of our classes, so that the model still decides where the tool wavers
 
 
 class Verdict(NamedTuple):
@@ -21,22 +24,24 @@ def verdict(
 ) -> Verdict:
     """`logits` has the adjuster's (classes,) for each look. The first labels the frame, and `plain` is the head's."""
     # A detector's animal stays one. Doubt of that shows as a low confidence in every species.
-    allowed = model.animal_classes if seen.detections and model.animal_classes else range(len(model.classes))
-    odds = [adjuster.probabilities(one).tolist() for one in logits]
-    ranks = [sorted(allowed, key=one.tolist().__getitem__, reverse=True)[:TOP] for one in logits]
-    tops = [tuple((model.classes[k], round(p[k], 4)) for k in rank) for p, rank in zip(odds, ranks, strict=True)]
+    barred = model.roles if seen.detections and model.animal_classes else {}
+    told = [one.species for one in seen.detections or ()] or [()]
+    odds = [_weighed(adjuster.probabilities(one), its, model) for one, its in zip(logits, told, strict=False)]
+    tops = [
+        tuple((name, round(p[name], 4)) for name in _likeliest(p, one, barred))
+        for p, one in zip(odds, logits, strict=True)
+    ]
     subjects = None
     if seen.detections is not None:
         tops += [((model.label_of(one.role), one.score),) for one in seen.detections[len(tops) :]]
-        subjects = tuple(Subject(*one, top) for one, top in zip(seen.detections, tops, strict=True))
+        subjects = tuple(Subject(*one[:3], top, one.species) for one, top in zip(seen.detections, tops, strict=True))
 
     if plain is not None:
-        probabilities = dict(zip(model.classes, odds[0], strict=True))
-        label, confidence = model.classes[ranks[0][0]], odds[0][ranks[0][0]]
-        scores = plain.tolist()
-        plain_odds = np.exp(np.subtract(plain, max(scores), dtype=float) / model.tuning.temperatures.get("none", 1.0))
-        best = max(allowed, key=scores.__getitem__)
-        source_label, source_confidence = model.classes[best], float(plain_odds[best] / plain_odds.sum())
+        probabilities, label = odds[0], tops[0][0][0]
+        raised = np.exp(np.subtract(plain, plain.max(), dtype=float) / model.tuning.temperatures.get("none", 1.0))
+        plain_odds = _weighed(raised / raised.sum(), told[0], model)
+        source_label = _likeliest(plain_odds, plain, barred)[0]
+        confidence, source_confidence = probabilities[label], plain_odds[source_label]
     else:
         label, confidence = source_label, source_confidence = tops[0][0] if tops else (model.label_of("empty"), 1.0)
         probabilities = dict.fromkeys(model.classes, 0.0) | {model.label_of("empty"): 1 - confidence, label: confidence}
@@ -55,3 +60,23 @@ def verdict(
         "subjects": subjects,
     }
     return Verdict(fields, probabilities)
+
+
+def _weighed(own: np.ndarray, told: tuple[Species, ...], model: ModelRecord) -> dict[str, float]:
+    """Another tool's species take their share, and the model's `own` (classes,) probabilities divide what is left.
+
+    A species that the model lacks keeps its whole score, since the model can say nothing of it.
+    """
+    names = [one.among(model.classes) for one in told]
+    shares = [one.score * (TRUST if name in model.classes else 1) for name, one in zip(names, told, strict=True)]
+    odds = dict(zip(model.classes, (own * max(1 - sum(shares), 0)).tolist(), strict=True))
+    for name, share in zip(names, shares, strict=True):
+        odds[name] = odds.get(name, 0.0) + share
+    return odds
+
+
+def _likeliest(odds: dict[str, float], logits: np.ndarray, barred: Container[str]) -> list[str]:
+    """The logits order the probabilities that are too small to differ."""
+    ties = dict(zip(odds, logits.tolist(), strict=False))
+    ranked = sorted(odds, key=lambda name: (odds[name], ties.get(name, 0.0)), reverse=True)
+    return [name for name in ranked if name not in barred][:TOP]

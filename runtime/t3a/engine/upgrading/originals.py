@@ -93,4 +93,4 @@ def _detections(frame: FrameRecord) -> tuple[Detection, ...] | None:
         return None
     if frame.correction:  # which has relabelled the boxes
         return (Detection(frame.box),) if frame.box else ()
-    return tuple(Detection(one.box, one.role, one.score) for one in frame.subjects)
+    return tuple(Detection(one.box, one.role, one.score, one.species) for one in frame.subjects)
