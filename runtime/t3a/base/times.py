@@ -9,6 +9,7 @@ from t3a.base.errors import InputError
 
 # The other sources of a time change when files are copied or a program is rerun.
 CAPTURE_TIMES = ("exif", "container", "name", "given")
+VISIT_GAP = 60.0  # seconds
 
 ORDERS = ("ymd", "dmy", "mdy")
 MONTHS = (
@@ -187,3 +188,8 @@ def shifted(time: datetime | None, seconds: int) -> datetime | None:
     if time is None or not seconds or not 1000 < time.year < 9000:
         return time
     return time.replace(tzinfo=time.tzinfo and timezone(time.utcoffset() or timedelta())) + timedelta(seconds=seconds)
+
+
+def paused(before: float, after: float, gap: float = VISIT_GAP) -> bool:
+    """Whether a camera was silent between two frames, timed in seconds, for long enough to end a visit."""
+    return abs(after - before) > gap
