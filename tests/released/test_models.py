@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import t3a
+from tests.released.conftest import RELEASES
 
 
 def assert_answers_as_released(model, precision="fp32", within=1e-3):
@@ -16,6 +17,7 @@ def assert_answers_as_released(model, precision="fp32", within=1e-3):
             assert plain.classify(path).probabilities == pytest.approx(probabilities, abs=within)
 
 
+@pytest.mark.parametrize("release", RELEASES)
 @pytest.mark.parametrize(("precision", "within"), [("fp32", 1e-3), ("fp16", 0.05), ("int8", 0.2)])
 def test_an_exported_model_gives_the_same_answers(survey, precision, within):
     assert_answers_as_released("exported", precision, within)

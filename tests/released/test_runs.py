@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.released.conftest import RELEASES
 from tests.released.test_models import assert_answers_as_released
 
 pytest.importorskip("torch")
@@ -20,6 +21,7 @@ def contents(folder, pattern):
     return {path: path.read_bytes() for path in Path(folder).rglob(pattern)}
 
 
+@pytest.mark.parametrize("release", RELEASES)
 def test_a_finished_run_is_not_trained_again_and_exports_the_same_model(survey, cli):
     weights = contents("run", "*.safetensors")
     assert "at step 40 of 40" in cli(*TRAIN.split(), "--out", "run").stdout
@@ -28,6 +30,7 @@ def test_a_finished_run_is_not_trained_again_and_exports_the_same_model(survey, 
     assert_answers_as_released("again")
 
 
+@pytest.mark.parametrize("release", RELEASES)
 def test_an_interrupted_run_goes_on(survey, cli):
     metrics = Path("unfinished-run/metrics.jsonl")
     begun = json.loads(metrics.read_text())

@@ -6,11 +6,19 @@ import numpy as np
 import pytest
 
 import t3a
-from tests.released.conftest import RELEASED
+from tests.released.conftest import HERE, RELEASED, RELEASES
 
-ABOUT = json.loads((RELEASED / "answers" / "states.json").read_text())
+ABOUT = {
+    f"{release}/states/{name}.npz": about
+    for release in RELEASES
+    for name, about in json.loads((HERE / release / "answers" / "states.json").read_text()).items()
+}
 GIVEN = dict(np.load(RELEASED / "states" / "inputs.npz"))
-ANSWERS = dict(np.load(RELEASED / "answers" / "states.npz"))
+ANSWERS = {
+    f"{release}/states/{name}.npz": scores
+    for release in RELEASES
+    for name, scores in np.load(HERE / release / "answers" / "states.npz").items()
+}
 ROWS, LABELS = GIVEN["rows"], GIVEN["labels"]
 
 
@@ -22,7 +30,7 @@ def fresh(name):
 
 def loaded(name):
     adjuster = fresh(name)
-    adjuster.load(RELEASED / "states" / f"{name}.npz")
+    adjuster.load(HERE / name)
     return adjuster
 
 
@@ -51,13 +59,13 @@ def test_it_goes_on(name):
 @pytest.mark.parametrize("name", ABOUT)
 def test_it_loads_as_arrays_and_is_saved_again(name, tmp_path):
     first, second = fresh(name), fresh(name)
-    first.load_state(dict(np.load(RELEASED / "states" / f"{name}.npz")))
+    first.load_state(dict(np.load(HERE / name)))
     first.save(tmp_path / "state.npz")
     second.load(tmp_path / "state.npz")
     np.testing.assert_array_equal(go_on(second), go_on(loaded(name)))
 
 
-@pytest.mark.parametrize("name", ["guardedt3a-10-full", "guardedt3a-none-full"])
+@pytest.mark.parametrize("name", [name for name in ABOUT if "guarded" in name and "full" in name])
 def test_a_correction_still_counts_and_can_be_withdrawn(name):
     adjuster, taught = loaded(name), (LABELS[31] + 1) % 3
     assert adjuster.predict(ROWS[31:32]).argmax() == taught
@@ -65,11 +73,12 @@ def test_a_correction_still_counts_and_can_be_withdrawn(name):
     assert adjuster.predict(ROWS[31:32]).argmax() == LABELS[31]
 
 
-def test_a_stored_head_opens():
-    head = t3a.Head.from_arrays(dict(np.load(RELEASED / "states" / "head.npz")))
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_stored_head_opens(release):
+    head = t3a.Head.from_arrays(dict(np.load(HERE / release / "states" / "head.npz")))
     np.testing.assert_array_equal(head.weight, GIVEN["weight"])
     np.testing.assert_array_equal(head.bias, GIVEN["bias"])
     assert head.empty == 0
     adjuster = t3a.GuardedT3A(head, 10)
-    adjuster.load(RELEASED / "states" / "guardedt3a-10-full.npz")
-    assert adjuster.drift() == pytest.approx(ABOUT["guardedt3a-10-full"]["drift"], rel=1e-4)
+    adjuster.load(HERE / (name := f"{release}/states/guardedt3a-10-full.npz"))
+    assert adjuster.drift() == pytest.approx(ABOUT[name]["drift"], rel=1e-4)

@@ -1,11 +1,12 @@
-"""A program written against the release keeps working: nothing public is removed, renamed or newly required."""
+"""A program that follows the user docs of ab3a05e keeps working: what they show is there, and needs nothing new."""
 
 import pytest
 
 from tests.released import surface
-from tests.released.conftest import RELEASED
+from tests.released.conftest import HERE
 
-RECORDED = set((RELEASED / "answers" / "surface.txt").read_text().splitlines())
+DOCUMENTED = set((HERE / "ab3a05e" / "answers" / "documented.txt").read_text().splitlines())
+GIVEN_UP = ()  # the starts of facts that no longer hold; CHANGELOG.md has the upgrade step for each
 
 
 @pytest.mark.parametrize(
@@ -19,10 +20,11 @@ RECORDED = set((RELEASED / "answers" / "surface.txt").read_text().splitlines())
     ],
     ids=["runtime", "baselines", "commands", "watch", "sweep"],
 )
-def test_the_surface_only_grows(starts, describe, needs_torch):
+def test_what_the_user_docs_show_is_there(starts, describe, needs_torch):
     if needs_torch:
         pytest.importorskip("torch")
-    then, now = {line for line in RECORDED if line.startswith(starts)}, set(describe())
+    then = {fact for fact in DOCUMENTED if fact.startswith(starts) and not fact.startswith(GIVEN_UP)}
+    now = set(describe())
     assert then
-    assert sorted(line for line in then - now if " needs " not in line) == []
-    assert sorted(line for line in now - then if line.partition(" needs ")[0] in then) == []
+    assert sorted(fact for fact in then - now if " needs " not in fact) == []
+    assert sorted(fact for fact in now - then if fact.partition(" needs ")[0] in then) == []

@@ -15,7 +15,6 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
-from surface import describe
 
 import t3a
 from tests.cards import NOON, blend, write_card, write_clip, write_still
@@ -157,7 +156,6 @@ def main(out):
     write_states()
     write_results()
     write_runs()
-    Path("answers/surface.txt").write_text("".join(f"{line}\n" for line in sorted(describe())))
     shutil.move(HOME, out)
 
 
