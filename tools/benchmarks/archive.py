@@ -72,9 +72,8 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
     from t3a.engine.observer import Look
     from t3a.engine.pipeline import Pipeline
     from t3a.media.digest import Digest
-    from t3a.media.identity import Glance
+    from t3a.media.identity import fingerprint, stamp_of
     from t3a.model import Model
-    from t3a.sources.cards.inventory import add_import
     from t3a.store.records import FileRecord
     from t3a.store.writer import NewFrame
 
@@ -86,14 +85,13 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
         if number % per_folder == 0:
             path.parent.mkdir(parents=True)
         path.write_bytes(content := next(contents))
-        glance = Glance.at(path)
         return FileRecord(
-            f"camera{camera:02}", name, glance.fingerprint, key, moment, "exif", "ok",
-            digest=Digest().add_still(content), stamp=glance.stamp, changed=glance.status.st_ctime_ns,
+            f"camera{camera:02}", name, fingerprint(len(content), content), key, moment, "exif", "ok",
+            digest=Digest().add_still(content), stamp=stamp_of(path.stat()),
         )  # fmt: skip
 
     with Pipeline(Model.open(model), work / "results", threads=1) as pipeline:
-        cameras, key = pipeline.cameras, add_import(pipeline.cameras, cards)
+        cameras, key = pipeline.cameras, pipeline.cameras.add_import(cards)
         real = [pipeline.observer.observe(photo, datetime(2020, 1, 1), "exif") for photo in photos[:20]]
         apart = Cameras(cameras.model, pipeline.model.head, None)
         apart.open("apart", None)

@@ -37,7 +37,6 @@ from t3a.engine.pipeline import Pipeline
 from t3a.media.digest import file_digest
 from t3a.model import Model
 from t3a.sources.cards.files import scan_file
-from t3a.sources.cards.inventory import add_import
 from t3a.store import CameraRecord, Results
 from t3a.store.records import FileRecord, stable_id
 
@@ -49,7 +48,7 @@ def answers(model: Model, photos: list[Path], work: Path, frames: int = 10_000) 
     """Observations come pickled, as from another machine, in bursts of three. Unpickling them is not timed."""
     with Pipeline(model, work / "results", threads=1) as pipeline:
         sample = [pipeline.observer.observe(photo) for photo in photos[:: len(photos) // SAMPLE + 1]]
-        cameras, key = pipeline.cameras, add_import(pipeline.cameras, work)
+        cameras, key = pipeline.cameras, pipeline.cameras.add_import(work)
         cameras.open("camera", None)
         items = []
         for at, seen in enumerate(islice(cycle(pickle.loads(pickle.dumps(sample))), frames)):
@@ -165,7 +164,7 @@ def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, t
     (folder := work / "uploads").mkdir()
     Image.open(photos[0]).resize((64, 48)).save(small := io.BytesIO(), "JPEG")
     with Pipeline(model, work / "results", threads=1) as pipeline:
-        key = add_import(pipeline.cameras, folder, watched=True)
+        key = pipeline.cameras.add_import(folder, watched=True)
         pipeline.cameras.open("up", None)
         with pipeline.cameras.writing() as writer, writer.transaction():
             for name in (f"{at}.jpg" for at in range(files)):
@@ -173,7 +172,7 @@ def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, t
                 file = scan_file(folder, name)
                 record = FileRecord("up", name, file.fingerprint, key, file.time, file.time_source, "ok")
                 digest = file_digest(folder / name)
-                writer.files.save(replace(record, digest=digest, stamp=file.stamp, changed=file.changed))
+                writer.files.save(replace(record, digest=digest, stamp=file.stamp))
 
     def used(pid: int) -> float:
         ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]

@@ -1,50 +1,47 @@
-"""Whether a file is one that was met before, from as little of it as can tell. Every card reuses the same names."""
+"""Whether a file is one that was met before: by its size and times, or else by its digest."""
 
 import hashlib
 import os
+import sys
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from t3a.media.digest import HEAD, file_digest
 
 START = 64 << 10
-SAMPLE = 4 << 10
+COARSE = 10_000_000  # nanoseconds: the finest step of FAT and exFAT
 
 
 class Known(Protocol):
-    """What a results folder keeps of a file. In one of format 1, only the fingerprint is filled."""
+    """What a results folder keeps of a file."""
 
     @property
     def fingerprint(self) -> str: ...
     @property
-    def stamps(self) -> tuple[str, ...]: ...
+    def stamp(self) -> str | None: ...
     @property
     def digest(self) -> str | None: ...
 
 
-@dataclass(frozen=True)
-class Glance:
-    status: os.stat_result
-    start: bytes
-    fingerprint: str
-    stamp: str  # the same for as long as the file is left alone; its time alone would trust a card with a dead clock
+def stamp_of(status: os.stat_result) -> str:
+    """A file's size, time of modification and ctime. Tools that keep the second cannot keep the third."""
+    return f"{status.st_size} {status.st_mtime_ns:x} {status.st_ctime_ns}"
 
-    @classmethod
-    def at(cls, path: Path) -> "Glance":
-        with path.open("rb") as file:
-            status, start = os.fstat(file.fileno()), file.read(START)
-            samples = hashlib.sha256((mark := fingerprint(status.st_size, start)).encode())
-            for offset in (status.st_size // 2, status.st_size - SAMPLE) if status.st_size > START else ():
-                file.seek(offset)
-                samples.update(file.read(SAMPLE))
-        return cls(status, start, mark, f"{status.st_mtime_ns:x}.{samples.hexdigest()[:12]}")
 
-    def continues(self, other: str) -> bool:
-        """Whether the file with that fingerprint may be this one, cut short or damaged further on."""
-        size = size_of(other)
-        return 0 < size <= self.status.st_size and fingerprint(size, self.start[:size]) == other
+def same_size_and_time(status: os.stat_result, stamp: str | None) -> bool:
+    """Compare without the ctime, which another machine may see otherwise."""
+    return stamp_of(status).split()[:2] == (stamp or "").split()[:2]
+
+
+def has_reliable_stamp(status: os.stat_result) -> bool:
+    """On a card, a camera with a dead clock may have set the times. On Windows, ctime is when a file was created."""
+    return sys.platform != "win32" and status.st_ctime_ns % COARSE != 0
+
+
+def read_start(path: Path) -> tuple[os.stat_result, bytes]:
+    with path.open("rb") as file:
+        return os.fstat(file.fileno()), file.read(START)
 
 
 def fingerprint(size: int, content: bytes) -> str:
@@ -56,31 +53,27 @@ def size_of(fingerprint: str) -> int:
     return int(fingerprint.partition("-")[0] or 0)
 
 
-def modified_of(stamp: str) -> int:
-    return int(stamp.partition(".")[0], 16)
-
-
-def holds(path: Path, file: Known) -> bool:
-    """Whether that very picture is at `path`, whatever has been done to its metadata."""
+def starts_like(path: Path, file: Known) -> bool:
+    """Whether the two begin with the same bytes, as do a file and a half-made copy of it."""
     with suppress(OSError):
-        return path.is_file() and _is(path, file)
+        size = size_of(file.fingerprint)
+        return fingerprint(size, read_start(path)[1][:size]) == file.fingerprint
     return False
 
 
-def may_hold(path: Path, file: Known) -> bool:
-    """Like `holds`, but it trusts a size and a time, and where the disk gives no answer, the file may be there."""
+def holds(path: Path, file: Known, *, in_doubt: bool = False) -> bool:
+    """Whether that very picture is at `path`, whatever has been done to its metadata.
+
+    `in_doubt` is the answer where the disk gives none.
+    """
     try:
-        status = path.stat()
-        as_left = any(modified_of(stamp) == status.st_mtime_ns for stamp in file.stamps)
-        return (as_left and status.st_size == size_of(file.fingerprint)) or (path.is_file() and _is(path, file))
+        if not path.is_file():
+            path.stat()  # which tells a file that is gone from one that cannot be reached
+            return False
+        status, start = read_start(path)
+        alike = fingerprint(status.st_size, start) == file.fingerprint
+        if not file.digest or (alike and stamp_of(status) == file.stamp):
+            return alike
+        return file_digest(path, head=True) == file.digest[:HEAD] and file_digest(path) == file.digest
     except OSError as error:
-        return not isinstance(error, FileNotFoundError | NotADirectoryError)
-
-
-def _is(path: Path, file: Known) -> bool:
-    glance = Glance.at(path)
-    if not file.digest:
-        return glance.fingerprint == file.fingerprint
-    return glance.stamp in file.stamps or (
-        file_digest(path, head=True) == file.digest[:HEAD] and file_digest(path) == file.digest
-    )
+        return in_doubt and not isinstance(error, FileNotFoundError | NotADirectoryError)

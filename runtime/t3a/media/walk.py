@@ -4,16 +4,13 @@ import logging
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 from t3a.media.decode import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
-
-Found = TypeVar("Found")
 
 VIDEO_SUFFIXES = frozenset({
     ".avi", ".tlv", ".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".asf", ".wmv", ".flv",
@@ -50,6 +47,14 @@ def natural(name: str) -> tuple[list[str | int], str]:
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
 
 
+def in_order(paths: Iterable[str]) -> list[str]:
+    """Sort the files of each folder by their numbers. The folders keep their order."""
+    by_folder = groupby(paths, lambda path: path[: path.rfind("/") + 1])
+    return [
+        folder + name for folder, some in by_folder for name in sorted((p[len(folder) :] for p in some), key=natural)
+    ]
+
+
 def media_files(root: Path) -> Iterator[str]:
     return (path for path in walk(root) if suffix(path) in SUFFIXES)
 
@@ -62,23 +67,18 @@ def image_files(folder: Path) -> list[Path]:
 
 def walk(root: Path, *, once: bool = True) -> Iterator[str]:
     """Yield every file's path relative to `root`, with forward slashes."""
-
-    def paths(folder: str, files: Iterator[os.DirEntry[str]]) -> list[str]:
-        return [folder + name for name in sorted((e.name for e in files if not is_system_name(e.name)), key=natural)]
-
-    return (path for found in folders(root, paths, once=once) for path in found)
+    return (folder + name for folder, names in folders(root, once=once) for name in sorted(names, key=natural))
 
 
-def folders(
-    root: Path, read: Callable[[str, Iterator[os.DirEntry[str]]], Found], *, once: bool = True
-) -> Iterator[Found]:
-    """Yield what `read` makes of each folder's relative path and all its files, which come in no order.
+def folders(root: Path, *, once: bool = True, unlisted: set[str] | None = None) -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder's relative path, with its last slash, and the names of its files, which come in no order.
 
+    A folder that cannot be listed is warned of, unless it is in `unlisted`, to which it is then added.
     Links are followed, but never up the tree. With `once`, a folder that has several names is entered under one.
     Linked folders come last, so that is its own.
     """
     waiting: deque[tuple[str, Path | None, tuple[Path, ...]]] = deque([("", None, ())])
-    entered = set()
+    entered, unlisted = set(), set() if unlisted is None else unlisted
     while waiting:
         prefix, real, above = waiting.popleft()
         below: list[tuple[str, bool]] = []
@@ -87,47 +87,36 @@ def folders(
             if (once and real in entered) or any(folder.parts[: len(real.parts)] == real.parts for folder in above):
                 continue
             entered.add(real)
-            with _entries(real) as entries:
-                found = read(prefix, _files(real, entries, below))
+            with os.scandir(real) as entries:
+                names = list(_files(entries, below))
         except OSError as error:
             if not prefix:
                 raise
-            log.warning("passed over the folder %s: %s", root / prefix, error.strerror)
+            if prefix not in unlisted:
+                log.warning("passed over the folder %s: %s", root / prefix, error.strerror)
+            unlisted.add(prefix)
             continue
-        yield found
+        yield prefix, names
         below.sort(key=lambda one: natural(one[0]))
         above = (*above, real)
         waiting.extend((f"{prefix}{name}/", None, above) for name, linked in below if linked)
         waiting.extendleft((f"{prefix}{name}/", real / name, above) for name, linked in reversed(below) if not linked)
 
 
-@contextmanager
-def _entries(folder: Path) -> Iterator[Iterator[os.DirEntry[str]]]:
-    """Through a descriptor, an entry's `stat` does not go down the whole path again."""
-    place = os.open(folder, os.O_RDONLY | os.O_DIRECTORY) if os.scandir in os.supports_fd else None
-    try:
-        with os.scandir(folder if place is None else place) as entries:
-            yield entries
-    finally:
-        if place is not None:
-            os.close(place)
-
-
-def _files(
-    folder: Path, entries: Iterator[os.DirEntry[str]], below: list[tuple[str, bool]]
-) -> Iterator[os.DirEntry[str]]:
-    """Yield the files, and put each folder's name in `below`, with whether it is a link."""
+def _files(entries: Iterator[os.DirEntry[str]], below: list[tuple[str, bool]]) -> Iterator[str]:
+    """Yield the files' names, and put each folder's in `below`, with whether it is a link."""
     for entry in entries:
+        if is_system_name(name := entry.name):
+            continue
         try:
             if entry.is_file():
-                yield entry
+                yield name
             elif entry.is_dir():
-                if not is_system_name(entry.name):
-                    below.append((entry.name, entry.is_symlink() or _is_junction(entry)))
-            elif not (folder / entry.name).exists():  # a broken link too, to be reported
-                yield entry
+                below.append((name, entry.is_symlink() or _is_junction(entry)))
+            elif not Path(entry).exists():  # a broken link too, to be reported
+                yield name
         except OSError:  # as is one that leads round in a circle
-            yield entry
+            yield name
 
 
 def _is_junction(entry: os.DirEntry[str]) -> bool:

@@ -45,7 +45,7 @@ def frame_rows(
             frame.camera, where, frame.number, time, frame.status,
             frame.label, rounded(frame.confidence), frame.source_label, rounded(frame.source_confidence),
             error, frame.id, frame.time_source, frame.uncertain, frame.model_label,
-            rounded(frame.model_confidence), bool(frame.correction), bool(file and file.status == "partial"),
+            rounded(frame.model_confidence), bool(frame.correction), bool(file and file.partial),
             *(frame.box or (None,) * 4), frame.count,
             *((visit.id, visit.label_of(frame)) if visit else (None, None)), _animals(frame),
             frame.recorded_time.isoformat() if frame.recorded_time else None,

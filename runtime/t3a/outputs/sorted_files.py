@@ -106,7 +106,7 @@ class _Sorter:
 
 def _partial(frame: FrameRecord) -> bool:
     """The part of a clip that could not be read may hold anything."""
-    return frame.file is not None and frame.file.status == "partial" and not frame.correction
+    return frame.file is not None and frame.file.partial and not frame.correction
 
 
 def _choices(home: Path, file: FileRecord) -> tuple[Path, Path]:

@@ -114,13 +114,6 @@ def corrected(results: Results, camera: str, files: Sequence[str] | None = None)
     return [id for (id,) in results.rows(query, *values)]
 
 
-def cameras_holding(results: Results, content: str, *, start: bool = False) -> list[str]:
-    """Return the cameras that have a picture with this digest or fingerprint, or with a digest that starts so."""
-    query = """SELECT name FROM cameras WHERE EXISTS (SELECT 1 FROM files INDEXED BY files_by_content
-        WHERE camera = name AND coalesce(digest, fingerprint) BETWEEN ? AND ? AND status IN ('ok', 'partial'))"""
-    return [name for (name,) in results.rows(query, content, f"{content}g" if start else content)]
-
-
 # What follows belongs inside a writer's transaction.
 
 

@@ -1,40 +1,41 @@
 """The files that a results folder knows, and the folders that they came from."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from typing import NamedTuple
 
-from t3a.media.identity import may_hold
+from t3a.base.times import CAPTURE_TIMES
+from t3a.media.identity import holds
 from t3a.media.paths import has_files, is_mounted, on_disk
 from t3a.store import packs
 from t3a.store.reader import FILE, Results, file_record
 from t3a.store.records import FileRecord
 
 CONTENT = "coalesce(digest, fingerprint)"  # as its index has it
-MAX_GLIMPSED = 20
+CLASSIFIED = "status NOT IN ('error', 'unread')"
+UNDER = "import IN (SELECT key FROM imports WHERE root = ?)"
 
 
 class Import(NamedTuple):
     root: str
-    volume: str | None  # where its card, share or disk was mounted; format 1 did not record it
+    volume: str | None  # where its card, share or disk was mounted, if that is known
 
     @property
     def mounted(self) -> bool:
         return self.volume is None or is_mounted(self.volume)
 
 
-class StoredFrame(NamedTuple):
-    number: int | None
-    time: datetime
-    thumbnail: bytes  # empty once retention has dropped it
-    corrected: bool
+class Placed(NamedTuple):
+    """As much of a row as other files depend on. Whole rows of a large camera would be slow to load."""
 
-
-def glimpse_of(thumbnail: bytes) -> str:
-    """What a thumbnail is looked up by. The migration to format 2 spells out the same."""
-    return f"{len(thumbnail)} {thumbnail[-10:-2].hex().upper()}"
+    id: str
+    path: str
+    stamp: str
+    import_key: int
+    time: datetime | None  # of capture
 
 
 class Files:
@@ -50,44 +51,57 @@ class Files:
     def has(self, id: str) -> bool:
         return bool(self._results.row("SELECT 1 FROM files WHERE id = ?", id))
 
-    def at(self, camera: str, *paths: str) -> list[FileRecord]:
-        condition = "INDEXED BY files_by_path WHERE camera = ? AND path IN (SELECT value FROM json_each(?))"
-        return self._select(condition, camera, json.dumps(paths, ensure_ascii=False)) if paths else []
+    def at(self, camera: str, path: str) -> list[FileRecord]:
+        return self._select("INDEXED BY files_by_path WHERE camera = ? AND path = ?", camera, path)
 
-    def stamped(self, camera: str, path: str, stamp: str) -> FileRecord | None:
-        for index, column in (("files_by_path", "stamp"), ("files_by_twin", "twin")):
-            if rows := self._select(
-                f"INDEXED BY {index} WHERE camera = ? AND path = ? AND {column} = ?", camera, path, stamp
-            ):
-                return rows[0]
-        return None
+    def stamps(self, camera: str, root: str, paths: Sequence[str] | None = None) -> set[tuple[str, str]]:
+        """Return the paths and stamps of the files under a root, but for those that a run could not read."""
+        query = f"""SELECT path, stamp FROM files INDEXED BY files_by_path WHERE camera = ? AND {UNDER}
+            {"" if paths is None else "AND path IN (SELECT value FROM json_each(?))"}"""
+        found = set(self._results.rows(query, camera, root, *([] if paths is None else [json.dumps(paths)])))
+        unread = {row.path for row in self.damaged(camera) if row.status == "unread"}
+        return {one for one in found if one[0] not in unread} if unread else found
+
+    def placed(self, camera: str, root: str) -> Iterator[Placed]:
+        query = f"""SELECT id, path, stamp, import, time, time_source FROM files INDEXED BY files_by_path
+            WHERE camera = ? AND {UNDER} AND stamp IS NOT NULL"""
+        for id, path, stamp, key, time, source in self._results.rows(query, camera, root):
+            yield Placed(id, path, stamp, key, datetime.fromisoformat(time) if source in CAPTURE_TIMES else None)
 
     def damaged(self, camera: str) -> list[FileRecord]:
         return self._select("INDEXED BY damaged_files WHERE camera = ? AND status != 'ok'", camera)
 
-    def any_alike(self, camera: str, start: str = "") -> bool:
-        """Whether `alike` would find rows for anything that starts like this."""
+    def has_any(self, camera: str, start: str = "") -> bool:
+        """Whether it has a file, with a digest that starts like this."""
         query = f"SELECT 1 FROM files WHERE camera = ? AND {CONTENT} >= ? AND {CONTENT} < ?"
         return bool(self._results.row(query, camera, start, f"{start}g"))
 
-    def alike(self, camera: str, content: str) -> list[FileRecord]:
-        """Return the rows with this digest or, if they have none, this fingerprint."""
-        return self._select(f"WHERE camera = ? AND {CONTENT} = ?", camera, content)
+    def with_digest(self, camera: str, start: str) -> list[FileRecord]:
+        return self._select(f"WHERE camera = ? AND {CONTENT} >= ? AND {CONTENT} < ?", camera, start, f"{start}g")
 
-    def glimpsed(self, file: FileRecord, glimpse: str) -> list[FileRecord]:
-        """Return the rows whose first thumbnail may be this one or, failing that, with the file's path and time."""
-        values = (file.camera, glimpse, f"{file.path} {_text(file.time)}", MAX_GLIMPSED)
-        return self._select("INDEXED BY files_by_glimpse WHERE camera = ? AND glimpse IN (?, ?) LIMIT ?", *values)
+    def without_digest(self, camera: str) -> list[FileRecord]:
+        # Format 2 told an unfinished clip by its error. This goes when a migration gives those their status.
+        condition = f"INDEXED BY files_by_path WHERE camera = ? AND stamp IS NULL AND digest IS NULL AND {CLASSIFIED}"
+        return [
+            replace(row, status="unfinished_in_full" if "every frame" in row.error else "unfinished")
+            if row.error and row.error.startswith("it has not been read to its end")
+            else row
+            for row in self._select(condition, camera)
+        ]
 
-    def frames(self, id: str) -> list[StoredFrame]:
-        query = f"""SELECT number, time, coalesce({packs.content("thumbnail")}, x''),
-                key IN (SELECT frame FROM corrections)
-            FROM frames LEFT JOIN media ON frame = key WHERE file = ? AND time IS NOT NULL"""
-        return list(self._results.records(lambda r: StoredFrame(r[0], datetime.fromisoformat(r[1]), *r[2:]), query, id))
+    def cameras_holding(self, start: str) -> list[str]:
+        """Return the cameras that have a picture whose digest or, if it has none, fingerprint starts like this."""
+        query = f"""SELECT name FROM cameras WHERE EXISTS (SELECT 1 FROM files INDEXED BY files_by_content
+            WHERE camera = name AND {CONTENT} BETWEEN ? AND ? AND {CLASSIFIED})"""
+        return [name for (name,) in self._results.rows(query, start, f"{start}g")]
 
-    def last_number(self, id: str) -> int:
-        """Return the number of a clip's last stored frame, or -1."""
-        return self._results.row("SELECT coalesce(max(number), -1) FROM frames WHERE file = ?", id)[0]
+    def thumbnails(self, id: str) -> dict[int | None, bytes]:
+        """By the frames' numbers."""
+        query = f"SELECT number, {packs.content('thumbnail')} FROM frames JOIN media ON frame = key WHERE file = ?"
+        return dict(self._results.rows(query, id))
+
+    def frame_numbers(self, id: str) -> set[int]:
+        return {number for (number,) in self._results.rows("SELECT number FROM frames WHERE file = ?", id)}
 
     def add_import(self, root: str, volume: str | None = None, *, watched: bool = False) -> int:
         """Each run over a card is an import, since the next card comes to the same place. A drop folder has one."""
@@ -96,6 +110,11 @@ class Files:
         key, started = self._results.row(query, watched, root) or (None, now)
         values = (key, root, started, volume, watched)
         return self._execute("INSERT OR REPLACE INTO imports VALUES (?, ?, ?, ?, ?)", values).lastrowid or 0
+
+    def update(self, changes: Mapping[str, FileRecord | None]) -> None:
+        """By id. None removes a file with its frames."""
+        for id, row in changes.items():
+            self.save(row) if row else self.remove(id)
 
     def save(self, file: FileRecord) -> None:
         """Add or update a file's row. Its frames move with its time."""
@@ -131,7 +150,7 @@ class Files:
                 origin = self.origin(row.import_key)
                 if (
                     origin.mounted
-                    and not may_hold(on_disk(origin.root, row.path), row)
+                    and not holds(on_disk(origin.root, row.path), row, in_doubt=True)
                     and has_files(on_disk(origin.root))
                 ):
                     self.remove(row.id)
@@ -145,8 +164,8 @@ class Files:
 def file_values(file: FileRecord) -> tuple[object, ...]:
     return (
         file.id, file.camera, file.path, file.fingerprint, file.import_key, _text(file.time), file.time_source,
-        file.status, file.error, file.video, file.frame_rate, file.digest, file.stamp, file.twin, file.changed,
-        file.glimpse,
+        file.status, file.error, file.video, file.frame_rate, file.digest, file.stamp,
+        None, None, None,  # columns that are no longer used
     )  # fmt: skip
 
 

@@ -28,7 +28,7 @@ from t3a.store.records import CameraRecord, FileRecord, FirstAnswer, FrameRecord
 Record = TypeVar("Record")
 
 FILE = """files.camera, path, fingerprint, import, files.time, files.time_source, status, error, video, frame_rate,
-    files.id, digest, stamp, twin, changed, glimpse"""
+    files.id, digest, stamp"""
 FRAMES = f"""
     SELECT frames.id, frames.camera, seq, model, frames.time, frames.time_source, frames.label, confidence,
         source_label, source_confidence, uncertain, top, empty_probability, number, root, corrections.label,

@@ -156,16 +156,15 @@ class FileRecord:
     import_key: int
     time: datetime | None
     time_source: str | None
-    status: str  # "ok"; "partial"; "error" for bad content; "unread" for a failed read, which is tried again
+    # "ok"; "partial" for a damaged clip; "error" for bad content; "unread" for a failed read, which is tried again;
+    # "unfinished" for a clip that the next run goes on with, or "unfinished_in_full" if it must decode every frame
+    status: str
     error: str | None = None
     video: bool = False
     frame_rate: float | None = None
     id: str = ""  # at first from the camera, the path and the fingerprint; it stays when those change
-    digest: str | None = None  # this and the next four are described in formats/2.sql
-    stamp: str | None = None
-    twin: str | None = None
-    changed: int | None = None
-    glimpse: str | None = None
+    digest: str | None = None  # of its coded picture
+    stamp: str | None = None  # its size and times when it was last seen; None if the next run has to read it
     replaces: str | None = field(default=None, compare=False)  # the id of a failure that goes when this is saved
 
     def __post_init__(self) -> None:
@@ -173,12 +172,16 @@ class FileRecord:
             object.__setattr__(self, "id", stable_id(self.camera, self.path, self.fingerprint))
 
     @property
-    def stamps(self) -> tuple[str, ...]:
-        return tuple(stamp for stamp in (self.stamp, self.twin) if stamp)
+    def unfinished(self) -> bool:
+        return self.status in ("unfinished", "unfinished_in_full")
+
+    @property
+    def partial(self) -> bool:
+        return self.status == "partial" or self.unfinished
 
     @property
     def classified(self) -> bool:
-        return self.status in ("ok", "partial")
+        return self.status == "ok" or self.partial
 
     def frame_id(self, number: int | None) -> str:
         """Name a new frame of this clip or, with None, this still or this failure."""

@@ -22,7 +22,8 @@ def count_files(results: Results, camera: str | None, *, faulty: bool = False) -
 
 def faulty_files(results: Results, camera: str, limit: int) -> list[tuple[str, str, str]]:
     """Return the path, status and error of each."""
-    query = "SELECT path, status, error FROM files WHERE camera = ? AND status != 'ok' ORDER BY path LIMIT ?"
+    query = """SELECT path, CASE WHEN status LIKE 'unfinished%' THEN 'partial' ELSE status END, error FROM files
+        WHERE camera = ? AND status != 'ok' ORDER BY path LIMIT ?"""
     return list(results.rows(query, camera, limit))
 
 

@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -45,7 +44,7 @@ def test_a_killed_migration_changes_nothing_and_the_next_one_gives_a_new_stores_
     Writer(old).close()
     Writer(new := tmp_path_factory.mktemp("new")).close()
     assert schema(old) == schema(new) and schema(new)[0] == migrations.FORMAT
-    assert [replace(one, file=one.file and replace(one.file, glimpse=None)) for one in frames_of(old)] == rows != []
+    assert frames_of(old) == rows != []
 
 
 @pytest.mark.parametrize("writable", [True, False])

@@ -4,7 +4,7 @@ import copy
 import logging
 import os
 import threading
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -25,6 +25,7 @@ from t3a.engine.cameras.commit_thread import COMMIT_SECONDS, Upkeep
 from t3a.engine.cameras.model_change import Handover, Target
 from t3a.engine.cameras.pending_commit import Backlog
 from t3a.engine.observer import Observation
+from t3a.media.paths import storable, volume_of
 from t3a.media.visit_picture import Kept
 from t3a.store import CameraRecord, ModelRecord, Results, command_queue, idempotency
 from t3a.store.events import EventRules
@@ -184,6 +185,14 @@ class Cameras:
         self._make_room(strict=True)
         with self._memory():
             self._backlog.rows.append(NewFrame(self._roster.change(file.camera).failure(file)))
+
+    def add_import(self, root: Path, *, watched: bool = False) -> int:
+        with self.writing(commit=False) as writer, writer.transaction():
+            return writer.files.add_import(storable(str(root)), volume_of(root), watched=watched)
+
+    def update_files(self, changes: Mapping[str, FileRecord | None]) -> None:
+        with self.writing() as writer, writer.transaction():
+            writer.files.update(changes)
 
     def announce(self, name: str, rules: EventRules, wanted: frozenset[str], *, snapshots: bool) -> None:
         """From now on, put messages in the outbox when this camera's events of these labels start and end."""

@@ -6,22 +6,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from t3a.media.digest import file_digest
-from t3a.media.identity import Glance
+from t3a.media.identity import fingerprint, read_start
+from t3a.media.walk import in_order
 from t3a.store import Results
-from t3a.store.admin import cameras_holding
+from t3a.store.files import Files
 
 SAMPLED = 40  # files, spread over the folder
 
 
 def known_under(results: Results, root: Path, paths: Sequence[str]) -> str | None:
     """Return the camera that already has these pictures. One among many may be a black frame, which any can take."""
-    sample, holders = paths[:: -(-len(paths) // SAMPLED)], Counter[str]()
-    contents = set()
+    sample, holders = in_order(paths)[:: -(-len(paths) // SAMPLED)], Counter[str]()
+    files, contents = Files(results), set()
     for path in sample:
         with suppress(OSError):
-            contents.add(Glance.at(root / path).fingerprint)
-            if cameras_holding(results, file_digest(root / path, head=True), start=True):
+            status, start = read_start(root / path)
+            contents.add(fingerprint(status.st_size, start))
+            if files.cameras_holding(file_digest(root / path, head=True)):
                 contents.add(file_digest(root / path))
     for content in contents:
-        holders.update(cameras_holding(results, content))
+        holders.update(files.cameras_holding(content))
     return next((name for name, count in holders.most_common(1) if count >= 2 or len(sample) <= 2), None)

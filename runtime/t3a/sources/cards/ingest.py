@@ -4,27 +4,24 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import chain, tee
+from itertools import tee
 from typing import Any
 
 from t3a.base.cores import AHEAD
-from t3a.base.errors import StoreFullError
 from t3a.base.progress import Progress, silent
 from t3a.data.detections import FileDetections
 from t3a.engine.cameras.commands import check_adjuster
 from t3a.engine.pipeline import Pipeline
 from t3a.media import Crop
-from t3a.media.listing import paths_in
 from t3a.sources.cards.cluster import Cluster
 from t3a.sources.cards.duplicate_camera import known_under
 from t3a.sources.cards.files import Reading
-from t3a.sources.cards.inventory import Inventory, Job, add_import
+from t3a.sources.cards.inventory import Inventory, Job
 from t3a.sources.cards.ordered_pool import ordered_parts
-from t3a.sources.cards.reading import FileReader, Part, Task, check_stop, joined
-from t3a.sources.cards.resting import Rest, Resting
+from t3a.sources.cards.reading import FileReader, Part, Task, check_stop
 from t3a.sources.cards.scan import Source
 from t3a.store import Results
 
@@ -68,7 +65,7 @@ class Ingest:
         self._source, self._options, self._stop = source, options, stop
         self._reader = FileReader(source.root, pipeline.observer, options.crop, options.fps, stop)
         self._cluster = Cluster(client, pipeline, self._reader) if client else None
-        self._import = cache(partial(add_import, pipeline.cameras, source.root))
+        self._import = cache(partial(pipeline.cameras.add_import, source.root))
         self._summary = Summary()
 
     def run(self, progress: Progress = silent) -> Summary:
@@ -81,44 +78,37 @@ class Ingest:
             known = {record.name for record in results.cameras()}
             for name in sorted(cameras.keys() - known) if known and not self._options.copies else ():
                 self._check_stop()
-                if other := known_under(results, self._source.root, paths_in(cameras[name])):
+                if other := known_under(results, self._source.root, cameras[name]):
                     self._summary.renamed[name] = other
                     del cameras[name]
             self._summary.cameras = len(cameras)
-            plans, scanned, changed = {}, 0, {}
-            for camera, listings in cameras.items():
-                resting = Resting(results, camera, self._source.root)
-                parts = [part for listing in listings for part in resting.split(listing)]
-                inventory, jobs = self._plan(results, camera, parts, checked, scanned)
-                scanned += sum(map(len, listings))
-                changed[camera] = resting.changed
+            plans, scanned = {}, 0
+            for camera, names in cameras.items():
+                inventory, jobs = self._plan(results, camera, names, checked, scanned)
+                scanned += len(names)
                 if jobs:
                     plans[camera] = inventory, jobs
                 else:
-                    inventory.save(self._cameras)
+                    inventory.save()
             self._summary.known = scanned - sum(len(jobs) for _, jobs in plans.values())
             if plans:
                 self._classify(plans, progress)
-        with self._cameras.writing() as writer, suppress(StoreFullError):  # it only saves the next run time
-            for camera in filter(changed.get, changed):
-                with writer.transaction():
-                    Resting(writer.results, camera, self._source.root).check(changed[camera])
+        self._cameras.commit()
         return self._summary
 
     def _plan(
-        self, results: Results, camera: str, parts: list[Rest | str], progress: Progress, scanned: int
+        self, results: Results, camera: str, names: list[str], progress: Progress, scanned: int
     ) -> tuple[Inventory, list[Job]]:
-        inventory = Inventory(results, camera, self._source.root, self._import)
-        # All of a camera's files count for the order, known or not, so that a resumed run has the same order.
+        inventory = Inventory(results, self._cameras, camera, self._reader, self._import)
+        changed = inventory.changed(names)
+        scanned += len(names) - len(changed)
+        progress("scanning files", scanned, self._source.count)
         if self._cluster:
-            with closing(self._cluster.scans([one for one in parts if isinstance(one, str)], inventory.empty)) as scans:
-                files = self._source.scan(
-                    camera, parts, lambda name: inventory.scan(name, file=next(scans)), progress, scanned
-                )
+            with closing(self._cluster.scans(changed, inventory.empty)) as scans:
+                files = self._source.scan(changed, lambda name: inventory.scan(name, next(scans)), progress, scanned)
         else:
-            files = self._source.scan(camera, parts, inventory.scan, progress, scanned)
-        imports = [key for part in parts if isinstance(part, Rest) for key in part.imports]
-        jobs = inventory.plan(files, imports) if files else []
+            files = self._source.scan(changed, inventory.scan, progress, scanned)
+        jobs = inventory.plan(names, files) if files else []
         if jobs or not (record := self._cameras.record(camera)):
             crop, new = self._options.crop, any(job.earlier is None for job in jobs)
             self._cameras.open(camera, self._options.adjuster, **({"crop": crop and crop.text} if new else {}))
@@ -151,7 +141,7 @@ class Ingest:
                         progress(STAGE, 0, total)
                     self._take(inventory, job, of_file(done))
                     if job is plans[task.camera][1][-1]:
-                        inventory.save(self._cameras)
+                        inventory.save()
                     progress(STAGE, done + 1, total)
             except BaseException:
                 self._stop.set()  # so that workers leave their clips
@@ -159,8 +149,10 @@ class Ingest:
 
     def _task(self, camera: str, inventory: Inventory, job: Job, key: int) -> Task:
         task = Task(job.file, camera, key, self._options.detections.get(job.file.name))
-        after = inventory.stopped_after(job)
-        return task.resumed(job.earlier, after) if job.earlier and after is not None else task
+        if not (row := job.earlier) or not row.classified:
+            return task
+        goes_on = row.unfinished and row.digest == job.file.digest
+        return task.resumed(row, max(inventory.stored_frames(job), default=-1) if goes_on else -1)
 
     def _read(self, tasks: Iterable[Task], count: int) -> Generator[Part, None, None]:
         if self._cluster:
@@ -171,37 +163,26 @@ class Ingest:
         )
 
     def _take(self, inventory: Inventory, job: Job, parts: Iterator[Part]) -> None:
-        """Store one file. A new clip goes part by part, so that memory does not grow and a later run can go on."""
-        first = next(parts)
-        parts = chain([first], parts)
-        row = job.earlier if inventory.stopped_after(job) is not None else None
-        if row := row or (None if first.last else inventory.begin(job, first.reading)):
-            for (record, frames), _ in parts:
-                record = replace(record, id=row.id, glimpse=row.glimpse, replaces=row.replaces)
-                row = replace(row, replaces=None)
-                if frames:
-                    self._answer(Reading(record, frames))
-                elif record.classified:
-                    inventory.amend(record)
-                else:
-                    self._source.check_present(job.file.name)
-        else:
-            record, _ = reading = joined(parts)
+        """Store one file. A clip goes part by part, so that memory does not grow and a later run can go on."""
+        stored, id = inventory.stored_frames(job), None
+        for reading, _ in parts:
+            record = reading.record
             if record.status == "unread":
                 self._source.check_present(job.file.name)
-            new = inventory.settle(job, reading, self._options.fps)
-            if new and new.frames:
-                self._answer(new)
-            elif new:
+            new = Reading(replace(record, id=id), reading.frames) if id else inventory.settle(job, reading)
+            if not new:
+                if record.status != "unread":
+                    self._summary.known += 1
+                    return
+            elif frames := [frame for frame in new.frames if frame.number not in stored]:
+                self._cameras.answer(record.camera, frames, self._options.min_confidence, new.record)
+                self._summary.frames += len(frames)
+            elif record.status in ("ok", "partial"):
+                inventory.amend(new.record)
+            elif not id and not record.classified:
                 self._cameras.record_failure(new.record)
-            elif record.status != "unread":
-                self._summary.known += 1
-                return
+            id = new.record.id if new else None
         files = self._summary.files
         files[record.status] += 1
         if record.error and files.total() - files["ok"] <= NAMED_FAILURES:
             log.warning("%s: %s", record.path, record.error)
-
-    def _answer(self, new: Reading) -> None:
-        self._cameras.answer(new.record.camera, new.frames, self._options.min_confidence, new.record)
-        self._summary.frames += len(new.frames)

@@ -7,12 +7,13 @@ from functools import cache
 from typing import Any
 
 from t3a.media.digest import HEAD
+from t3a.media.identity import START, size_of
 from t3a.sources.cards.files import CardFile
 from t3a.store.records import FileRecord
 
 Key = Callable[[Any], Hashable]  # of a file or a row
-# Among copies of one picture, the likest pair goes first.
-LIKENESSES: tuple[Key, ...] = (
+# Among copies of one picture, the pair that has most in common goes first.
+TIE_BREAKS: tuple[Key, ...] = (
     lambda one: (one.time, one.path.rpartition("/")[2]),
     lambda one: one.time,
     lambda one: one.path.rpartition("/")[2],
@@ -25,73 +26,69 @@ class Matches:
     """By the files' paths. No row is in it twice."""
 
     same: dict[str, FileRecord] = field(default_factory=dict)  # the row has that very picture
-    damaged: dict[str, list[FileRecord]] = field(default_factory=dict)  # of worse copies, or of failed reads
+    earlier: dict[str, FileRecord] = field(default_factory=dict)  # it failed, or is of a clip's other copy
+    over: list[FileRecord] = field(default_factory=list)  # failures at the path of a file that has another row
 
 
 def match(
     files: Sequence[CardFile],
     rows: Iterable[FileRecord],
     gone: Callable[[FileRecord], bool | None],
-    continues: Callable[[CardFile, FileRecord], bool],
+    starts_like: Callable[[CardFile, FileRecord], bool],
     imports: Iterable[int] = (),
 ) -> Matches:
     """Give each file the row with its picture: at its own path or else, if that row's file is `gone`, at any.
 
     `gone` is None for a card that is not mounted. Its files count as still there, unless others show this to be it.
-    `imports` are those of the card's files that were passed over.
+    `imports` are those of the card's unchanged files.
     """
-    found = Matches({file.path: file.row for file in files if file.row})
-    free = {row.id: row for row in rows}
-    for row in found.same.values():
-        free.pop(row.id, None)
+    found, free = Matches(), {row.id: row for row in rows}
 
-    def pair(likeness: Key, allowed: Callable[[FileRecord], bool]) -> None:
+    def pair(key: Key, allowed: Callable[[FileRecord], bool]) -> None:
         waiting: dict[Hashable, deque[FileRecord]] = defaultdict(deque)
         for row in free.values():
-            if row.status == "ok" or (row.status == "partial" and row.digest):
-                waiting[row.digest or row.fingerprint, likeness(row)].append(row)
+            if row.classified:
+                waiting[row.digest, key(row)].append(row)
         for file in files:
-            for content in (file.digest, file.fingerprint):  # a row of format 1 has only the latter
-                queue = waiting.get((content, likeness(file)))
-                while queue and file.path not in found.same:
-                    if allowed(row := queue.popleft()):
-                        found.same[file.path] = free.pop(row.id)
+            queue = waiting.get((file.digest, key(file)))
+            while queue and file.path not in found.same:
+                if allowed(row := queue.popleft()):
+                    found.same[file.path] = free.pop(row.id)
 
     pair(lambda one: one.path, lambda row: True)
     same_card = {*imports, *(row.import_key for row in found.same.values())}
     left = cache(lambda row: row.import_key in same_card if (answer := gone(row)) is None else answer)
-    for likeness in LIKENESSES:
-        pair(likeness, left)
+    for key in TIE_BREAKS:
+        pair(key, left)
 
-    damaged: dict[str | None, list[FileRecord]] = defaultdict(list)  # by path, by fingerprint and by head
-    for row in sorted(free.values(), key=lambda row: row.status != "partial"):
-        for key in (row.path, _fingerprint(row), _head(row)) if row.status != "ok" else ():
-            damaged[key].append(row)
-
-    def repairs(file: CardFile, row: FileRecord) -> bool:
+    def follows(file: CardFile, row: FileRecord) -> bool:
         """The next card reuses the name, so that alone is enough only on this card."""
-        if row.status == "unread" or not file.fingerprint:
+        if row.status == "unread" or file.error:
             return row.status == "unread"
-        alike = file.fingerprint == row.fingerprint or _head(row) == file.digest[:HEAD] or continues(file, row)
-        return alike or (row.status == "error" and row.import_key in same_card)
+        if row.status == "error":
+            alike = file.fingerprint == row.fingerprint or (size_of(row.fingerprint) > 0 and starts_like(file, row))
+            return alike or row.import_key in same_card
+        too_short_to_compare = size_of(file.fingerprint) < min(START, size_of(row.fingerprint))
+        same_head = (row.digest or "")[:HEAD] == file.digest[:HEAD]
+        if not row.video or too_short_to_compare:
+            return row.video and same_head and row.path == file.path
+        return (same_head or row.status != "ok" or size_of(row.fingerprint) <= START) and starts_like(file, row)
 
+    near: dict[str, list[FileRecord]] = defaultdict(list)  # by path, and by how the file begins
+    for row in sorted(free.values(), key=lambda row: not row.classified):
+        if row.video or not row.classified:
+            near[row.path].append(row)
+            near[(row.digest or "")[:HEAD] if row.classified else row.fingerprint].append(row)
+    for moved in (False, True):
+        for file in files:
+            for name in filter(None, (file.digest[:HEAD], file.fingerprint) if moved else (file.path,)):
+                for row in near.get(name, ()):
+                    taken = row.id not in free or file.path in found.same or file.path in found.earlier
+                    if not taken and (not moved or left(row)) and follows(file, row):
+                        found.earlier[file.path] = free.pop(row.id)
     for file in files:
-        if at_path := [row for row in damaged.get(file.path, ()) if row.id in free and repairs(file, row)]:
-            found.damaged[file.path] = [free.pop(row.id) for row in at_path]
-    for file in files:
-        for key in (file.fingerprint, file.digest[:HEAD]):
-            queue = damaged.get(key)
-            while queue and file.path not in found.same and file.path not in found.damaged:
-                if (row := queue.pop()).id in free and left(row):
-                    found.damaged[file.path] = [free.pop(row.id)]
+        if file.path in found.same or file.path in found.earlier:
+            found.over += [
+                row for row in near.get(file.path, ()) if row.id in free and not row.classified and follows(file, row)
+            ]
     return found
-
-
-def _fingerprint(row: FileRecord) -> str | None:
-    """Empty files, and those that could not be read, are all alike."""
-    return row.fingerprint if row.fingerprint[:1] not in ("", "0") else None
-
-
-def _head(row: FileRecord) -> str | None:
-    """Clips may open alike, so for one that has frames, those decide."""
-    return row.digest[:HEAD] if row.digest and row.status == "error" and _fingerprint(row) else None

@@ -2,14 +2,14 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import reduce
-from typing import NamedTuple
+from itertools import pairwise
 
 from t3a.base.times import CAPTURE_TIMES
+from t3a.media.paths import storable
+from t3a.media.walk import in_order
 from t3a.sources.cards.files import CardFile
-from t3a.store.records import FileRecord
 
 log = logging.getLogger(__name__)
 
@@ -18,55 +18,31 @@ FOLDER = re.compile(r"(?P<card>(?:.*/)?)[1-9][0-9]{2}\w{5}/[^/]+")
 MAX_STEP = 100  # between the numbers of files that follow one another; a counter that wrapped round jumps further
 
 
-class Dated(NamedTuple):
-    path: str
-    time: datetime
-
-
-class Stretch(NamedTuple):
-    """Files that follow one another by name, as far as the order of others depends on them."""
-
-    first: Dated | None = None  # of those that hold a capture time
-    last: Dated | None = None
-    before_reset: Dated | None = None  # the two between which the clock was first reset
-    after_reset: Dated | None = None
-
-    @classmethod
-    def of(cls, file: CardFile | FileRecord) -> "Stretch":
-        dated = Dated(file.path, file.time) if file.time and file.time_source in CAPTURE_TIMES else None
-        return cls(dated, dated)
-
-    def then(self, later: "Stretch") -> "Stretch":
-        before, after = self.last, later.first
-        if not (before and after):
-            return self if before else later
-        between = _is_reset(before.time, after.time) and _follows(before.path, after.path)
-        reset = self[2:] if self.after_reset else (before, after) if between else later[2:]
-        return Stretch(self.first, later.last, *reset)
-
-
-def capture_order(camera: str, parts: Sequence[CardFile | Stretch]) -> list[CardFile]:
-    """Sort the files by the camera's clock. `parts` come in the order of their names, which settles ties.
+def capture_order(
+    camera: str, names: Sequence[str], files: Iterable[CardFile], others: Mapping[str, datetime | None]
+) -> list[CardFile]:
+    """Sort `files` by the camera's clock, and then by name. `others` has the capture times of the rest of `names`.
 
     A file's modification time changes when it is copied, so a file with no other time stays behind its predecessor by
-    name. After a clock reset, names alone decide. A stretch counts as its files would, and is left out.
+    name. After a clock reset, names alone decide.
     """
-    stretches = [Stretch.of(part) if isinstance(part, CardFile) else part for part in parts]
-    whole = reduce(Stretch.then, stretches, Stretch())
-    files, time = [], whole.first.time if whole.first else datetime.min
-    for part, stretch in zip(parts, stretches, strict=True):
-        time = stretch.last.time if stretch.last else time
-        if isinstance(part, CardFile):
-            files.append((time, part))
-    if not (whole.before_reset and whole.after_reset):
-        files.sort(key=lambda one: one[0])
-    elif files:
-        log.warning(
-            "camera %s: the clock seems to have been reset, from %s to %s at %s. "
-            "Folder and file numbers decide the order; the times are kept as recorded.",
-            *(camera, whole.before_reset.time, whole.after_reset.time, whole.after_reset.path),
-        )
-    return [file for _, file in files]
+    by_path, paths = {file.path: file for file in files}, list(map(storable, in_order(names)))
+    times = {**others, **{path: file.time for path, file in by_path.items() if file.time_source in CAPTURE_TIMES}}
+    dated = [(path, time) for path in paths if (time := times.get(path))]
+    for (path, before), (later, after) in pairwise(dated):
+        if after < before and _is_reset(before, after) and _follows(path, later):
+            log.warning(
+                "camera %s: the clock seems to have been reset, from %s to %s at %s. "
+                "Folder and file numbers decide the order; the times are kept as recorded.",
+                *(camera, before, after, later),
+            )
+            return [by_path[path] for path in paths if path in by_path]
+    timed, last = [], dated[0][1] if dated else datetime.min
+    for path in paths:
+        last = times.get(path) or last
+        if path in by_path:
+            timed.append((last, by_path[path]))
+    return [file for _, file in sorted(timed, key=lambda one: one[0])]
 
 
 def _is_reset(before: datetime, after: datetime) -> bool:

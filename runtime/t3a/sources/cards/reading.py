@@ -1,7 +1,7 @@
 """Reads one file of a card through the observer: a still at once, and a clip in parts."""
 
 import threading
-from collections.abc import Generator, Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import partial
@@ -15,15 +15,13 @@ from t3a.media import Crop
 from t3a.media.box import Detection
 from t3a.media.clips import Clip
 from t3a.media.decode import file_content
-from t3a.media.digest import Digest
-from t3a.media.identity import Glance, size_of
+from t3a.media.digest import HEAD, Digest, file_digest
+from t3a.media.identity import same_size_and_time, size_of
 from t3a.sources.cards.files import CardFile, Reading, unread
 from t3a.store.records import FileRecord
 
 PART = 32  # frames of a clip that are stored together, and the most that an interruption costs
-# The reasons in the row of a clip of which only the first parts are stored. It has neither a digest nor a stamp.
 UNFINISHED = "it has not been read to its end; the next run goes on with it"
-UNFINISHED_IN_FULL = f"{UNFINISHED}, and decodes every frame"
 
 
 def check_stop(stop: threading.Event) -> None:
@@ -37,7 +35,7 @@ class Part(NamedTuple):
 
     @property
     def last(self) -> bool:
-        return not is_unfinished(self.reading.record)
+        return not self.reading.record.unfinished
 
 
 class Task(NamedTuple):
@@ -50,22 +48,12 @@ class Task(NamedTuple):
 
     def resumed(self, row: FileRecord, after: int) -> "Task":
         file = replace(self.file, time=row.time, time_source=row.time_source)  # a copy may have another time
-        return self._replace(file=file, after=after, in_full=row.error == UNFINISHED_IN_FULL)
+        return self._replace(file=file, after=after, in_full=after >= 0 and row.status == "unfinished_in_full")
 
     def following(self, part: Part) -> "Task":
-        return self.resumed(part.reading.record, part.reading.frames[-1].number or 0)
-
-
-def is_unfinished(row: FileRecord) -> bool:
-    return row.error in (UNFINISHED, UNFINISHED_IN_FULL)
-
-
-def joined(parts: Iterable[Part]) -> Reading:
-    """Return all the parts of one file as a whole."""
-    frames: list[Observation] = []
-    for (record, some), _ in parts:  # noqa: B007
-        frames += some
-    return Reading(record, frames if record.classified else [])
+        record, frames = part.reading
+        task = self._replace(file=replace(self.file, digest=record.digest or ""))
+        return task.resumed(record, frames[-1].number or 0)
 
 
 @dataclass(frozen=True)
@@ -78,46 +66,47 @@ class FileReader:
     fps: float = 1.0
     stop: threading.Event = field(default_factory=threading.Event)  # abandons a clip, by raising
 
-    def read(self, file: CardFile, camera: str, import_key: int) -> Reading:
-        return joined(self.parts(Task(file, camera, import_key)))
-
     def parts(self, task: Task) -> Generator[Part, None, None]:
         """A file that fails is a row with its reason, and never an exception."""
         file = task.file
         record = FileRecord(
             task.camera, file.path, file.fingerprint, task.import_key, file.time, file.time_source, "unread",
-            file.error, file.video, changed=file.changed,
+            file.error, file.video,
         )  # fmt: skip
         if file.error:
             yield Part(Reading(record, []))
             return
         frames: list[Observation] = []
-        digest, rate, fault = Digest(), None, None
+        digest, rate, damage = Digest(), None, None
+        whole = file.digest if len(file.digest) > HEAD else ""  # the digest, by which an unfinished clip is known too
         try:
             try:
                 for frame, clip, share in self._frames(task, digest):
                     rate = clip.frame_rate if clip else None
                     if clip and len(frames) == PART:  # not until now, so that the last part has a frame too
                         self._check_unchanged(file)
-                        reason = UNFINISHED_IN_FULL if clip.in_full else UNFINISHED
-                        so_far = replace(record, status="partial", error=reason, frame_rate=rate)
+                        whole = whole or file_digest(self.root / file.name)
+                        status = "unfinished_in_full" if clip.in_full else "unfinished"
+                        so_far = replace(record, status=status, error=UNFINISHED, frame_rate=rate, digest=whole)
                         yield Part(Reading(so_far, frames), share)
                         frames = []
                     frames.append(frame)
             except FrameError as error:
-                fault = str(error)
+                damage = str(error)
+                whole = whole or (file_digest(self.root / file.name) if frames else "")  # decoding may stop sooner
             self._check_unchanged(file)
         except OSError as error:
             yield Part(Reading(replace(record, error=unread(error)), []))
             return
-        status = "error" if not frames and task.after < 0 else "partial" if fault else "ok"
-        fault = fault or ("the clip holds no frames" if status == "error" else None)
-        record = replace(record, status=status, error=fault, frame_rate=rate, digest=digest.text, stamp=file.stamp)
+        status = "error" if not frames and task.after < 0 else "partial" if damage else "ok"
+        damage = damage or ("the clip holds no frames" if status == "error" else None)
+        whole = whole or digest.text
+        record = replace(record, status=status, error=damage, frame_rate=rate, digest=whole, stamp=file.stamp)
         yield Part(Reading(record, frames))
 
     def _check_unchanged(self, file: CardFile) -> None:
         """After the read, so that a file which is still being copied is neither taken nor called damaged."""
-        if Glance.at(self.root / file.name).stamp != file.stamp:
+        if not same_size_and_time((self.root / file.name).stat(), file.stamp):
             raise OSError(None, "it changed after the scan")
 
     def _frames(self, task: Task, digest: Digest) -> Iterator[tuple[Observation, Clip | None, float]]:

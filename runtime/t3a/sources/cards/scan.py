@@ -2,11 +2,10 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import chain, islice
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from t3a.base.errors import InputError
 from t3a.base.names import listing
@@ -14,13 +13,11 @@ from t3a.base.progress import Progress, silent
 from t3a.data.detections import Detections, FileDetections
 from t3a.media.decode import HEIC_FIX, HEIC_SUFFIXES
 from t3a.media.identity import holds
-from t3a.media.listing import Listing, paths_in
 from t3a.media.paths import has_files, storable
-from t3a.media.walk import SUFFIXES, folders, is_video, natural
+from t3a.media.walk import SUFFIXES, folders, in_order, is_video, natural, suffix
 from t3a.sources.cards.files import CardFile, scan_file
 from t3a.sources.cards.naming import TOP, is_dcim, naming, top_name
-from t3a.sources.cards.order import Stretch, capture_order
-from t3a.sources.cards.resting import Rest
+from t3a.sources.cards.order import capture_order
 from t3a.store import Results
 from t3a.store.files import Files
 
@@ -46,7 +43,7 @@ def left_out(others: Counter[str]) -> str:
 @dataclass(frozen=True)
 class Source:
     root: Path
-    cameras: dict[str, list[Listing]]  # each camera's folders, in the order of their names
+    cameras: dict[str, list[str]]  # each camera's files: folder by folder, but in no order within one
     others: Counter[str] = field(default_factory=Counter)  # the files that are neither stills nor clips, by suffix
 
     @classmethod
@@ -56,13 +53,15 @@ class Source:
             raise InputError(f"{source} does not exist. Give a folder of stills or clips; is the card mounted?")
         root = source.resolve() if source.is_dir() else source.parent.resolve()
         name_of = naming(camera, root)
-        cameras: dict[str | None, list[Listing]] = defaultdict(list)
+        cameras: dict[str | None, list[str]] = defaultdict(list)
         others: Counter[str] = Counter()
-        for folder in folders(root, Listing.of) if source.is_dir() else [Listing.of("", [source], hidden=())]:
-            others.update(folder.others)
-            if folder:
-                cameras[name_of(folder.folder)].append(folder)
-        if unmatched := paths_in(cameras.pop(None, ())):
+        for folder, names in folders(root) if source.is_dir() else [("", [source.name])]:
+            paths = [folder + name for name in names if suffix(name) in SUFFIXES]
+            if len(paths) < len(names):
+                others.update(storable(PurePosixPath(n).suffix.lower()) for n in names if suffix(n) not in SUFFIXES)
+            if paths:
+                cameras[name_of(folder)] += paths
+        if unmatched := in_order(cameras.pop(None, ())):
             examples = listing(map(storable, unmatched), len(unmatched), 3)
             if not cameras:
                 raise InputError(f"the camera pattern {camera!r} matches no file's folders. The files are {examples}")
@@ -72,7 +71,7 @@ class Source:
                 f"{source} holds no stills or clips. Expected files that end in {' '.join(sorted(SUFFIXES))}"
                 + (f"\n{left_out(others)}" if others else "")
             )
-        found = cls(root, {storable(name or TOP): listings for name, listings in cameras.items()}, others)
+        found = cls(root, {storable(name or TOP): paths for name, paths in cameras.items()}, others)
         if camera is None:
             found._warn_of_several_cards()
         return found
@@ -80,9 +79,9 @@ class Source:
     @cached_property
     def count(self) -> int:
         """Of its stills and clips."""
-        return sum(len(folder) for listings in self.cameras.values() for folder in listings)
+        return sum(map(len, self.cameras.values()))
 
-    def named(self, results: Results | None = None) -> dict[str, list[Listing]]:
+    def named(self, results: Results | None = None) -> dict[str, list[str]]:
         """Return the cameras by name, the top one included."""
         cameras = dict(self.cameras)
         if top := cameras.pop(TOP, None):
@@ -97,34 +96,31 @@ class Source:
         for old in cameras.keys() & renamed.keys() - {record.name for record in records}:
             log.info("camera %s has been renamed to %s", old, renamed[old])
             both = [*cameras.pop(old), *cameras.get(renamed[old], ())]
-            cameras[renamed[old]] = sorted(both, key=lambda one: [natural(part) for part in one.folder.split("/")])
+            cameras[renamed[old]] = sorted(both, key=lambda path: [natural(part) for part in path.split("/")[:-1]])
         return dict(sorted(cameras.items()))
 
     def scan(
-        self, camera: str, parts: Iterable[str | Rest], scan: Callable[[str], CardFile], progress: Progress, done: int
+        self, names: Sequence[str], scan: Callable[[str], CardFile], progress: Progress, done: int
     ) -> list[CardFile]:
-        """Scan a camera's files, but for those at rest. `done` counts those of the cameras before it, for progress."""
-        found: list[CardFile | Stretch] = []
-        for part in parts:
-            if isinstance(part, Rest):
-                found.append(part.stretch)
-            else:
-                found.append(file := scan(part))
-                if file.error:
-                    self.check_present(part)
-            done += part.files if isinstance(part, Rest) else 1
-            progress("scanning files", done, self.count)
-        return capture_order(camera, found)
+        """`done` counts the files that need no scan any more, for progress."""
+        files = []
+        for name in names:
+            files.append(file := scan(name))
+            if file.error:
+                self.check_present(name)
+            progress("scanning files", done + len(files), self.count)
+        return files
 
     def survey(self, progress: Progress = silent) -> Iterator[tuple[str, list[CardFile]]]:
         done = 0
-        for camera, listings in self.named().items():
-            yield camera, self.scan(camera, paths_in(listings), partial(scan_file, self.root), progress, done)
-            done += sum(map(len, listings))
+        for camera, names in self.named().items():
+            files = self.scan(names, partial(scan_file, self.root), progress, done)
+            yield camera, capture_order(camera, names, files, {})
+            done += len(names)
 
     def detected(self, detections: Detections) -> dict[str, FileDetections]:
         """Return a detector's boxes for the files that it names, and warn of the others."""
-        names = {self.root / name: name for listings in self.cameras.values() for name in paths_in(listings)}
+        names = {self.root / name: name for paths in self.cameras.values() for name in in_order(paths)}
         matched = {names[path]: found for path, found in detections.match(list(names), self.root).items()}
         usable = {
             name: found
@@ -147,10 +143,9 @@ class Source:
                 "Put it back, and run the same command again."
             )
 
-    def _known_as(self, listings: list[Listing], results: Results) -> list[str]:
+    def _known_as(self, names: list[str], results: Results) -> list[str]:
         """A folder that is renamed takes its camera's name with it, so look for its files under every camera."""
-        files = Files(results)
-        paths = [file.name for file in islice(chain.from_iterable(map(Listing.files, listings)), SAMPLED)]
+        files, paths = Files(results), in_order(names)[:SAMPLED]
         return [
             camera.name
             for camera in results.cameras()
@@ -162,8 +157,8 @@ class Source:
         ]
 
     def _warn_of_several_cards(self) -> None:
-        for camera, listings in self.cameras.items():
-            parts = [one.folder.split("/") for one in listings]
+        for camera, paths in self.cameras.items():
+            parts = [folder.split("/") for folder in {path.rpartition("/")[0] for path in paths}]
             cards = {"/".join(part[:at]) for part in parts for at, name in enumerate(part) if is_dcim(name)}
             if len(cards) > 1:
                 log.warning(

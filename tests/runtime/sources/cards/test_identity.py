@@ -31,6 +31,7 @@ def write_photo(path, seed=0):
 
 def write_film(path, first=0, count=50, **options):
     pictures = [np.asarray(Image.fromarray(blend(first + n)).resize((128, 96))) for n in range(count)]
+    pictures = [one ^ np.random.default_rng(n).integers(0, 32, one.shape, np.uint8) for n, one in enumerate(pictures)]
     return write_clip(path, pictures, metadata={"creation_time": "2024-05-04T13:00:00Z"}, **options)
 
 
@@ -124,6 +125,8 @@ def test_a_file_keeps_its_rows(survey, changes):
     before, times = survey.begin(), [row.time for row in survey.rows()]
     for change in changes:
         change(survey)
+        if survey.released and change is tag:  # without a digest, either its path or its time has to lead to a row
+            survey.run()
     for _ in range(2):
         summary = survey.run()
         assert (summary.known, summary.frames) == (8, 0)
@@ -246,26 +249,6 @@ def test_a_good_copy_replaces_a_damaged_photo(survey, damage):
     assert [row.status for row in survey.rows()] == ["ok"] * 7
 
 
-@pytest.mark.parametrize("seen_zeroed", [False, True])
-def test_a_zeroed_photo_that_format_1_took_for_sound_is_replaced(current, monkeypatch, seen_zeroed):
-    whole = (path := write_photo(current.gate / "a.jpg")).read_bytes()
-    path.write_bytes(whole[:100_000].ljust(len(whole), b"\0"))
-    night = np.array(Image.open(write_photo(current.gate / "night.jpg", 1)))
-    night[-80:] = 0
-    Image.fromarray(night).save(current.gate / "night.jpg", quality=98)
-    with monkeypatch.context() as patch:
-        patch.setattr("t3a.media.jpeg.before_zeros", len)
-        assert current.run().files == {"ok": 8}
-    to_format_1(current.out)
-    ids = {row.id for row in current.rows()}
-    if seen_zeroed:
-        assert current.run().files == {"error": 1}
-    overwrite(path, whole)
-    assert current.run().files == {"ok": 1}
-    assert {row.id for row in current.rows() if row.label} == ids
-    assert len(current.rows()) == 8
-
-
 def bytes_read(action):
     def count():
         return int(Path("/proc/self/io").read_text().split()[1])
@@ -290,9 +273,9 @@ def test_files_are_read_whole_only_once(survey, tmp_path):
     write(survey.gate, 0)
     survey.begin()
     assert [whole_reads(), whole_reads()] == [2 * survey.released, 0]
-    assert whole_reads(shutil.copytree(survey.cards, tmp_path / "kept times")) == 0
-    plain = shutil.copytree(survey.cards, tmp_path / "plain", copy_function=shutil.copy)
-    assert [whole_reads(plain), whole_reads(), whole_reads(plain)] == [2, 0, 0]
+    assert whole_reads(survey.cards.rename(tmp_path / "renamed")) == 0
+    copy = shutil.copytree(tmp_path / "renamed", survey.cards)
+    assert [whole_reads(copy), whole_reads(copy)] == [2, 0]
     (survey.gate / "0.tif").touch()
     assert [whole_reads(), whole_reads()] == [1, 0]
     write(survey.gate, 1)

@@ -51,7 +51,7 @@ def test_each_run_goes_on_where_the_last_was_stopped(model, cards, tmp_path):
     for parts in (1, 2):
         interrupt(model, cards, tmp_path / "out")
         rows = frames_of(tmp_path / "out")
-        assert (len(rows), rows[0].file.status) == (parts * PART, "partial")
+        assert (len(rows), rows[0].file.status) == (parts * PART, "unfinished")
     summary = ingest(model, cards, tmp_path / "out")
     assert (summary.frames, summary.files) == (FRAMES - 2 * PART + 33 + 3, {"ok": 5})
     assert stored(tmp_path / "out") == stored(tmp_path / "whole")

@@ -28,7 +28,7 @@ def test_every_picture_keeps_as_many_rows_as_it_can(seed):
         files = [CardFile(path, "7-tagged", digest=picture) for path, picture in now.items()]
         there = rng.choice([False, None])  # the other card holds its files, or is not mounted
         found = match(files, rows, lambda row, there=there: row.import_key == 1 or there, lambda file, row: False)
-        assert not found.damaged
+        assert not found.earlier
         assert len({row.id for row in found.same.values()}) == len(found.same)
         assert all(row.digest == now[path] and row.import_key == 1 for path, row in found.same.items())
         assert all(found.same[path].path == path for path, _ in before.items() & now.items())

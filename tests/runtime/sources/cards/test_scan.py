@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from t3a.base.errors import InputError
-from t3a.media.listing import paths_in
+from t3a.media.walk import in_order
 from t3a.sources.cards.scan import Source
 from tests.cards import NOON, write_clip, write_still
 from tests.models import picture_of
@@ -18,7 +18,7 @@ def tree(root, *paths):
 
 
 def named(*arguments):
-    return {camera: paths_in(listings) for camera, listings in Source.find(*arguments).named().items()}
+    return {camera: in_order(paths) for camera, paths in Source.find(*arguments).named().items()}
 
 
 def order(root):

@@ -3,16 +3,14 @@
 import os
 import random
 import shutil
-import sqlite3
 import sys
-from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from t3a.engine.cameras import rename_remove as mending
-from t3a.media import listing
+from t3a.media import identity
 from t3a.store import Results
 from tests.cards import NOON, frames_of, ingest, write_card, write_still
 
@@ -21,24 +19,18 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a time of
 
 class Cost:
     def __init__(self, monkeypatch):
-        self.opened, self.rows, self.loaded = set(), 0, []
-        open_path, records, adjuster = Path.open, Results.records, Results.adjuster
+        self.opened, self.loaded = set(), []
+        open_path, adjuster = Path.open, Results.adjuster
 
         def opening(path, *given, **named):
             self.opened.update([path.name] if path.suffix == ".JPG" else [])
             return open_path(path, *given, **named)
-
-        def reading(results, decode, query, *values):
-            for record in records(results, decode, query, *values):
-                self.rows += "FROM files" in query
-                yield record
 
         def loading(results, camera, *given):
             self.loaded.append(camera.name)
             return adjuster(results, camera, *given)
 
         monkeypatch.setattr(Path, "open", opening)
-        monkeypatch.setattr(Results, "records", reading)
         monkeypatch.setattr(Results, "adjuster", loading)
 
 
@@ -56,22 +48,16 @@ def run(model, cards, tmp_path):
     return lambda: ingest(model, cards, tmp_path / "out")
 
 
-def test_known_files_are_neither_opened_nor_looked_up(run, cards, monkeypatch):
+def test_known_files_are_not_opened(run, cards, monkeypatch):
     write_still(cards / "gate/101MEDIA/IMG_0008.JPG", time=NOON, seed=99)
     cost = Cost(monkeypatch)
-    assert (run().known, cost.opened, cost.rows, cost.loaded) == (24, {"IMG_0008.JPG"}, 1, ["gate"])
+    assert (run().known, cost.opened, cost.loaded) == (24, {"IMG_0008.JPG"}, ["gate"])
     cost = Cost(monkeypatch)
-    assert (run().known, cost.opened, cost.rows, cost.loaded) == (25, set(), 0, [])
-
-
-def test_any_other_change_costs_the_rows_of_one_folder_once(run, cards, monkeypatch):
-    (cards / "gate/100MEDIA/IMG_0002.JPG").unlink()
-    cost = Cost(monkeypatch)
-    assert (run().known, run().known, cost.opened, cost.rows) == (23, 23, set(), 2 * 7)
+    assert (run().known, cost.opened, cost.loaded) == (25, set(), [])
 
 
 def test_where_times_tell_nothing_every_file_is_opened(model, cards, tmp_path, monkeypatch):
-    monkeypatch.setattr(listing, "COARSE", 1)
+    monkeypatch.setattr(identity, "COARSE", 1)
     ingest(model, cards, tmp_path / "out")
     cost = Cost(monkeypatch)
     assert (ingest(model, cards, tmp_path / "out").known, len(cost.opened)) == (24, 8)
@@ -80,12 +66,6 @@ def test_where_times_tell_nothing_every_file_is_opened(model, cards, tmp_path, m
 def test_a_file_is_met_again_once_its_row_is_gone(run, tmp_path):
     mending.remove(tmp_path / "out", "pond", None)
     assert run().files == {"ok": 7, "error": 1}
-
-
-def test_a_damaged_signature_only_costs_time(run, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "out/results.sqlite")) as store, store:
-        store.execute("UPDATE listings SET about = CASE camera WHEN 'gate' THEN '[1]' ELSE '[1' END")
-    assert run().known == 24
 
 
 def mishandle(cards, rng, step):
@@ -114,9 +94,9 @@ def test_the_results_are_those_of_opening_every_file(model, cards, tmp_path, mon
     rng = random.Random(seed)
     for step in range(8):
         outcomes = []
-        for coarse in (listing.COARSE, 1):
+        for coarse in (identity.COARSE, 1):
             with monkeypatch.context() as patch:
-                patch.setattr(listing, "COARSE", coarse)
+                patch.setattr(identity, "COARSE", coarse)
                 summary = ingest(model, cards, tmp_path / str(coarse))
             outcomes.append((summary, frames_of(tmp_path / str(coarse))))
         assert outcomes[0] == outcomes[1], step
