@@ -53,9 +53,7 @@ def answers(model: Model, photos: list[Path], work: Path, frames: int = 10_000) 
         items = []
         for at, seen in enumerate(islice(cycle(pickle.loads(pickle.dumps(sample))), frames)):
             when, name = datetime(2026, 1, 1) + timedelta(seconds=at // 3 * 1800 + at % 3), stable_id(at)
-            file = FileRecord(
-                "camera", f"DCIM/IMG_{at:06}.JPG", name, key, when, "exif", "ok", digest=name, stamp=name, changed=at
-            )
+            file = FileRecord("camera", f"DCIM/IMG_{at:06}.JPG", name, key, when, "exif", "ok", digest=name, stamp=name)
             items.append((replace(seen, time=when, time_source="exif"), file))
         began, used, own = time.perf_counter(), time.process_time(), time.thread_time()
         for seen, file in items:
