@@ -15,6 +15,8 @@ from PIL import ExifTags, Image
 from t3a.base.progress import silent
 from t3a.engine.pipeline import Pipeline
 from t3a.model import Model
+from t3a.outputs.file_writer import cell_text
+from t3a.outputs.frames_csv import HEADER, frame_rows
 from t3a.sources.cards.ingest import Ingest, Options
 from t3a.sources.cards.scan import Source
 from t3a.store import Results
@@ -76,6 +78,11 @@ def ingest(model, source, out, camera=None, progress=silent, stop=None, client=N
 def frames_of(out):
     with Results.open(out) as results:
         return list(results.frames())
+
+
+def current_rows(out):
+    with Results.open(out) as results:
+        return [dict(zip(HEADER, map(cell_text, row), strict=True)) for row in frame_rows(results)]
 
 
 def predictions(out):

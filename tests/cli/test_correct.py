@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from t3a.outputs.predictions import write_predictions
-from t3a.store import Results, database
+from t3a.store import database
 from t3a_cli.commands.correct import command
-from tests.cards import frames_of, ingest, predictions, write_clip, write_still
+from tests.cards import current_rows, frames_of, ingest, write_clip, write_still
 from tests.models import picture_of
 from tests.runtime.web.report.stores import Shot, hourly, make_store
 
@@ -19,7 +19,6 @@ def out(model, tmp_path):
     write_clip(tmp_path / "cards/gate/3.avi", [picture_of("fox")] * 2, rate=1)
     (tmp_path / "cards/gate/4.jpg").touch()
     ingest(model, tmp_path / "cards", tmp_path / "out")
-    (tmp_path / "out/predictions.csv").touch()
     return tmp_path / "out"
 
 
@@ -28,21 +27,24 @@ def test_one_frame_is_corrected_changed_and_withdrawn(cli, out):
     steps = {(first, "Fox"): "fox", ("gate/0.jpg", "lynx", "--new-species"): "lynx", (first, "--withdraw"): "deer"}
     for arguments, label in steps.items():
         cli("correct", out, *arguments)
-        assert (predictions(out)[0]["label"], predictions(out)[0]["model_label"]) == (label, "deer")
+        assert (current_rows(out)[0]["label"], current_rows(out)[0]["model_label"]) == (label, "deer")
 
 
-@pytest.mark.parametrize("recorded", [True, False])
-def test_a_table_that_was_left_behind_is_caught_up_and_undoes_nothing(cli, model, out, tmp_path, recorded):
+def test_only_a_run_writes_the_table_and_one_that_is_behind_undoes_nothing(cli, model, out, tmp_path):
+    run = ("run", model, tmp_path / "cards", "--out", out)
     cli("correct", out, "gate/0.jpg", "fox")
+    cli(*run)
     table = (out / "predictions.csv").read_bytes()
-    for path in () if recorded else out.glob(".predictions.*"):
-        path.unlink()
-    assert "was not written" in cli("correct", out, "gate/0.jpg", "empty", "--no-csv").stdout
+    cli("correct", out, "gate/0.jpg", "empty")
+    cli("streams", out, "clock", "gate", "+1h")
+    cli("streams", out, "rename", "gate", "north")
     write_still(tmp_path / "cards/gate/5.jpg", seed=5)
-    cli("run", model, tmp_path / "cards", "--out", out, "--no-csv")
+    assert "was not written" in cli(*run, "--no-csv").stdout
     assert (out / "predictions.csv").read_bytes() == table
     assert "Recorded 0" in cli("correct", out, out / "predictions.csv").stdout
-    assert (predictions(out)[0]["label"], len(predictions(out)), len(list(out.glob("*.csv")))) == ("empty", 7, 1)
+    assert "edited" not in cli(*run).stderr
+    assert (out / "predictions.csv").read_text("utf-8") == cli("results", out).stdout
+    assert (current_rows(out)[0]["label"], len(current_rows(out)), len(list(out.glob("*.csv")))) == ("empty", 7, 1)
 
 
 def test_a_correction_costs_the_same_in_a_store_of_any_size(tmp_path, monkeypatch):
@@ -60,12 +62,11 @@ def test_a_correction_costs_the_same_in_a_store_of_any_size(tmp_path, monkeypatc
     for size in (10, 500):
         shots = [Shot("deer", 3600 * at, file=f"pond/{at}.jpg") for at in range(size)]
         folder = make_store(tmp_path / str(size), {"gate": hourly(*["deer"] * 50), "pond": shots})
-        with Results.open(folder) as results:
-            write_predictions(results)
+        write_predictions(folder)
         with monkeypatch.context() as patch:
             patch.setattr(database, "connect", counted)
             patch.setattr(Path, "open", opened)
-            command(folder, "IMG_0004.JPG", "deer", no_csv=True)
+            command(folder, "IMG_0004.JPG", "deer")
         assert frames_of(folder)[4].correction == "deer"
     assert 0 < steps["500"] < 1.05 * steps["10"]
 

@@ -9,7 +9,7 @@ from PIL import Image
 import t3a
 from t3a.store import Results
 from t3a.web.report import write_report
-from tests.cards import predictions, write_clip
+from tests.cards import current_rows, write_clip
 from tests.models import make_model, scene_of
 
 LEFT, RIGHT = [0.05, 0.1, 0.3, 0.4], [0.6, 0.5, 0.3, 0.4]
@@ -43,7 +43,7 @@ def test_cards_are_classified_in_a_detectors_boxes(cli, model, tmp_path):
 
     done = cli("run", model, cards.parent, "--out", out := tmp_path / "out", "--detections", tmp_path / "md.json")
     assert "name 5 files, and not 1" in done.stdout and "gate/4.png" in done.stderr
-    rows = predictions(out)
+    rows = current_rows(out)
     assert rows.pop(4)["count"] == ""
     assert [(row["label"], row["source_label"], row["count"], row["animals"], row["frame"]) for row in rows] == [
         ("fox", "fox", "2", "1 fox; 1 deer", ""), ("empty", "empty", "0", "", ""), ("person", "person", "0", "", ""),
@@ -53,7 +53,7 @@ def test_cards_are_classified_in_a_detectors_boxes(cli, model, tmp_path):
 
     cli("correct", out, "gate/0.png", "deer")
     cli("correct", out, "gate/1.png", "empty")
-    assert predictions(out)[0]["animals"] == "2 deer"
+    assert current_rows(out)[0]["animals"] == "2 deer"
     batch = json.loads(cli("results", out, "--format", "megadetector").stdout)
     names = batch["classification_categories"]
     assert [

@@ -11,7 +11,7 @@ from t3a.engine.cameras import rename_remove as mending
 from t3a.store import Results
 from t3a.store.admin import Choice, chosen_files
 from t3a.store.visits import CameraVisits
-from tests.cards import NOON, blend, frames_of, ingest, predictions, write_card, write_clip
+from tests.cards import NOON, blend, current_rows, frames_of, ingest, write_card, write_clip
 from tests.models import picture_of
 
 
@@ -22,7 +22,6 @@ def cards(model, tmp_path):
     write_clip(tmp_path / "cards/gate/101RECNX/IMG_0009.avi", [picture_of("fox")] * 2, rate=1)
     write_card(tmp_path / "cards/barn", 3, first=50)
     ingest(model, tmp_path / "cards", tmp_path / "out")
-    (tmp_path / "out/predictions.csv").touch()
     return tmp_path / "cards"
 
 
@@ -32,7 +31,7 @@ def out(cards):
 
 
 def hours(out):
-    times = ((row["time"], row["recorded_time"]) for row in predictions(out) if row["camera"] == "gate")
+    times = ((row["time"], row["recorded_time"]) for row in current_rows(out) if row["camera"] == "gate")
     return [(datetime.fromisoformat(now) - datetime.fromisoformat(then)) / timedelta(hours=1) for now, then in times]
 
 
@@ -77,7 +76,7 @@ def test_a_renamed_folder_is_noticed_and_followed(cli, model, cards, out):
     (cards / "gate").rename(cards / "north gate")
     assert f"t3a streams {out} rename gate 'north gate'" in cli("run", model, cards, "--out", out, status=1).stderr
     cli("streams", out, "rename", "gate", "north gate")
-    assert {row["camera"] for row in predictions(out)} == {"barn", "north gate"}
+    assert {row["camera"] for row in current_rows(out)} == {"barn", "north gate"}
     for name in ("north gate", "gate"):
         next(cards.glob("*gate")).rename(cards / name)
         assert ingest(model, cards, out).frames == 0
@@ -112,9 +111,9 @@ def test_removing_says_what_will_go_and_asks(cli, model, cards, out):
         assert "2 frames of 2 files, with 1 reviews" in cli(*arguments, input=answer, status=1).stdout
     assert len(frames_of(out)) == 13
     cli(*arguments, input="y\n")
-    assert (ingest(model, cards, out).frames, len(predictions(out))) == (0, 11)
+    assert (ingest(model, cards, out).frames, len(current_rows(out))) == (0, 11)
     cli("streams", out, "remove", "gate", "--yes")
-    assert {row["camera"] for row in predictions(out)} == {"barn"}
+    assert {row["camera"] for row in current_rows(out)} == {"barn"}
     assert ingest(model, cards, out).frames == 10
 
 

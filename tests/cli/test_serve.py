@@ -8,7 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from tests.cards import frames_of, predictions, write_card
+from tests.cards import current_rows, frames_of, write_card
 from tests.models import picture_of
 from tests.runtime.web.serving import Client, encoded
 from tests.runtime.web.test_intake import answer_on, begin
@@ -39,7 +39,7 @@ def test_review_while_cards_are_read(cli, model, tmp_path):
         assert (out / "predictions.csv").stat().st_mtime_ns == table.st_mtime_ns
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
-    assert [row["reviewed"] for row in predictions(out)] == ["false"] * 4 + ["true"]
+    assert [row["reviewed"] for row in current_rows(out)] == ["false"] * 4 + ["true"]
 
 
 def test_sigterm_finishes_what_was_accepted(model, tmp_path):

@@ -64,6 +64,7 @@ def test_a_new_card_gets_the_answers_that_the_release_gave(survey, cli):
     cli("run", "model", "more", "--out", "results", "--crop", "bottom=8%")
     now, then = as_released(read("results/predictions.csv")), read("answers/more.csv")
     assert now[: len(THEN)] == THEN
+    assert not Path("results/predictions.edited.csv").exists()
     assert len(now) == len(then) == len(THEN) + 6
     for row, old in zip(now[len(THEN) :], then[len(THEN) :], strict=True):  # a T3A camera, whose scores are fixed
         assert row[:6] == old[:6]
@@ -101,7 +102,7 @@ def test_its_streams_go_on_and_every_frame_has_its_thumbnail(survey, cli):
 
 def test_a_correction_is_withdrawn(survey, cli):
     cli("correct", "results", "north/IMG_0001.JPG", "--withdraw")
-    (changed,) = (row for row in as_released(read("results/predictions.csv")) if row not in THEN)
+    (changed,) = (row for row in as_released(table(cli("results", "results").stdout)) if row not in THEN)
     assert (changed[1], changed[5], changed[15]) == ("north/IMG_0001.JPG", "empty", "false")
 
 
@@ -116,15 +117,15 @@ def test_its_edited_predictions_are_kept_and_applied(survey, cli):
     path = Path("results/predictions.csv")
     path.write_bytes(edited := path.read_bytes().replace(b"ok,deer", b"ok,fox", 1))
     ran = cli("run", "model", "more", "--out", "results", "--crop", "bottom=8%")
-    assert "has been edited" in ran.stderr
-    assert "predictions.current.csv" in ran.stdout
+    assert "it is now predictions.edited.csv" in ran.stderr
+    path = path.with_name("predictions.edited.csv")
     assert "Recorded 1 and withdrew 0" in cli("correct", "results", path).stdout
     cli("correct", "results", "north/IMG_0001.JPG", "deer")
     assert "--overrule" in cli("correct", "results", path).stderr
     assert "Recorded 1 " in cli("correct", "results", path, "--overrule").stdout
-    cli("results", "results", "--out", path, status=2)
+    cli("results", "results", "--out", "results/predictions.csv")
     assert path.read_bytes() == edited
-    current = read("results/predictions.current.csv")
+    current = read("results/predictions.csv")
     assert (len(current), current[2][5]) == (len(THEN) + 6, "fox")
 
 

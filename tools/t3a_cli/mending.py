@@ -1,8 +1,6 @@
 """`t3a streams RESULTS clock`, `rename` and `remove`."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import typer
@@ -10,7 +8,6 @@ import typer
 from t3a.base.durations import parse_shift, shift_text
 from t3a.base.errors import InputError
 from t3a.engine.cameras import Command, rename_remove, submit
-from t3a.outputs.predictions import PREDICTIONS, record_unedited, write_predictions
 from t3a.store import Results
 from t3a.store.admin import Choice, chosen_files, extent, shifts
 
@@ -18,7 +15,7 @@ from t3a.store.admin import Choice, chosen_files, extent, shifts
 def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> bool:
     """Return False if the shift still waits for the folder's writer."""
     seconds = parse_shift(offset)
-    with _keeping_predictions(folder) as results:
+    with Results.latest(folder) as results:
         files = chosen_files(results, results.camera(camera).name, choice)
         future = () if choice.listed else ("clips",) if choice.clips else ("stills", "clips")
         named = files if choice.listed else None
@@ -34,8 +31,7 @@ def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> bool:
 
 
 def rename(folder: Path, old: str, new: str) -> None:
-    with _keeping_predictions(folder):
-        merge = rename_remove.rename(folder, old, new)
+    merge = rename_remove.rename(folder, old, new)
     if merge is None:
         print(f"Camera {old} is now {new}.")
         return
@@ -46,7 +42,7 @@ def rename(folder: Path, old: str, new: str) -> None:
 
 
 def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> None:
-    with _keeping_predictions(folder) as results:
+    with Results.latest(folder) as results:
         files = chosen_files(results, results.camera(camera).name, choice)
         lost = extent(results, camera, files)
         what = f"camera {camera}, what it has learned, and its" if files is None else f"from camera {camera}"
@@ -63,15 +59,3 @@ def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> Non
             raise InputError("nothing was removed. To remove without being asked, add --yes.")
         rename_remove.remove(folder, camera, files)
     print("Removed.")
-
-
-@contextmanager
-def _keeping_predictions(folder: Path) -> Iterator[Results]:
-    """Yield the results to read from, and afterwards bring `predictions.csv` up to date, if there is one."""
-    with Results.open(folder) as results:
-        record_unedited(results)
-    with Results.latest(folder) as results:
-        yield results
-    if (folder / PREDICTIONS).is_file():
-        with Results.open(folder) as results:
-            write_predictions(results)

@@ -21,7 +21,8 @@ def export(folder: Path, camera: str, file: Path) -> None:
         raise InputError(f"{file} exists, and is not a camera that was exported. Choose another name.")
     with drafting(file) as draft:
         draft.write_bytes(content)
-    print(f"Wrote what camera {camera} has learned to {file} ({len(content) / 1e6:.1f} MB).")
+    if file.is_file():  # a pipe may be standard output
+        print(f"Wrote what camera {camera} has learned to {file} ({len(content) / 1e6:.1f} MB).")
 
 
 def take(folder: Path, camera: str, file: Path) -> bool:

@@ -13,7 +13,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _WORKPLACE = re.compile(r"\.t3a-[0-9a-f]{12}\.partial")
-_UNLOCKED_DRAFT = re.compile(r"\..+\.(\d{1,7})\.partial(\.\w+)?")  # as version 0.1 named them, by process id
 _LOCK, _OLD = ".t3a-lock", ".t3a-old"
 _CROWDED = 1000  # a folder with more entries is searched only once, or filling it would take quadratic time
 _searched: set[Path] = set()
@@ -82,8 +81,6 @@ def _clear_abandoned(parent: Path) -> None:
                 if _WORKPLACE.fullmatch(entry.name) and entry.is_dir(follow_symlinks=False):
                     with _claim(Path(entry), own=False):
                         pass
-                elif (found := _UNLOCKED_DRAFT.fullmatch(entry.name)) and _has_ended(int(found[1])):
-                    (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
 
 
 @contextmanager
@@ -129,12 +126,3 @@ def _lock(file: int) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-
-def _has_ended(process: int) -> bool:
-    try:
-        if sys.platform != "win32":  # where signal 0 is Ctrl-C
-            os.kill(process, 0)
-    except ProcessLookupError:
-        return True
-    return False

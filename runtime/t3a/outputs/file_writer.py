@@ -1,7 +1,8 @@
-"""Where an output goes: standard output, or a file that is replaced whole or not at all."""
+"""Where an output goes: standard output, a pipe, or a file that is replaced whole or not at all."""
 
 import csv
 import io
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,19 +32,28 @@ def writing(path: Path | None, *, bom: bool = False) -> Iterator[TextIO]:
         yield file
 
 
+def is_pipe_or_device(path: Path) -> bool:
+    return path.exists() and not (path.is_file() or path.is_dir())
+
+
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
-    """Yield a draft that takes the place of `path`, and tell the user what to do if it cannot."""
+    """Yield a draft that takes the place of `path`, and tell the user what to do if it cannot.
+
+    A pipe or a device is written into, and a link is followed.
+    """
     if path.is_dir():
         raise InputError(f"{path} is a folder; expected the name of a file to write")
-    written = False
+    if is_pipe_or_device(path):
+        yield path
+        return
+    draft = None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
+        with replacing(Path(os.path.realpath(path))) as draft:
             yield draft
-            written = True
     except OSError as error:
-        if written and isinstance(error, PermissionError):
+        if draft and isinstance(error, PermissionError):
             problem = "another program, such as a spreadsheet, has locked it. Close it there"
         else:
             problem = f"{error.strerror or error}. Make room, or choose a folder that can be written to"
@@ -56,13 +66,9 @@ def drafting(path: Path) -> Iterator[Path]:
 def writing_table(path: Path | None, header: Sequence[str], *, bom: bool = False) -> Iterator[AddRow]:
     """Yield a function that adds a row to a CSV, in which text stays text."""
     with writing(path, bom=bom) as file:
-        yield start_table(file, header)
-
-
-def start_table(file: TextIO, header: Sequence[str]) -> AddRow:
-    writer = csv.writer(file)
-    writer.writerow(header)
-    return lambda cells: writer.writerow(map(cell_text, cells))
+        writer = csv.writer(file)
+        writer.writerow(header)
+        yield lambda cells: writer.writerow(map(cell_text, cells))
 
 
 def rounded(probability: float | None) -> float | None:

@@ -1,6 +1,5 @@
 """What has changed, and what the store can tell of a correction's past, although it keeps only each frame's latest."""
 
-import hashlib
 from collections.abc import Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -13,14 +12,6 @@ FIRST_AFTER_A_GAP = """
     SELECT min(revision) FROM corrections AS later
     WHERE revision > 1 AND NOT EXISTS (SELECT 1 FROM corrections WHERE revision = later.revision - 1)
 """
-# Between them, these show every frame that was added, removed, rewritten or corrected, and read no other frame.
-OF_FRAMES = (
-    "SELECT name, (SELECT count(*) FROM frames WHERE camera = name) FROM cameras",
-    "SELECT frames.camera, frames.* FROM cameras CROSS JOIN frames ON camera = name AND seq = next_seq - 1",
-    "SELECT * FROM rewrites",
-    "SELECT camera, corrections.* FROM corrections CROSS JOIN frames ON key = frame",
-    "SELECT * FROM thinned_events",
-)
 
 
 class Revisions:
@@ -58,17 +49,6 @@ def frames_since(results: Results, then: Newest) -> Iterator[FrameRecord]:
     yield from results.frames_where(
         "WHERE frames.key IN (SELECT frame FROM corrections WHERE revision > ?)", then.revision
     )
-
-
-def of_cameras(results: Results) -> dict[str, str]:
-    """Return, for each camera in the order of their names, a text that changes with anything that its frames hold."""
-    folder = repr((results.row("SELECT id FROM folder"), results.models()))
-    hashes = {camera.name: hashlib.sha256(f"{folder}{camera!r}".encode()) for camera in results.cameras()}
-    for query in OF_FRAMES:
-        for row in results.rows(query):
-            if row[0] in hashes:
-                hashes[row[0]].update(repr(row).encode())
-    return {name: one.hexdigest() for name, one in hashes.items()}
 
 
 def commits(results: Results) -> int:

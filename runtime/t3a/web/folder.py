@@ -8,7 +8,6 @@ from pathlib import Path
 
 from t3a.base.errors import InputError, StoreBusyError, StoreError
 from t3a.engine.cameras import Cameras, Command, submit
-from t3a.outputs.predictions import record_unedited
 from t3a.store import FrameRecord, Results, migrations, revisions
 from t3a.store.visits import CameraVisits, Visit, find_visit
 from t3a.store.writer import Writer
@@ -28,7 +27,6 @@ class Folder:
     def __init__(self, path: Path, cameras: Cameras | None, *, people: bool) -> None:
         self.path, self.people = path.absolute(), people
         self.changing = threading.Lock()  # held from the reading that a change is based on until it is saved
-        self.changed = False
         self._cameras, self._closed = cameras, False
         self._readers: set[Results] = set()
         self._posted = self._committed = object()
@@ -87,10 +85,6 @@ class Folder:
 
     def change(self, command: Command) -> None:
         """Return once it is on the disk."""
-        if not self.changed:
-            with self.reading() as results:
-                record_unedited(results)
-        self.changed = True
         if self._cameras:
             self._cameras.carry_out(command)
         elif not submit(self.path, command):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from t3a.engine.cameras import Command, submit
 from t3a.model import Model
-from tests.cards import predictions
+from tests.cards import current_rows
 from tests.cli.test_season import MONTHS, blocks
 from tests.cli.watch.rig import HttpCamera, Listener, Watcher, mosquitto
 from tests.runtime.engine.upgrading.moving import taught, write_hues
@@ -31,7 +31,7 @@ def test_three_months_of_the_camera_trap_guide(cli, model, tmp_path, monkeypatch
         return {path.name for path in new}
 
     def accuracy(names):
-        rows = [row for row in predictions(out) if Path(row["file"]).name in names and row["reviewed"] == "false"]
+        rows = [row for row in current_rows(out) if Path(row["file"]).name in names and row["reviewed"] == "false"]
         return sum(row["label"] == truth[Path(row["file"]).name] for row in rows) / len(rows)
 
     in_may = take("cards/north", 0)
@@ -40,10 +40,10 @@ def test_three_months_of_the_camera_trap_guide(cli, model, tmp_path, monkeypatch
     visits = [(row["visit"], truth[Path(row["best_file"]).name]) for row in rows_of(Path("visits.csv"))]
     for command in may[2:]:
         cli(*(next(id for id, shown in visits if shown == command[3]) if word == "VISIT" else word for word in command))
-    lines = [f"{row['id']},{truth[Path(row['file']).name]}" for row in predictions(out)[:15]]
+    lines = [f"{row['id']},{truth[Path(row['file']).name]}" for row in current_rows(out)[:15]]
     Path("review.csv").write_text("\n".join(["id,label", *lines]))
     cli("correct", out, "review.csv", "--new-species")
-    first, at_first = predictions(out), accuracy(in_may)
+    first, at_first = current_rows(out), accuracy(in_may)
 
     take("uploads", 800, ["deer", "hare"])
     assert watching == ["watch", "cameras.toml"]
@@ -62,7 +62,7 @@ def test_three_months_of_the_camera_trap_guide(cli, model, tmp_path, monkeypatch
 
     in_july = take("cards/north", 1500)
     cli(*july)
-    rows = {row["id"]: row for row in predictions(out)}
+    rows = {row["id"]: row for row in current_rows(out)}
     old, new = (Model.open(name).id for name in ("model", "model-june"))
     assert len(rows) == len(truth) and sum(row["reviewed"] == "true" for row in rows.values()) == 15
     for before in first:

@@ -78,18 +78,6 @@ def test_threads_that_write_one_file(tmp_path):
     assert (tmp_path / "one.txt").read_text() in texts
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="a process cannot be probed there")
-def test_drafts_of_the_first_release_go_once_their_process_has(tmp_path):
-    with subprocess.Popen([sys.executable, "-c", ""]) as ended:
-        pass
-    kept = [f".model.{os.getpid()}.partial", ".notes.partial", f"mine.{ended.pid}.partial.csv"]
-    for name in (*kept, f".predictions.{ended.pid}.partial.csv"):
-        (tmp_path / name).touch()
-    (tmp_path / f".model.{ended.pid}.partial/half").mkdir(parents=True)
-    write(tmp_path / "two.txt")
-    assert tree(tmp_path) == [*kept, "two.txt"]
-
-
 def test_a_disk_without_locks_is_written_to_and_keeps_others_drafts(tmp_path, monkeypatch):
     def refuse(file):
         raise OSError(errno.ENOLCK, "No locks available")

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a.base.errors import InputError
-from t3a_cli.commands.run import BEHIND, NoCsv
 from t3a_cli.commands.streams import QUEUED
 from t3a_cli.loading import loading
 
@@ -42,7 +41,7 @@ def command(
     overrule: Annotated[
         bool, typer.Option("--overrule", help="Let a CSV replace corrections that may be later than it.")
     ] = False,
-    no_csv: NoCsv = False,
+    no_csv: Annotated[bool, typer.Option("--no-csv", hidden=True)] = False,
 ) -> None:
     """Correct or confirm labels. Each teaches its camera from then on; the model's own answer stays on record."""
     one_frame = withdraw or label is not None
@@ -54,7 +53,6 @@ def command(
 
     with loading():
         from t3a.engine.cameras import Command, submit
-        from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
         from t3a.store import Results
 
     with Results.open(folder) as results:
@@ -71,7 +69,6 @@ def command(
                 new_species=new_species,
                 overrule=overrule,
             )
-        record_unedited(results)
     if not submit(folder, Command("correct", corrections=corrections, new_species=new_species)):
         print(QUEUED)
         return
@@ -79,10 +76,6 @@ def command(
     print(f"Recorded {len(corrections) - withdrawn:,} and withdrew {withdrawn:,} corrections.")
     with Results.open(folder) as results:
         _warn_of_outvoted(results, [id for id, label, *_ in corrections if label])
-        if tables_in(folder) and not no_csv:
-            write_predictions(results)
-        elif tables_in(folder) and corrections:
-            print(BEHIND)
 
 
 def _counted(text: str) -> tuple[str, int | None]:

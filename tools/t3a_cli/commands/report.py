@@ -39,4 +39,5 @@ def command(
             gap=gap,
             progress=progress,
         )
-    print(path)
+    if path.is_file():  # a pipe may be standard output
+        print(path)

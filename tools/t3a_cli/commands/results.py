@@ -152,16 +152,20 @@ def command(
         raise typer.BadParameter(f"{out} is your deployments file; name another", param_hint="--out")
 
     from t3a.base.names import match
+    from t3a.outputs.file_writer import is_pipe_or_device
     from t3a.outputs.formats import Options, write_format
-    from t3a.outputs.predictions import is_edited, tables_in
+    from t3a.outputs.predictions import write_predictions
     from t3a.store import Results
-    from t3a.store.database import DATABASE
+    from t3a.store.database import DATABASE, PREDICTIONS
 
     if out and out.resolve() == (folder / DATABASE).resolve():
         raise typer.BadParameter(f"{out} is the store itself; name another file", param_hint="--out")
+    if out and out.resolve() == (folder / PREDICTIONS).resolve():
+        if format is not Format.csv or camera or relative_to:
+            raise typer.BadParameter(f"{out} is for the whole table of frames; name another file", param_hint="--out")
+        print(f"Wrote {write_predictions(folder)}")
+        return
     with Results.open(folder) as results:
-        if out and out.resolve() in tables_in(folder.resolve()) and is_edited(results, out):
-            raise typer.BadParameter(f"{out} has been edited; rename it, or name another file", param_hint="--out")
         if camera is not None:
             camera = results.camera(match(camera, [one.name for one in results.cameras()]) or camera).name
         if out and format in PICTURES:
@@ -181,7 +185,7 @@ def command(
             "`t3a run` on the folder that now holds them records their real paths.",
             f"{places.displaced:,}",
         )
-    if out:
+    if out and not is_pipe_or_device(out):  # which may be standard output
         print(f"Wrote {out}")
 
 

@@ -21,11 +21,6 @@ if TYPE_CHECKING:
     from t3a.sources.cards.ingest import Summary
     from t3a.sources.cards.scan import Source
 
-NoCsv = Annotated[
-    bool, typer.Option("--no-csv", help="Do not write predictions.csv. The next command without this catches it up.")
-]
-BEHIND = "predictions.csv was not written. The next `t3a run` or `t3a correct` without --no-csv catches it up."
-
 
 class Adjuster(str, Enum):
     guarded = "guarded"
@@ -72,7 +67,7 @@ def command(
     copies: Annotated[
         bool, typer.Option("--count-copies", help="Take a new camera although another has the same pictures.")
     ] = False,
-    no_csv: NoCsv = False,
+    no_csv: Annotated[bool, typer.Option("--no-csv", help="Leave predictions.csv as it is, which saves time.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List cameras, counts and dates. Write nothing.")] = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler whose workers see MODEL and SOURCE.")
@@ -96,11 +91,10 @@ def command(
         from t3a.engine.pipeline import Pipeline
         from t3a.media import Crop
         from t3a.model import Model
-        from t3a.outputs.predictions import record_unedited, write_predictions
+        from t3a.outputs.predictions import write_predictions
         from t3a.sources.cards.ingest import Ingest, Options
         from t3a.sources.cards.naming import naming
         from t3a.sources.cards.scan import Source, left_out
-        from t3a.store import Results
 
     try:
         margins = Crop.parse(crop)
@@ -125,13 +119,10 @@ def command(
     with (
         connect(scheduler) if scheduler else nullcontext() as client,
         Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline,
+        show_progress() as progress,
     ):
-        with Results.open(out) as results:
-            record_unedited(results)
-        with show_progress() as progress:
-            summary = Ingest(pipeline, found, options, _stop_on_signals(), client).run(progress)
-        with Results.open(out) as results:
-            predictions = None if no_csv else write_predictions(results)
+        summary = Ingest(pipeline, found, options, _stop_on_signals(), client).run(progress)
+    predictions = None if no_csv else write_predictions(out)
     print(_summary(summary) + others)
     if fps == math.inf and summary.known and not summary.frames:
         print("--fps applies to new clips. To take every frame of known ones, use another results folder.")
@@ -139,7 +130,8 @@ def command(
         unnamed = found.count - len(boxes)
         kept = " Files that were already done keep their answers." if summary.known else ""
         print(f"The detections name {_count(len(boxes), 'file')}, and not {unnamed:,}.{kept}")
-    print(f"Predictions are in {predictions}. To look through them: t3a report {out}" if predictions else BEHIND)
+    where = f"Predictions are in {predictions}" if predictions else "predictions.csv was not written"
+    print(f"{where}. To look through them: t3a report {out}")
     if summary.renamed:
         commands = (
             shlex.join(["t3a", "streams", str(out), "rename", old, new]) for new, old in summary.renamed.items()

@@ -74,14 +74,3 @@ def command(
                 pipeline.see_to_upgrade()
         if not signals:
             raise (pipeline and pipeline.cameras.failure) or T3AError("the server has stopped by itself")
-    if site.folder.changed:
-        _refresh_table(folder)
-
-
-def _refresh_table(folder: Path) -> None:
-    from t3a.outputs.predictions import tables_in, write_predictions
-    from t3a.store import Results
-
-    if tables_in(folder):
-        with Results.open(folder) as results:
-            log.info("Wrote %s", write_predictions(results))

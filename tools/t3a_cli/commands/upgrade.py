@@ -34,13 +34,11 @@ def command(
     from t3a.engine.upgrading.upgrade import upgrade
     from t3a.model import Model
     from t3a.model.featurizer import Featurizer
-    from t3a.outputs.predictions import record_unedited, tables_in, write_predictions
     from t3a.store import Results
 
     model = Model.open(new)
     with Results.open(folder) as results:
         precision = next_precision(results, model)
-        record_unedited(results)
     with Featurizer(model, device=device.value, precision=precision, threads=1) as featurizer:
         observer = Observer(model, featurizer)
         with show_progress() as progress:
@@ -48,9 +46,6 @@ def command(
         print("\n".join(_of_upgrade(upgraded, folder, model)), flush=True)
         with show_progress() as progress:
             summary = reclassify(folder, model, observer, progress) if again else None
-    if tables_in(folder):
-        with Results.open(folder) as results:
-            write_predictions(results)
     if summary:
         print("\n".join(_of_reclassifying(summary)))
 

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from t3a.base.errors import InputError
 from t3a.base.progress import Progress, silent
 from t3a.outputs.effort import Effort
-from t3a.outputs.file_writer import writing
+from t3a.outputs.file_writer import is_pipe_or_device, writing
 from t3a.store import Results, summaries
 from t3a.store.records import ModelRecord
 from t3a.web.report.document import REPORT, template_of
@@ -43,7 +43,7 @@ def write_report(
     gives the camera days, and `gap` the seconds that end a visit.
     """
     path = Path(folder, "report.html") if path is None else Path(path)
-    if path.suffix.lower() not in (".html", ".htm"):
+    if path.suffix.lower() not in (".html", ".htm") and not is_pipe_or_device(path):
         raise InputError(f"cannot write the report to {path}; expected a file name that ends in .html")
     with Results.open(folder) as results:
         records = [results.camera(name) for name in dict.fromkeys(cameras)] or results.cameras()
