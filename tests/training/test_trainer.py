@@ -234,6 +234,6 @@ def test_a_damaged_run_folder_names_the_file(finished, tmp_path, name):
 def test_a_newer_or_missing_run_folder_is_refused_by_name(tmp_path):
     with pytest.raises(InputError, match=r"has no run\.json"):
         load_run(tmp_path)
-    (tmp_path / "run.json").write_text('{"version": 3, "anything": "else"}')
-    with pytest.raises(InputError, match="format version 3; this release reads up to 2"):
+    (tmp_path / "run.json").write_text('{"version": 4, "anything": "else"}')
+    with pytest.raises(InputError, match="format version 4; this release reads up to 3"):
         load_run(tmp_path)

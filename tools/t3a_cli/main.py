@@ -21,6 +21,7 @@ COMMANDS = (
 
 EXTRAS = {
     **dict.fromkeys(("torch", "torchvision", "timm", "safetensors", "onnxscript", "filelock"), "train"),
+    **dict.fromkeys(("transformers", "huggingface_hub"), "train"),
     **dict.fromkeys(("sklearn", "scipy", "matplotlib"), "train"),
     **dict.fromkeys(("fastapi", "starlette", "uvicorn", "prometheus_client"), "serve"),
     "paho": "live",

@@ -27,7 +27,7 @@ from t3a_training.sources import Sources
 
 log = logging.getLogger(__name__)
 
-VERSION = 2
+VERSION = 3
 RECORD, SPLIT, METRICS = "run.json", "split.jsonl", "metrics.jsonl"
 BEST, LAST, RESUME = "best.safetensors", "last.safetensors", "resume.safetensors"
 LEFT_OUT = "left_out.safetensors"

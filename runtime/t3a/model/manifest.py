@@ -11,7 +11,7 @@ from t3a.base.names import PERSON_NAMES, bare
 from t3a.media.fit import INTERPOLATIONS, RESIZES, Fit
 
 FORMAT = "t3a-model"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PRECISIONS = ("fp32", "fp16", "int8")
 USUAL_NAMES = {
     "empty": ("empty", "blank", "nothing", "none", "background", "ghost", "misfire", "false trigger", "no animal"),
