@@ -49,7 +49,7 @@ def stored_sample(network: Network) -> Arrays:
 def fit_head(network: Network, roles: dict[str, str], source: Arrays | None) -> tuple[Head, Tuning]:
     empty = empty_class(network.classes, roles, network.samples)
     if source is None:
-        return Head(network.weight, network.bias, empty=empty), Tuning()
+        return Head(network.weight, network.bias, empty=empty), Tuning.unlabelled()
     head = Head(network.weight, network.bias, SourceStats.fit(source["features"], source["labels"]), empty)
     columns = (source[name] for name in ("features", "labels", "validation", "domains"))
     return head, tune(head, *columns, times=source["times"], left_out=_left_out(network, empty))

@@ -9,6 +9,7 @@ import numpy as np
 
 from t3a.adjusters.base import Adjuster, PlainHead
 from t3a.adjusters.blanks import blank_threshold, visit_emptiness
+from t3a.adjusters.certainty import PRECISION, min_confidence
 from t3a.adjusters.guarded import GuardedT3A, usual_supports
 from t3a.adjusters.head import Head
 from t3a.adjusters.published import T3A
@@ -30,6 +31,12 @@ class Tuning:
     temperatures: dict[str, float] = field(default_factory=dict)
     calibrated: bool = False
     blank_thresholds: dict[str, float] = field(default_factory=dict)
+    min_confidences: dict[str, float] = field(default_factory=dict)  # below its adjuster's, an answer is uncertain
+
+    @classmethod
+    def unlabelled(cls) -> "Tuning":
+        """For a head that no labelled frame has tested."""
+        return cls(min_confidences=dict.fromkeys(ADJUSTERS, PRECISION))
 
 
 def make_adjuster(
@@ -77,7 +84,7 @@ def tune(
     rows, labels, validation = head.rows(features), np.asarray(labels), np.asarray(validation, bool)
     left_out = [turn for turn in left_out if len(turn.labels)]
     if not validation.any() and not left_out:
-        return Tuning()
+        return Tuning.unlabelled()
     if not left_out and head.source is not None and not validation.all():
         # Statistics that had seen the validation rows would make the guarded adjuster look surer than it is.
         head = Head(head.weight, head.bias, SourceStats.fit(rows[~validation], labels[~validation]), head.empty)
@@ -90,6 +97,8 @@ def tune(
         logits = [_in_batches(make_adjuster(name, turn.head, Tuning(best)), turn, rows) for turn, rows in cameras]
         truth = np.concatenate([turn.labels[rows] for turn, rows in cameras])
         tuning.temperatures[name] = fit_temperature(np.concatenate(logits), truth)
+        odds = make_adjuster(name, head, tuning).probabilities(np.concatenate(logits))
+        tuning.min_confidences[name] = min_confidence(odds.max(1), odds.argmax(1) == truth)
         if left_out and head.empty is not None and (truth != head.empty).any():
             tuning.blank_thresholds[name] = _blank_threshold(make_adjuster(name, head, tuning), cameras, logits)
     return tuning

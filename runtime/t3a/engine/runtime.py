@@ -76,18 +76,19 @@ class Runtime:
         return self._pipeline.featurizer.precision
 
     def stream(
-        self, name: str, *, adjuster: str | None = None, min_confidence: float = 0.0, crop: str | None = None
+        self, name: str, *, adjuster: str | None = None, min_confidence: float | None = None, crop: str | None = None
     ) -> Stream:
         """Return the camera of this name, resuming its state if it has any.
 
         `adjuster` is "guarded", "t3a" or "none". By default a camera keeps the one it has, and a new one is guarded.
+        Below `min_confidence` an answer is uncertain. By default it is the one that the model derived for itself.
         `crop` gives margins to cut off, such as "bottom=8%" or "top=32,bottom=64".
         """
-        if not isinstance(min_confidence, Real) or not 0 <= min_confidence <= 1:
+        if min_confidence is not None and not (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1):
             raise InputError(f"min_confidence is {min_confidence!r}; expected a number from 0 to 1")
         margins = Crop.parse(crop)
         self._pipeline.cameras.open(checked_name("camera", name), adjuster, crop=margins.text if margins else None)
-        return Stream(name, self._pipeline, float(min_confidence), margins)
+        return Stream(name, self._pipeline, None if min_confidence is None else float(min_confidence), margins)
 
     def classify_many(self, frames: Iterable[Item], *, color: str = "rgb") -> list[Prediction]:
         """Classify (stream, frame[, time[, boxes]]) items, of any cameras, on all cores or in GPU batches.

@@ -34,7 +34,7 @@ class Prediction:
     time: datetime
     label: str
     confidence: float
-    uncertain: bool  # the confidence is below the stream's `min_confidence`
+    uncertain: bool  # the confidence is below the stream's `min_confidence`, or else the model's
     source_label: str  # what the model says without adaptation
     source_confidence: float
     probabilities: dict[str, float]  # by class name, in the model's order
@@ -48,7 +48,7 @@ class Prediction:
 class Stream:
     """Get one from `Runtime.stream`. Frames are learned from in the order in which they are classified."""
 
-    def __init__(self, name: str, pipeline: Pipeline, min_confidence: float, crop: Crop | None) -> None:
+    def __init__(self, name: str, pipeline: Pipeline, min_confidence: float | None, crop: Crop | None) -> None:
         self.name = name
         self._pipeline, self._cameras = pipeline, pipeline.cameras
         self._min_confidence, self._crop = min_confidence, crop

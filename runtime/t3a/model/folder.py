@@ -67,7 +67,7 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A hash of all that decides the model's answers, so a copy has the same id wherever it lies."""
-        tuning = {name: value for name, value in asdict(self.tuning).items() if name != "blank_thresholds"}
+        tuning = {name: getattr(self.tuning, name) for name in ("max_supports", "temperatures", "calibrated")}
         return _hashed([self.classes, asdict(self.manifest.preprocessing), tuning, self.manifest.checksums])
 
     @cached_property

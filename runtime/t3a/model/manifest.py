@@ -149,8 +149,9 @@ def _check(manifest: Manifest) -> None:
         raise ValueError(f"its temperatures are {tuning.temperatures}; expected positive numbers")
     if not (isinstance(manifest.cells, int) and manifest.cells >= 0):
         raise ValueError(f"its cells is {manifest.cells!r}; expected a whole number from 0")
-    if not all(0 <= value <= 1 for value in tuning.blank_thresholds.values()):
-        raise ValueError(f"its blank_thresholds are {tuning.blank_thresholds}; expected probabilities")
+    for name in ("blank_thresholds", "min_confidences"):
+        if not all(0 <= value <= 1 for value in getattr(tuning, name).values()):
+            raise ValueError(f"its {name} are {getattr(tuning, name)}; expected probabilities")
     if not manifest.variants or not all(variant.files for variant in manifest.variants.values()):
         raise ValueError("it names no featurizer")
     graphs = (file for variant in manifest.variants.values() for file in variant.files)

@@ -58,7 +58,7 @@ def test_left_out_domains_give_honest_confidence_where_known_cameras_do_not():
 
 def test_without_validation_rows_the_model_is_uncalibrated():
     head, features, labels = synthetic()
-    assert tune(head, features, labels, np.zeros(160, bool), np.zeros(160, int)) == Tuning(100, {}, False)
+    assert tune(head, features, labels, np.zeros(160, bool), np.zeros(160, int)) == Tuning.unlabelled()
 
 
 def test_make_adjuster_takes_m_from_the_tuning_the_budget_or_the_caller():

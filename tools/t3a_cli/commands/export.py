@@ -129,6 +129,7 @@ def _colours(text: str | None, flag: str) -> tuple[float, ...] | None:
 
 def _print(model: "Model") -> None:
     from t3a.adjusters.blanks import RECALL
+    from t3a.adjusters.certainty import PRECISION
     from t3a.engine.cameras.cameras import DEFAULT_ADJUSTER
 
     variants, steps, provenance = model.manifest.variants, model.manifest.preprocessing, model.manifest.provenance
@@ -164,6 +165,9 @@ def _print(model: "Model") -> None:
         print(f"T3A's supports for each class (M), chosen on source images held out: {supports}.")
     else:
         print(f"There are no source validation images, so the model is uncalibrated and M is {supports}.")
+    basis = f"on source images held out, {PRECISION:.0%} of the others were right"
+    least = model.tuning.min_confidences[DEFAULT_ADJUSTER]
+    print(f"Answers below a confidence of {least:.2f} are uncertain{'' if least == PRECISION else f': {basis}'}.")
     if (threshold := model.tuning.blank_thresholds.get(DEFAULT_ADJUSTER)) is not None:
         print(
             f"A visit is surely empty if P(empty) is above {threshold} in all its frames. On source domains left out "

@@ -48,7 +48,10 @@ def command(
     adjuster: Annotated[
         Adjuster | None, typer.Option(help="A camera keeps the one that it started with.", show_default="guarded")
     ] = None,
-    min_confidence: Annotated[float, typer.Option(help="Mark frames below this, from 0 to 1, as uncertain.")] = 0.0,
+    min_confidence: Annotated[
+        float | None,
+        typer.Option(help="Mark frames below this, from 0 to 1, as uncertain.", show_default="the model's own"),
+    ] = None,
     crop: Annotated[
         str | None, typer.Option(metavar="MARGINS", help="Cut off an info bar: 'bottom=8%', or 'top=32,bottom=64'.")
     ] = None,
@@ -80,7 +83,7 @@ def command(
         raise typer.BadParameter("give the results folder to make or add to", param_hint="--out")
     if out and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
         raise typer.BadParameter(f"{out} is inside SOURCE, which is never written to", param_hint="--out")
-    if not 0 <= min_confidence <= 1:
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise typer.BadParameter(f"{min_confidence} is not from 0 to 1", param_hint="--min-confidence")
     if detection_threshold is not None and not (detections and 0 <= detection_threshold <= 1):
         raise typer.BadParameter("it is from 0 to 1, and goes with --detections", param_hint="--detection-threshold")

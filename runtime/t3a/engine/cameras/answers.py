@@ -62,6 +62,13 @@ def verdict(
     return Verdict(fields, probabilities)
 
 
+def is_uncertain(label: str, confidence: float, given: float | None, adjuster: Adjuster, model: ModelRecord) -> bool:
+    """A threshold that was `given` takes the place of the model's own."""
+    if given is not None:
+        return confidence < given
+    return label == "unknown" or confidence < model.tuning.min_confidences.get(adjuster.name, 0.0)
+
+
 def _weighed(own: np.ndarray, told: tuple[Species, ...], model: ModelRecord) -> dict[str, float]:
     """Another tool's species take their share, and the model's `own` (classes,) probabilities divide what is left.
 

@@ -10,7 +10,7 @@ from t3a.adjusters import Adjuster
 from t3a.adjusters.base import all_or_nothing, state_in_place, step_from_output
 from t3a.adjusters.head import head_output
 from t3a.base.times import shifted
-from t3a.engine.cameras.answers import verdict
+from t3a.engine.cameras.answers import is_uncertain, verdict
 from t3a.engine.observer import Observation
 from t3a.store.adjuster_state import Arrays, Saved
 from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
@@ -47,15 +47,16 @@ class Camera:
         """Return a copy of its record, and its state, which the next frame will change."""
         return replace(self.summary(), behind=0), state_in_place(self.adjuster)
 
-    def answer(self, frames: Sequence[Observation], min_confidence: float, file: FileRecord | None) -> list[Answer]:
+    def answer(
+        self, frames: Sequence[Observation], min_confidence: float | None, file: FileRecord | None
+    ) -> list[Answer]:
         """Answer all of the frames or, if anything interrupts that, learn from none of them."""
         record = self.record
         with all_or_nothing(self.adjuster):
             answers = [
                 self._answer(seen, seq, min_confidence, file) for seq, seen in enumerate(frames, record.next_seq)
             ]
-        if min_confidence != record.settings.get("min_confidence", 0):
-            record.settings["min_confidence"] = min_confidence  # for the day when its frames are reclassified
+        record.settings["min_confidence"] = min_confidence  # for the day when its frames are reclassified
         record.next_seq += len(answers)
         record.seen += len(answers)
         record.behind += len(answers)
@@ -79,7 +80,7 @@ class Camera:
         else:
             self.adjuster.withdraw(seq)
 
-    def _answer(self, seen: Observation, seq: int, min_confidence: float, file: FileRecord | None) -> Answer:
+    def _answer(self, seen: Observation, seq: int, min_confidence: float | None, file: FileRecord | None) -> Answer:
         # Only the surest animal teaches. The others are answered first, without a time, so it cannot sway them.
         logits, plain = [self.adjuster.predict(look.features[None])[0] for look in seen.looks[1:]], None
         for look in seen.looks[:1]:
@@ -99,7 +100,9 @@ class Camera:
             time=shifted(seen.time, shift := self.record.shift(bool(file and file.video))),
             shift=shift,
             time_source=seen.time_source,
-            model_uncertain=fields["model_confidence"] < min_confidence,
+            model_uncertain=is_uncertain(
+                fields["model_label"], fields["model_confidence"], min_confidence, self.adjuster, self._model
+            ),
             number=seen.number,
             file=file,
             **fields,

@@ -125,7 +125,7 @@ class Cameras:
         self,
         name: str,
         frames: Sequence[Observation],
-        min_confidence: float = 0.0,
+        min_confidence: float | None = None,
         file: FileRecord | None = None,
         *,
         snapshot: Callable[[], bytes] | None = None,

@@ -51,6 +51,6 @@ def calibrate(head: Head, refit: Refit, source: Source, examples: Examples) -> t
             ),
         ]
     if judged < FEWEST:
-        return Tuning(), answers
+        return Tuning.unlabelled(), answers
     unmarked = np.zeros(len(source.labels), bool)
     return tune(head, source.features, source.labels, unmarked, source.domains, left_out=left_out), answers

@@ -55,9 +55,9 @@ def _replay(
     camera = Camera(in_use, replace(record, frozen=False), untaught(name, record.adjuster, in_use, model.head))
     relearn(camera, results, upgrades.corrected(results, name), kin)
     least = record.settings.get("min_confidence")
-    if least is None:  # format 1 did not record it
+    if "min_confidence" not in record.settings:  # format 1 did not record it
         highest = upgrades.highest_uncertain(results, name)
-        least = math.nextafter(highest, 2) if highest else 0.0
+        least = math.nextafter(highest, 2) if highest else None
     features: dict[str, np.ndarray] = {}
     answers: list[FrameRecord] = []
     saved = time.monotonic()

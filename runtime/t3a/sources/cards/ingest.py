@@ -35,7 +35,7 @@ GATHERED = 12  # files that are stored in one go
 @dataclass(frozen=True, kw_only=True)
 class Options:
     adjuster: str | None = None
-    min_confidence: float = 0.0
+    min_confidence: float | None = None
     crop: Crop | None = None
     fps: float = 1.0
     copies: bool = False  # whether a new camera may have pictures that another has already

@@ -81,7 +81,7 @@ class CameraConfig(_Table):
     fps: float = Field(default=1.0, gt=0, le=120)
     crop: str | None = None
     adjuster: str | None = None
-    min_confidence: float = Field(default=0.0, ge=0, le=1)
+    min_confidence: float | None = Field(default=None, ge=0, le=1)
     motion: float = Field(default=0.0, ge=0, lt=1)  # the share of the picture that must change; 0 takes every frame
     timeout: float = Field(default=10.0, ge=1, le=3600)
     transport: Literal["tcp", "udp"] = "tcp"
