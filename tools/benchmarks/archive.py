@@ -142,17 +142,16 @@ def one_round(
             shutil.copy(rng.choice(photos), folder / f"IMG_{len(list(folder.iterdir())):04}.JPG")
         return measure(*run, *flags)
 
-    def correct(*flags: str) -> Cost:
+    def correct() -> Cost:
         name = path_of(rng.randrange(CAMERAS), last - rng.randrange(min(TAUGHT, last + 1)), per_folder)
-        return measure("-m", "t3a_cli", "correct", out, name, rng.choice(classes), *flags)
+        return measure("-m", "t3a_cli", "correct", out, name, rng.choice(classes))
 
     yield "A bare walk: `os.scandir` and `stat`", measure("-c", WALK, cards)
     yield "Five new files in five cameras, with `--no-csv`", add("--no-csv")
-    yield "One correction, with `--no-csv`", correct("--no-csv")
+    yield "One correction", correct()
     if table:
         measure(*run)  # which catches it up
         yield "Five new files in five cameras", add()
-        yield "One correction", correct()
 
 
 def main() -> None:

@@ -1,6 +1,5 @@
-"""Reads reviewed labels back: from the report's download, from our own CSVs once edited, or from Timelapse's."""
+"""Reads reviewed labels back: from our own CSVs once edited, from Timelapse's, or from any `id,label`."""
 
-import json
 import logging
 import re
 from collections.abc import Callable, Sequence
@@ -15,7 +14,7 @@ from t3a.base.tables import Column, Row, Table, read_table
 from t3a.base.times import parse_time
 from t3a.data.spreadsheet import FOLDER, HEADERS, file_of
 from t3a.outputs.verdict import Verdict
-from t3a.store import FrameRecord, Results, revisions
+from t3a.store import FrameRecord, Results
 from t3a.store.export_paths import Place, Places, open_places
 from t3a.store.records import Correction
 from t3a.store.reviews import frames_showing
@@ -35,8 +34,6 @@ COLUMNS = {
     "time": Column(("DateTime", "time")),
     "reviewed": Column(("reviewed",)),
     "count": Column(("count",)),
-    "report_revision": Column(("report_revision",)),  # the report's marks say which corrections they have seen
-    "replaces": Column(("replaces",)),
     **{name: Column((name,)) for name in PREDICTED},
 }
 NO = frozenset({"", "false", "no", "n", "0", "falsch", "faux", "falso", "onwaar"})
@@ -70,7 +67,7 @@ def read_corrections(
 ) -> list[Correction | tuple[str, str | None]]:
     """Return a correction for each frame that the file changes; None withdraws. One faulty row refuses it all.
 
-    A frames CSV or a report may be older than a correction, which it then leaves alone unless it is to `overrule`.
+    A frames CSV may be older than a correction, which it then leaves alone unless it is to `overrule`.
     """
     label = Column((label_column,) if label_column else HEADERS["label"], True, "--label-column")
     wanted: dict[str, Verdict] = {}
@@ -131,7 +128,6 @@ class _Reader:
         self.several = not our_table and (self._timelapse or not self._our_column)  # a picture may have several rows
         self.standing: list[tuple[str, str | None, int | None]] = []  # the id, label and count of its unchanged rows
         self._revisions = Revisions(results) if our_table and not overrule else None
-        self._from_report = "report_revision" in table.headers and not overrule
         self._saved = table.path.stat().st_mtime + CLOCK_SLACK
         self._unchanged = self._confirmed = 0
         self._other_results = False
@@ -211,8 +207,6 @@ class _Reader:
 
         It is an edit for certain if the frame never had another correction, and the file was saved since.
         """
-        if self._from_report:
-            return _unseen_in_report(row, frame, revisions.of_frame(self._results, frame.id))
         latest = self._revisions.latest(frame.id) if self._revisions else None
         if latest is None:
             return False
@@ -262,15 +256,6 @@ class _Reader:
         if not self._timelapse:  # our own paths start at SOURCE
             found = [place for place in found if name in (place.path, place.name)] or found
         return found
-
-
-def _unseen_in_report(row: Row, frame: FrameRecord, revision: int) -> bool:
-    """Whether the frame's correction is later than the report, and is not from this reviewer's earlier download."""
-    try:
-        seen = float(row.value("report_revision") or "inf")  # a row that was added by hand has none
-        return revision > seen and frame.correction not in json.loads(row.value("replaces") or "[]")
-    except (ValueError, TypeError, RecursionError):
-        raise InputError("report_revision or replaces is not as the report wrote it. Leave both blank.") from None
 
 
 def _from_other_results(row: Row, frames: Sequence[FrameRecord]) -> bool:

@@ -27,12 +27,6 @@ class Revisions:
         return datetime.fromisoformat(row[0]), self._uncertain_from is not None and row[1] >= self._uncertain_from
 
 
-def of_frame(results: Results, id: str) -> int:
-    """Return the revision at which a frame was last corrected or withdrawn, or 0."""
-    row = results.row("SELECT revision FROM corrections JOIN frames ON key = frame WHERE id = ?", id)
-    return row[0] if row else 0
-
-
 class Newest(NamedTuple):
     frame: int  # its key
     revision: int

@@ -38,12 +38,6 @@ def count_reviewed(results: Results, camera: str | None) -> int:
     return results.row(f"{query} WHERE {OF_CAMERA}", camera)[0]
 
 
-def latest_corrections(results: Results, limit: int) -> list[tuple[str, str | None, int]]:
-    """Return each one's frame id, label and revision, the newest first."""
-    query = "SELECT id, corrections.label, revision FROM corrections CROSS JOIN frames ON frames.key = frame"
-    return list(results.rows(f"{query} ORDER BY revision DESC LIMIT ?", limit))
-
-
 def new_species(results: Results) -> list[str]:
     """Return the labels that reviewers or other tools gave, and the model lacks."""
     query = """SELECT label FROM corrections WHERE new_species UNION SELECT key FROM corrections, json_each(animals)

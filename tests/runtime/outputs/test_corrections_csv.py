@@ -45,7 +45,7 @@ def edit_again(survey, changes, drop=()):
         writer.writerows(rows)
 
 
-def test_the_reports_download(survey):
+def test_a_table_of_ids_and_labels(survey):
     (first,), (second,), (third,) = map(survey.ids, (FIRST, SECOND, THIRD))
     survey.correct(THIRD, "fox")
     text = f"id,camera,file,label\n{first},north,x,deer\n{second},north,x,'=Hare\n{third},north,x,\n"

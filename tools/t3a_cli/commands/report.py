@@ -15,7 +15,7 @@ def command(
     ] = None,
     camera: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="Report only this camera, with room for more pictures. May be repeated."),
+        typer.Option(metavar="NAME", help="Report only this camera. May be repeated."),
     ] = None,
     no_people: Annotated[
         bool, typer.Option("--no-people", help="Leave out the pictures of every visit with a person in it.")
@@ -25,7 +25,7 @@ def command(
     ] = None,
     gap: Gap = None,
 ) -> None:
-    """Write one HTML file, which works offline, in which to see and review the results."""
+    """Write one HTML file, which works offline, in which to see and share the results."""
     from t3a.web.report import write_report
     from t3a_cli.progress import show_progress
 

@@ -13,8 +13,8 @@ from t3a.base.names import NO_LABELS
 from t3a.web.report.packing import as_json
 
 ASSETS = Path(__file__).with_name("assets")
-STYLES = ("report.css", "review.css")
-SCRIPTS = ("basics.js", "charts.js", "cameras.js", "stage.js", "picker.js", "review.js", "panel.js")
+SCRIPTS = ("basics.js", "charts.js", "cameras.js")
+REVIEW = ("stage.js", "picker.js", "review.js", "panel.js")
 
 
 class Document(NamedTuple):
@@ -24,11 +24,11 @@ class Document(NamedTuple):
     sources: str  # all that it may load
 
 
-REPORT = Document("report.html", STYLES, (*SCRIPTS, "marks.js", "galleries.js", "views.js"), "img-src data:")
+REPORT = Document("report.html", ("report.css",), (*SCRIPTS, "galleries.js", "views.js"), "img-src data:")
 SERVED = Document(
     "served.html",
-    (*STYLES, "served.css"),
-    (*SCRIPTS, "outbox.js", "visits.js", "grid.js", "tables.js", "served.js"),
+    ("report.css", "review.css", "served.css"),
+    (*SCRIPTS, *REVIEW, "outbox.js", "visits.js", "grid.js", "tables.js", "served.js"),
     "img-src 'self' data:; media-src 'self'; connect-src 'self'",
 )
 

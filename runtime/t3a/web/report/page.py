@@ -1,13 +1,9 @@
-"""Writes the report: counts for every camera, and then as many pictures as the page has room for."""
+"""Writes the report: counts for every camera, and a few pictures of each class."""
 
-import math
 import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import takewhile
 from pathlib import Path
-
-from markupsafe import Markup
 
 from t3a.base.errors import InputError
 from t3a.base.progress import Progress, silent
@@ -21,9 +17,7 @@ from t3a.web.report.privacy import warn_if_blind
 from t3a.web.report.selection import select
 from t3a.web.report.tally import Tally, tally_camera
 
-PAGE_BYTES = 23_000_000
-SMALLEST_PICTURE = 1000  # bytes on the page, which bounds how many are worth ranking
-LATEST_CORRECTIONS = 20_000  # listed in the page, so that a browser can retire the marks that have been applied
+MAX_PICTURES = 4000  # about 23 MB, shared evenly among the cameras
 
 
 def write_report(
@@ -38,7 +32,7 @@ def write_report(
 ) -> Path:
     """Write the report of a results folder, by default to report.html in it, and return its path.
 
-    `cameras` limits it to those, which leaves each more room for pictures. Without `people`, it holds no picture of a
+    `cameras` limits it to those. Without `people`, it holds no picture of a
     visit in which the model, the plain head or a reviewer called any frame a person. `deployments` is the CSV that
     gives the camera days, and `gap` the seconds that end a visit.
     """
@@ -65,9 +59,12 @@ def write_report(
             "blind": not people and warn_if_blind(results),
             "all_cameras": len(results.cameras()),
         }
-        template = template_of(REPORT, _charts(results, tallies, labels, effort) | _for_marks(results, labels))
-        budget = PAGE_BYTES - len(template.render(context, galleries=[""] * len(tallies)).encode())
-        galleries = _galleries(results, tallies, labels, private, budget, progress)
+        template = template_of(REPORT, _charts(results, tallies, labels, effort))
+        galleries = []
+        for tally in tallies:
+            selection, room = select(results, tally, private), max(MAX_PICTURES // len(tallies), 1)
+            galleries.append(pack_galleries(results, tally.camera.name, selection, labels, room))
+            progress("Choosing pictures, camera by camera", len(galleries), len(tallies))
 
     with writing(path) as file:
         file.writelines(template.generate(context, galleries=galleries))
@@ -88,28 +85,6 @@ def _labels(results: Results, tallies: list[Tally]) -> dict[str, int]:
     return {label: place for place, label in enumerate([*known, *new_species])}
 
 
-def _galleries(
-    results: Results,
-    tallies: list[Tally],
-    labels: Mapping[str, int],
-    private: set[str],
-    budget: int,
-    progress: Progress,
-) -> list[Markup]:
-    """Share the bytes out by the root of each camera's size. Small ones go first, and pass on what they leave."""
-    weights = [math.isqrt(tally.frames + tally.errors) + 1 for tally in tallies]
-    waiting = sum(weights)
-    packed = [Markup()] * len(tallies)
-    for done, index in enumerate(sorted(range(len(tallies)), key=weights.__getitem__), 1):
-        share = max(budget, 0) * weights[index] // waiting
-        selection = select(results, tallies[index], share // SMALLEST_PICTURE + 1, private)
-        packed[index] = pack_galleries(results, tallies[index].camera.name, selection, labels, share)
-        budget -= len(packed[index])
-        waiting -= weights[index]
-        progress("Choosing pictures, camera by camera", done, len(tallies))
-    return packed
-
-
 def _charts(results: Results, tallies: list[Tally], labels: Mapping[str, int], effort: Effort) -> dict[str, object]:
     return {
         "labels": list(labels),
@@ -117,17 +92,6 @@ def _charts(results: Results, tallies: list[Tally], labels: Mapping[str, int], e
         "cameras": [pack_tally(tally, labels) for tally in tallies],
         "idleDays": round(sum(map(effort.days, effort.deployments.keys() - {one.camera.name for one in tallies})), 3),
         "guessedDays": effort.guessed,
-    }
-
-
-def _for_marks(results: Results, labels: Mapping[str, int]) -> dict[str, object]:
-    corrections = summaries.latest_corrections(results, LATEST_CORRECTIONS)
-    return {
-        "store": summaries.folder_id(results),  # browsers let all local files share one storage
-        "folder": results.folder.resolve().name,
-        "revision": corrections[0][2] if corrections else 0,
-        "corrections": corrections,
-        "classes": len(list(takewhile(results.model.labels.__contains__, labels))),
     }
 
 

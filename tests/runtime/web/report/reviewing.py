@@ -1,4 +1,4 @@
-"""What a reviewer does in the browser, on the report and the served page alike."""
+"""What a reviewer does in the browser."""
 
 from contextlib import contextmanager
 

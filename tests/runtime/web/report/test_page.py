@@ -1,4 +1,3 @@
-import random
 import sqlite3
 from contextlib import closing
 
@@ -37,7 +36,6 @@ def test_galleries_hold_the_right_frames_with_corrections_applied(tmp_path):
     assert shown(page, "classes", "badger")[1] == [ids[3]]
     assert shown(page, "changed")[1] == [ids[1]]
     assert shown(page, "unsure")[1] == [ids[1], ids[0]]
-    assert shown(page, "first")[1] == [ids[1], ids[0]]
     assert shown(page, "reviewed")[1] == [ids[3], ids[2]]
     assert shown(page, "supports", "deer")[1] == ids[:3]
     assert page.read_text(encoding="utf-8").count('"jpeg":') == 4
@@ -91,43 +89,32 @@ def test_a_model_that_cannot_see_people_says_so(tmp_path, caplog):
     assert "no class for people" in page.read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_page_fills_its_limit_and_shares_it_fairly(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(page_module, "PAGE_BYTES", 300_000)
-    rng = random.Random(seed)
-    cameras = {
-        f"camera {number}": [
-            Shot("fox" if at == 1 else rng.choice(["empty", "deer", "deer", None]), 600 * (at // 3) + at % 3)
-            for at in range(size)
-        ]
-        for number, size in enumerate([rng.randint(150, 250), 3, rng.randint(60, 100)])
-    }
+def test_the_pictures_are_bounded_and_every_class_gets_its_turn(tmp_path, monkeypatch):
+    monkeypatch.setattr(page_module, "MAX_PICTURES", 20)
+    cameras = {name: hourly("fox", *["deer"] * 40, *["empty"] * 40) for name in ("gate", "pond")}
     page = write_report(make_store(tmp_path, cameras))
-    assert 290_000 < page.stat().st_size <= 300_000
-    assert all(shots[1].is_in(page) for shots in cameras.values())  # each camera's one fox
-    assert all(shot.is_in(page) for shot in cameras["camera 1"] if shot.label)
+    assert page.read_text(encoding="utf-8").count('"jpeg":') == 20
+    assert all(shots[0].is_in(page) for shots in cameras.values())
     (total, *_), some = shown(page, "classes", "deer")
-    assert total == sum(shot.label == "deer" for shot in cameras["camera 0"]) > len(some) > 0
+    assert total == 40 > len(some) > 0
 
-    write_report(tmp_path, cameras=["camera 0"])
-    assert [camera["name"] for camera in data_of(page)["cameras"]] == ["camera 0"]
+    write_report(tmp_path, cameras=["gate"])
+    assert [camera["name"] for camera in data_of(page)["cameras"]] == ["gate"]
     assert len(shown(page, "classes", "deer")[1]) > len(some)
 
 
-def test_a_selection_takes_each_sighting_before_a_second_frame_of_any(tmp_path, monkeypatch):
-    monkeypatch.setattr(page_module, "PAGE_BYTES", 180_000)
+def test_a_selection_takes_each_sighting_before_a_second_frame_of_any(tmp_path):
     long_burst = [Shot("deer", at / 10, confidence=0.8) for at in range(200)]
     singles = [Shot("deer", 3600 * hour, confidence=0.99) for hour in range(1, 9)]
     page = write_report(make_store(tmp_path, {"gate": long_burst + singles}))
     some = shown(page, "classes", "deer")[1]
-    assert len(some) < 100
+    assert len(some) == 24
     assert {shot.id for shot in singles} < set(some[:9])
 
 
 def test_with_room_for_few_pictures_the_animals_come_before_the_empty_frames(tmp_path, monkeypatch):
     make_store(tmp_path, {"gate": hourly(*["empty"] * 9, "fox", "deer", "deer")})
-    monkeypatch.setattr(page_module, "PAGE_BYTES", 0)
-    monkeypatch.setattr(page_module, "PAGE_BYTES", write_report(tmp_path).stat().st_size + 3000)
+    monkeypatch.setattr(page_module, "MAX_PICTURES", 1)
     page = write_report(tmp_path)
     assert [len(shown(page, "classes", label)[1]) for label in ("deer", "fox", "empty")] == [1, 0, 0]
 
@@ -162,10 +149,3 @@ def test_mistakes_are_named_and_harm_nothing(tmp_path):
         write_report(tmp_path)
     assert write_report(folder, tmp_path / "new" / "Season.HTML").is_file()
     assert not (folder / "report.html").exists()
-
-
-def test_a_drawn_visit_in_which_nothing_was_seen_is_offered_whole(tmp_path):
-    shots = [Shot("empty", 3600 * hour + at, confidence=0.9 - at / 10) for hour in range(10) for at in range(3)]
-    page = write_report(make_store(tmp_path, {"gate": shots}))
-    ids = [shot.id for shot in shots]
-    assert [ids.index(id) % 3 for id in shown(page, "first")[1]] == [2] * 9 + [0, 1, 2]

@@ -5,13 +5,17 @@ import re
 import zipfile
 
 import av
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from t3a.base.errors import InputError
+from t3a.base.names import NO_LABELS, checked_label
+from t3a.base.tables import MISSING
 from t3a.store import Results
 from t3a.web.report import write_report
 from tests.models import make_model, scene_of
-from tests.runtime.web.report.reviewing import MARKUP, PHONE, corrections, glance, press, type_label
+from tests.runtime.web.report.reviewing import MARKUP, PHONE, corrections, glance, press, stopped_clock, type_label
 from tests.runtime.web.report.stores import Shot, hourly, make_store
 from tests.runtime.web.serving import Client, served
 
@@ -58,6 +62,39 @@ def test_visits_are_reviewed_by_keyboard(tmp_path, visit):
         assert stored(tab, url)[4] == {}
         tab.go_back()
         expect(tab.locator("#review")).to_be_hidden()
+
+
+def test_only_what_was_typed_and_seen_is_marked(tmp_path, visit):
+    make_store(tmp_path, {"gate": hourly(*["deer"] * 6)}, ("deer", "cattle", "fox"))
+    with served(tmp_path) as url:
+        tab = visit(url)
+        tab.click("#start")
+        type_label(tab, "Fox")
+        tab.click("#confirm")
+        type_label(tab, "cat", "Enter", "Enter")
+        type_label(tab, "NA", "Enter", "Enter")
+        expect(tab.locator("#status")).to_contain_text("missing value")
+        tab.click("#confirm")
+        press(tab, "Escape")
+        type_label(tab, "cattle")
+        with stopped_clock(tab):
+            tab.keyboard.press("Enter")
+            expect(tab.locator("#about")).to_contain_text("IMG_0003.JPG")
+            tab.keyboard.press("Enter")
+            expect(tab.locator("#status")).to_contain_text("not marked")
+        glance(tab)
+        tab.click("#confirm")
+        glance(tab)
+        tab.dispatch_event("#confirm", "click", {"detail": 2})  # however slow, the second click of a double one
+        assert [[*said] for said in stored(tab, url)] == [["fox"], ["cat"], ["cattle"], ["deer"], [], []]
+
+
+def test_a_label_that_tables_take_for_missing_is_refused_unless_it_is_a_class():
+    assert MISSING - {""} <= NO_LABELS
+    for label in NO_LABELS:
+        with pytest.raises(InputError, match="missing value"):
+            checked_label(f" {label}", ["deer"], new_species=True)
+    assert checked_label("NA", ["deer", "NA"], new_species=False) == "NA"
 
 
 def test_a_mark_outlives_a_failure_and_never_overwrites_another_unseen(tmp_path, visit):

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta, timezone
 
 from playwright.sync_api import expect
 
-from t3a.web.report import page as page_module
 from t3a.web.report import write_report
+from tests.runtime.web.report.reviewing import MARKUP, PHONE
 from tests.runtime.web.report.stores import Shot, hourly, make_store
 
 
@@ -85,8 +85,7 @@ def test_times_that_would_mislead_are_explained_and_not_charted(tmp_path, visit)
     assert tab.inner_text("h1") == "No results yet"
 
 
-def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit, monkeypatch):
-    monkeypatch.setattr(page_module, "PAGE_BYTES", 290_000)
+def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit):
     classes = ("deer", "fox", "person", *(f"bird {number}" for number in range(997)))
     shots = hourly(*["deer"] * 100, "fox", "fox", "fox", "person", "person", *classes[3:23])
     shots[100].pictured = False
@@ -94,8 +93,7 @@ def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit, m
         shot.time = 7 * 86400 * week
     tab = visit(write_report(make_store(tmp_path, {"gate": shots}, classes), people=False))
     deer, fox, person, *_ = tab.locator("#pictures .coverage").all_inner_texts()
-    assert deer.startswith("A selection of ")
-    assert deer.endswith(" of 100 frames.")
+    assert deer == "A selection of 24 of 100 frames."
     assert fox == "2 of 3 frames. 1 no longer has a picture."
     assert person == "0 of 2 frames. 2 left out because of people."
     assert bars(tab, "deer", "time")[:2] == ["May 2024: 5", "Jun 2024: 4"]
@@ -105,3 +103,16 @@ def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit, m
     assert tab.locator(".sighting").count() == 23
     tab.fill("#pictures .find", "Bird 19")
     assert tab.locator("#pictures h3").all_inner_texts() == ["bird 19"]
+
+
+def test_names_stay_text_on_a_phone(tmp_path, visit):
+    camera = f"@{MARKUP} 森 100%#+"
+    shots = [Shot(MARKUP, file=f"-{MARKUP}\n;.jpg"), Shot("__proto__", 900, plain=MARKUP), Shot(None, file=MARKUP)]
+    folder = make_store(tmp_path / "r&amp;d's", {camera: shots, "x" * 200: []}, (MARKUP, "__proto__"))
+    tab = visit(write_report(folder), **PHONE)
+    tab.locator("#cameras a").first.tap()
+    expect(tab.locator("h1")).to_have_text(camera)
+    assert sorted(tab.locator("#pictures .card b").all_text_contents()) == [MARKUP, "__proto__"]
+    assert tab.evaluate("document.documentElement.scrollWidth") == 360
+    assert tab.title() == "r&amp;d's · t3a report"
+    assert tab.locator('img[src="x"]').count() == 0

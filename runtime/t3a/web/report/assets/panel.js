@@ -50,7 +50,7 @@ function animalRow([label, n], _, animals) {
     "div",
     {},
     el("h3", {}, label),
-    source.whole && !source.isEmpty(label) && [
+    !source.isEmpty(label) && [
       button("−", () => stepCount(-1, label), { ariaLabel: `One ${label} fewer` }),
       field,
       button("+", () => stepCount(1, label), { ariaLabel: `One ${label} more` }),
@@ -68,7 +68,7 @@ function drawStrip() {
     const label = el("small", {}, frame.reviewed && "✓ ", frame.label);
     return button([picture, label], () => stepFrame(at - review.at), { tabIndex: -1, title: `Frame ${at + 1}` });
   }
-  if (stripped !== frames) fill($("strip"), review.source.whole && frames.map(cell));
+  if (stripped !== frames) fill($("strip"), frames.map(cell));
   stripped = frames;
   [...$("strip").children].forEach((node, at) => (node.ariaCurrent = at === review.at));
   $("position").textContent = frames.length ? `${review.at + 1} / ${number(frames.length)}` : "";

@@ -1,7 +1,5 @@
-// Reviewing one item after another, by keyboard or by touch. The items are a source's: the served page's visits
-// (visits.js) or the report's pictures (galleries.js). A source has:
-//   noun, keyed, labels(), isEmpty(label), progress(), canUndo()
-//   whole                        whether an item has several frames, species and counts
+// Reviewing one visit after another, by keyboard or by touch. Each is an item of a source (visits.js), which has:
+//   keyed, labels(), isEmpty(label), progress(), canUndo()
 //   view(item)                   {title, animals: [[label, count]], reviewed, state, best, note}
 //   frames(item)                 a promise of what stage.js and drawFrame show
 //   neighbour(item, step), following(item)      the item beside it and the next unreviewed one, or promises of them
@@ -24,7 +22,6 @@ const frameOnShow = () => review.frames[review.at];
 
 function openReview(source, item) {
   if (!$("review").open) $("review").showModal();
-  $("review").classList.toggle("whole", Boolean(source.whole));
   $("review").prepend($("alerts"));
   say("");
   showItem(source, item, GLANCE);
@@ -79,7 +76,7 @@ async function goTo(wanted, otherwise, glance = GLANCE) {
   mine.leaving = true;
   looking.shut();
   const item = await Promise.resolve(wanted).catch((error) => {
-    otherwise = `The next ${mine.source.noun} could not be loaded: ${error.message}.`;
+    otherwise = `The next visit could not be loaded: ${error.message}.`;
   });
   mine.leaving = false;
   if (review !== mine) return;
@@ -92,17 +89,16 @@ function stepItem(step) {
   $("review").focus();
   const { source, item } = review;
   say("");
-  goTo(source.neighbour(item, step), `This is the ${step > 0 ? "last" : "first"} ${source.noun} of this list.`);
+  goTo(source.neighbour(item, step), `This is the ${step > 0 ? "last" : "first"} visit of this list.`);
 }
 
 function nextUnreviewed(said = "", glance = GLANCE) {
   const { source, item } = review;
   say(said);
-  goTo(source.following(item), `${said} No other ${source.noun} of this list is left to review.`, glance);
+  goTo(source.following(item), `${said} No other visit of this list is left to review.`, glance);
 }
 
 function stepFrame(step) {
-  if (!review.source.whole) return stepItem(step);
   stopPlaying();
   if (review.frames.length) goToFrame(review.at + step);
 }
@@ -131,7 +127,7 @@ function mayMark(event) {
   if (invalid) say("A count is a whole number, from 1.");
   else if (event?.detail > 1) return false; // the second half of a double click
   else if (review.leaving) return false;
-  else if (!looking.isOpen()) say(`This ${review.source.noun} had only just appeared, so it is not marked.`);
+  else if (!looking.isOpen()) say("This visit had only just appeared, so it is not marked.");
   else return true;
   invalid?.focus();
   return false;
@@ -202,11 +198,11 @@ function setCount(label, n) {
 
 function stepCount(step, label = review.counted) {
   const [name, n] = shownAnimals().find(([one]) => one === label) ?? shownAnimals()[0];
-  if (review.source.whole) setCount(name, n ? n + step : step > 0 ? 2 : 1);
+  setCount(name, n ? n + step : step > 0 ? 2 : 1);
 }
 
 function toggleMode(mode) {
-  if (!review.source.whole || !review.frames.length) return;
+  if (!review.frames.length) return;
   stopPlaying();
   review.mode = review.mode === mode ? null : mode;
   say({ frame: "Choose this frame's label.", add: "Choose the second species." }[review.mode] ?? "");

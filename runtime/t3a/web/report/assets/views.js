@@ -7,26 +7,12 @@ const galleriesOf = (camera) => JSON.parse($(`galleries-${report.cameras.indexOf
 
 // A reviewed picture of the class if the page has one, or else the surest.
 function coverIn({ classes, frames }, label) {
-  const sureness = (frame) => (frame.correction === null ? frame.model[1] : 2);
+  const sureness = (frame) => frame.confidence + frame.reviewed;
   const places = classes.find((entry) => entry[0] === label)?.[4] ?? [];
   const [cover] = places.map((place) => frames[place]).sort((a, b) => sureness(b) - sureness(a));
   return cover && pictureOf(cover);
 }
 
-// Opens the first unreviewed picture of the camera on show or, from the overview, of any.
-function reviewFirstUnreviewed() {
-  const camera = onShow?.camera ?? report.cameras.find((one) => galleriesOf(one).frames.some(isUnreviewed));
-  if (camera && !onShow) {
-    history.pushState(null, "", addressOf(camera));
-    route();
-  }
-  const frame = onShow?.frames.find(isUnreviewed);
-  if (frame) reviewPicture(frame, []);
-  else $("start").textContent = "No picture here is left to review";
-}
-
-const startButton = () =>
-  button("Review from the first unreviewed picture", reviewFirstUnreviewed, { id: "start", className: "primary" });
 const addressOf = (camera) => `#camera=${encodeURIComponent(camera.name)}`;
 
 function overview() {
@@ -43,20 +29,12 @@ function overview() {
   }
   return [
     summary("All cameras", cameras, classes, count(cameras.length, "camera")),
-    el("nav", {}, startButton()),
     sightingsSection(cameras, classes, coverOf),
     standingSection(cameras),
   ];
 }
 
 const LISTS = {
-  first: {
-    title: "To review first",
-    about: "The visits that are most worth a look. Go in order: one in ten is drawn at random, to measure accuracy.",
-    none: "No visit is left to review.",
-    selection: "The first",
-    ranked: true,
-  },
   changed: {
     title: "Changed by adaptation",
     about: "Adapting to this camera gave these frames another label.",
@@ -84,9 +62,8 @@ function picturesSection({ frames, classes: entries }) {
   if (!entries.length) return section("pictures", "Pictures by class", hint("None yet."));
   const cramped = entries.some(([, total, people, dropped, shown]) => shown.length < total - people - dropped);
   const about = hint(
-    "Select a picture to confirm or relabel it. ",
     cramped && "A selection is drawn at random from the whole period, with each visit's best frame first. ",
-    cramped && report.cameras.length > 1 && ["A report made with ", el("code", {}, "--camera"), " has room for more."],
+    ["To see every picture, and to correct labels, use ", el("code", {}, "t3a serve"), "."],
   );
   return section("pictures", "Pictures by class", about, classGalleries(frames, entries, "A selection of"));
 }
@@ -98,28 +75,25 @@ function cameraView(camera) {
     if (!galleries[name][0]) return section(name, title, hint(none));
     return section(name, title, hint(about), gallery(galleries.frames, galleries[name], selection, options));
   }
-  const [first, ...others] = Object.entries(LISTS).map(list);
   const below = [
     standingSection([camera]),
-    first,
     picturesSection(galleries),
-    ...others,
+    ...Object.entries(LISTS).map(list),
     section("errors", "Errors", camera.errors ? errorList(camera, galleries.errors) : hint("No file failed.")),
     supportsSection(galleries),
   ];
   const link = (part) => el("button", { onclick: () => part.scrollIntoView() }, part.querySelector("h2").textContent);
-  showCamera(camera, classes, galleries);
   return [
     summary(camera.name, [camera], classes, `${ADJUSTERS[camera.adjuster]}${camera.frozen ? ", frozen" : ""}`),
     ...camera.faults.filter(({ until }) => !until).map((fault) => note(`This camera's view: ${faultText(fault)}.`)),
-    el("nav", { ariaLabel: "On this page" }, startButton(), below.map(link)),
+    el("nav", { ariaLabel: "On this page" }, below.map(link)),
     sightingsSection([camera], classes, (entry) => coverIn(galleries, entry.label)),
     below,
   ];
 }
 
 function supportsSection({ frames, supports, supportsError }) {
-  const about = "The frames that this camera keeps as its examples of each class. A wrong one can be relabelled here.";
+  const about = "The frames that this camera keeps as its examples of each class.";
   const folded = el("details", { id: "supports" }, el("summary", {}, el("h2", {}, "Supports")));
   const unfold = () =>
     supports.length
@@ -132,12 +106,9 @@ function supportsSection({ frames, supports, supportsError }) {
 function route() {
   const name = new URLSearchParams(location.hash.slice(1)).get("camera");
   const place = report.cameras.length === 1 ? 0 : report.cameras.findIndex((camera) => camera.name === name);
-  closeReview();
-  onShow = null;
   $("view").replaceChildren(el("div", {}, ...(place < 0 ? overview() : cameraView(report.cameras[place]))));
   $("cameras").hidden = place >= 0 || !report.cameras.length;
   if ($("camera")) $("camera").value = place < 0 ? "" : place;
-  announce();
 }
 
 $("camera")?.addEventListener("change", ({ target }) => {
@@ -152,5 +123,4 @@ addEventListener("hashchange", () => {
   route();
   scrollTo(0, 0);
 });
-loadMarks();
 route();

@@ -154,8 +154,6 @@ function markVisits(wanted) {
 const lastMark = () => undoable.findLast(({ entry }) => entry.marks.length); // one that was refused has none left
 
 const visits = {
-  noun: "visit",
-  whole: true,
   keyed: [],
   labels: () => folder.labels.map(({ name }) => name),
   isEmpty: isBlank,
