@@ -71,6 +71,8 @@ def _table(watch: "Watch") -> Any:
     from rich.table import Column, Table
     from rich.text import Text
 
+    failing, degraded = watch.problems()
+    unwritable = [] if watch.writable else ["the results folder cannot be written"]
     table = Table(
         "camera",
         "state",
@@ -78,7 +80,7 @@ def _table(watch: "Watch") -> Any:
         *(Column(name, justify="right") for name in NUMBERS),
         box=None,
         pad_edge=False,
-        caption=Text("\n".join(watch.health()["problems"]), "red"),
+        caption=Text("\n".join([*failing, *degraded, *unwritable]), "red"),
         caption_justify="left",
     )
     for camera in watch.cameras:
@@ -87,7 +89,7 @@ def _table(watch: "Watch") -> Any:
             Text(camera.state, COLOURS[camera.state]),
             Text(f"{camera.label} {camera.confidence:.0%}" if camera.label else "-"),
             *(f"{count:,}" for count in (camera.classified, camera.dropped, camera.still, camera.reconnects)),
-            "-" if camera.lag.last is None else f"{camera.lag.last * 1000:.0f}",
+            "-" if camera.lag is None else f"{camera.lag * 1000:.0f}",
             f"{camera.drift:.2f}",
         )
     return table

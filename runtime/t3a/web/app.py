@@ -3,16 +3,12 @@
 import asyncio
 import json
 import logging
-from collections import Counter
-from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any, Protocol
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import Metric
+from prometheus_client import Counter, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -23,6 +19,7 @@ from t3a.web.context import Site
 from t3a.web.folder import NotFoundError
 from t3a.web.marks import ConflictError
 from t3a.web.messages import RETRY, faults, refusal
+from t3a.web.monitoring import Monitor
 
 log = logging.getLogger(__name__)
 
@@ -37,30 +34,23 @@ HEADERS = {
 }
 
 
-class Vitals(Protocol):
-    def health(self) -> dict[str, Any]: ...
-    def collect(self) -> Iterable[Metric]: ...
-
-
-def make_app(access: Access, vitals: Vitals, site: Site | None) -> ASGIApp:
+def make_app(access: Access, site: Site | None, monitor: Monitor | None = None) -> ASGIApp:
     """Without a `site` there are only the metrics and the health check."""
     # The pages that FastAPI offers for its schema load their scripts from another host.
     app = FastAPI(title="t3a", version=version("t3a"), docs_url=None, redoc_url=None, redirect_slashes=False)
-    registry = CollectorRegistry()
-    registry.register(vitals)
-    ProcessCollector(registry=registry)
+    monitor = monitor or Monitor(site, site.cameras if site else None)
 
     # Both run on asyncio's own threads, so that they are answered while FastAPI's are all taken.
     @app.get("/health/", include_in_schema=False)
     @app.get("/health", responses={503: {"description": "It cannot do its job."}})
     async def health() -> Response:
-        found = await asyncio.to_thread(vitals.health)
+        found = await asyncio.to_thread(monitor.health)
         return Response(json.dumps(found), 503 if found["status"] == "failing" else 200, None, "application/json")
 
     @app.get("/metrics/", include_in_schema=False)
     @app.get("/metrics", response_class=Response)
     async def metrics() -> Response:
-        return Response(await asyncio.to_thread(generate_latest, registry), media_type=TEXT_FORMAT)
+        return Response(await asyncio.to_thread(generate_latest, monitor.registry), media_type=TEXT_FORMAT)
 
     if site:
         app.state.site = site
@@ -69,7 +59,7 @@ def make_app(access: Access, vitals: Vitals, site: Site | None) -> ASGIApp:
         app.add_route("/page/login", access.log_in, ["POST"], include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, T3AError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(_Gate, access=access, answers=site.answers if site else Counter())
+    app.add_middleware(_Gate, access=access, answers=monitor.requests)
     return app
 
 
@@ -94,7 +84,7 @@ async def _explain(request: Request, error: Exception) -> Response:
 class _Gate:
     """Every request passes here first, and every answer last."""
 
-    def __init__(self, app: ASGIApp, access: Access, answers: Counter[int]) -> None:
+    def __init__(self, app: ASGIApp, access: Access, answers: Counter) -> None:
         self._app, self._access, self._answers = app, access, answers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -116,7 +106,7 @@ class _Gate:
             if message["type"] == "http.response.start":
                 started, own = True, dict(message["headers"])
                 message["headers"] = [*message["headers"], *(one for one in HEADERS.items() if one[0] not in own)]
-                self._answers[message["status"]] += 1
+                self._answers.labels(message["status"]).inc()
             elif unread and not message.get("more_body"):
                 # Most clients read no answer until they have sent all, and would lose it if we hung up first.
                 await send({**message, "more_body": True})

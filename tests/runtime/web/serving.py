@@ -24,7 +24,7 @@ def running(folder, token=None, *, model=None, local=True, **options):
         pipeline = model and stack.enter_context(Pipeline(Model.open(model), folder, threads=1))
         site = stack.enter_context(closing(Site(folder, pipeline, **options)))
         server = stack.enter_context(closing(Server("127.0.0.1", 0)))
-        server.start(make_app(Access(token, local=local), site, site))
+        server.start(make_app(Access(token, local=local), site))
         yield server.url, site
 
 

@@ -65,7 +65,7 @@ def command(
                 stack.callback(signal.signal, getattr(signal, name), signal.getsignal(getattr(signal, name)))
                 signal.signal(getattr(signal, name), lambda number, _: signals.append(number))
         stack.callback(server.close, busy=site.busy)  # first of all
-        server.start(make_app(access, site, site))
+        server.start(make_app(access, site))
         print(f"Serving {folder} at {server.url}", flush=True)
         log.info("Press Ctrl-C to stop.")
         while not signals and server.alive and not (pipeline and pipeline.cameras.failure):

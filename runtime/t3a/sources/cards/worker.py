@@ -4,10 +4,11 @@ import hashlib
 import io
 import pickle
 import threading
-from collections.abc import Generator
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,8 +26,11 @@ from t3a.sources.cards.files import CardFile, scan_file
 from t3a.sources.cards.reading import FileReader, Part, Task
 
 OPEN_CLIPS = 4  # for each thread, that wait to be asked for their next part
+OPEN_RUNS = 2  # since two may share a cluster
 
 _lock = threading.Lock()
+_runs: dict["Setup", "_Run"] = {}  # the latest last
+_requests = Counter["Setup"]()  # that are being worked on
 _clips: dict[tuple[str, str, int], Generator[Part, None, None]] = {}  # by run, file and the last frame that is done
 
 
@@ -42,6 +46,12 @@ class Setup:
     root: Path
     crop: Crop | None
     fps: float
+
+
+class _Run(NamedTuple):
+    reader: FileReader
+    featurizer: Featurizer
+    signature: str
 
 
 class Reply(NamedTuple):
@@ -75,16 +85,32 @@ def work(expected: str, request: bytes) -> bytes:
         if release() != expected:
             raise T3AError(f"it has t3a {release()}, and this machine has {expected}. Install the same everywhere.")
         setup, function, items = pickle.loads(request)
-        with _lock:
-            signed = _opened(setup)[1]
-        results = [function(setup, item) for item in items]
+        with _in_use(setup) as signed:
+            results = [function(setup, item) for item in items]
     except T3AError as error:
         raise T3AError(f"the worker {worker.address} cannot be used: {error}") from None
     return pickle.dumps(Reply(worker.contact_address or worker.address, signed, results), pickle.HIGHEST_PROTOCOL)
 
 
-@lru_cache(2)  # two runs may share a cluster
-def _opened(setup: Setup) -> tuple[FileReader, str]:
+@contextmanager
+def _in_use(setup: Setup) -> Iterator[str]:
+    """Open a run, and yield its signature. Close earlier ones that are idle, since sessions do not free themselves."""
+    with _lock:
+        _runs[setup] = _runs.pop(setup) if setup in _runs else _open(setup)
+        _requests[setup] += 1
+        for old in [one for one in list(_runs)[:-OPEN_RUNS] if not _requests[one]]:
+            for key in [key for key in _clips if key[0] == old.run]:
+                _clips.pop(key).close()
+            _runs.pop(old).featurizer.close()
+            del _requests[old]
+    try:
+        yield _runs[setup].signature
+    finally:
+        with _lock:
+            _requests[setup] -= 1
+
+
+def _open(setup: Setup) -> _Run:
     try:
         model = Model.open(setup.model)
     except ModelError as error:
@@ -95,7 +121,7 @@ def _opened(setup: Setup) -> tuple[FileReader, str]:
         )
     featurizer = Featurizer(model, device=setup.device, precision=setup.precision, threads=1)
     observer = Observer(model, featurizer, thumbnails=True)
-    return FileReader(setup.root, observer, setup.crop, setup.fps), signature(model, observer)
+    return _Run(FileReader(setup.root, observer, setup.crop, setup.fps), featurizer, signature(model, observer))
 
 
 def scan(setup: Setup, name: str, *, plain: bool) -> CardFile | None:
@@ -111,7 +137,7 @@ def next_part(setup: Setup, task: Task) -> Part:
     from distributed import get_worker
 
     with _lock:
-        parts = _clips.pop((setup.run, task.file.name, task.after), None) or _opened(setup)[0].parts(task)
+        parts = _clips.pop((setup.run, task.file.name, task.after), None) or _runs[setup].reader.parts(task)
     if not (part := next(parts)).last:
         with _lock:
             _clips[setup.run, task.file.name, task.following(part).after] = parts

@@ -26,6 +26,7 @@ class Crew:
         self._pipeline, self._workers = pipeline, 0
         self._waiting = self._sources(config, list(config.cameras))  # for their threads
         self._stops: dict[str, threading.Event] = {}
+        self.timed: Callable[[str, float, float], None] | None = None  # see `LiveCamera.classify`
 
     def start(self, start: Start) -> None:
         """Start whatever threads are lacking."""
@@ -82,7 +83,7 @@ class Crew:
                     return
                 with self._pipeline.gate.passing():
                     if camera := self.live.get(turn[0]):
-                        camera.classify(turn[1])
+                        camera.classify(turn[1], self.timed)
 
 
 def _connection(camera: CameraConfig) -> dict[str, object]:

@@ -40,7 +40,8 @@ class LiveCamera:
         self._cameras.open(name, self.config.adjuster, crop=self.config.crop, events=asdict(rules))
         self._cameras.announce(name, rules, wanted, snapshots=bool(config.mqtt and config.mqtt.snapshots))
 
-    def classify(self, shot: Shot) -> None:
+    def classify(self, shot: Shot, timed: Callable[[str, float, float], None] | None = None) -> None:
+        """`timed` is given the camera's name, and the frame's lag and time in the featurizer, in seconds."""
         status, file, began = self.status, None, time.monotonic()
         kept: Callable[[], Kept | None]
         try:
@@ -61,7 +62,7 @@ class LiveCamera:
                     return
                 began, snapshot, kept = time.monotonic(), partial(_snapshot, frame), partial(kept_of, frame, self._crop)
                 seen = self._observer.observe(picture, shot.time)
-            status.inference.add(time.monotonic() - began)
+            inference = time.monotonic() - began
         except FrameError as error:
             status.failed += 1
             if str(error) != self._last_failure:
@@ -69,7 +70,9 @@ class LiveCamera:
             self._last_failure = str(error)
             return
         ((row, _),) = self._cameras.answer(self.name, [seen], self.config.min_confidence, file, snapshot=snapshot)
-        status.lag.add(time.monotonic() - shot.decoded)
+        status.lag = time.monotonic() - shot.decoded
+        if timed:
+            timed(self.name, status.lag, inference)
         self._cameras.keep(self.name, row.id, kept)
         status.label, status.confidence = row.label, row.confidence or 0.0
         status.classified += 1

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from t3a.base.cores import usable_cores
 from t3a.base.errors import ModelError, StoreError, StoreFullError, T3AError
@@ -108,26 +108,18 @@ class Watch:
     def events_lost(self) -> int:
         return self.outbox.lost + self._retention.lost_messages
 
-    def health(self) -> dict[str, Any]:
-        """It is "failing" when it cannot do its job, and "degraded" when a camera or the broker is away."""
-        states = [camera.state for camera in self.cameras]
-        faults = {
-            "no camera is live": "live" not in states,
-            "the results folder cannot be written": not self.writable,
-            "classifying is stuck": self._inbox.longest_turn() > STUCK_SECONDS,
-        }
-        problems = [fault for fault, found in faults.items() if found]
-        failing = bool(problems)
-        problems += [
-            f"camera {c.name}: {c.problem or c.state}" for c in self.cameras if c.state in ("connecting", "down")
-        ]
+    def report_timings(self, to: Callable[[str, float, float], None]) -> None:
+        self._crew.timed = to
+
+    def problems(self) -> tuple[list[str], list[str]]:
+        """Return those that keep it from doing its job, and the others."""
+        failing = [] if any(camera.state == "live" for camera in self.cameras) else ["no camera is live"]
+        if self._inbox.longest_turn() > STUCK_SECONDS:
+            failing.append("classifying is stuck")
+        others = [f"camera {c.name}: {c.problem or c.state}" for c in self.cameras if c.state in ("connecting", "down")]
         if self._publisher and not self._publisher.broker.connected:
-            problems.append(f"{self._publisher.broker.shown}: {self._publisher.broker.problem or 'connecting'}")
-        return {
-            "status": "failing" if failing else "degraded" if problems else "ok",
-            "problems": problems,
-            "cameras": {camera.name: camera.state for camera in self.cameras},
-        }
+            others.append(f"{self._publisher.broker.shown}: {self._publisher.broker.problem or 'connecting'}")
+        return failing, others
 
     def run(self, stopped: Callable[[], bool]) -> None:
         """Work until `stopped()` is true, or every camera is a file that has been played. Then save and publish."""

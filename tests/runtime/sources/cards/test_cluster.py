@@ -9,7 +9,9 @@ import pytest
 
 import t3a
 from t3a.base import scheduler
-from t3a.sources.cards import cluster
+from t3a.model import Model
+from t3a.model.featurizer import Featurizer
+from t3a.sources.cards import cluster, worker
 from t3a.sources.cards.reading import PART
 from t3a.sources.cards.worker import Setup
 from tests.cards import blend, frames_of, ingest, write_card, write_clip
@@ -64,8 +66,9 @@ def test_a_cluster_from_before_its_first_worker_to_its_end(
     """One test, since starting the processes is most of its cost."""
     caplog.set_level("INFO", "t3a")
     stop, out = threading.Event(), tmp_path / "out"
-    threading.Timer(cluster.POLL_SECONDS, stop.set).start()
-    refuse(model, cards, out, client, "stopped before the end", stop=stop)
+    with monkeypatch.context() as patch:
+        patch.setattr(cluster.log, "filters", [lambda record: stop.set() or True])  # Ctrl-C, once it has spoken
+        refuse(model, cards, out, client, "stopped before the end", stop=stop)
     assert caplog.text.count("has no worker") == 1
 
     first = machines.add_worker()
@@ -120,3 +123,17 @@ def test_an_unreachable_scheduler_is_named(monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(t3a.InputError, match=r"no Dask scheduler answers at 127\.0\.0\.1"):
             scheduler.connect(f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+def test_a_worker_closes_the_featurizers_of_earlier_runs_once_they_are_idle(model, cards, monkeypatch):
+    closed, close = [], Featurizer.close
+    monkeypatch.setattr(Featurizer, "close", lambda self: (closed.append(self), close(self)))
+    monkeypatch.setattr(worker, "_runs", {})
+    first, *later = (Setup(str(n), model, Model.open(model).id, "cpu", "fp32", cards, None, 1.0) for n in range(5))
+    with worker._in_use(first):
+        busy = worker._runs[first].featurizer
+        for setup in later[:-1]:
+            with worker._in_use(setup):
+                assert busy not in closed
+    with worker._in_use(later[-1]):
+        assert (len(closed), list(worker._runs)) == (3, later[-2:])
