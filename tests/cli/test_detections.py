@@ -9,7 +9,7 @@ from PIL import Image
 import t3a
 from t3a.store import Results
 from t3a.web.report import write_report
-from tests.cards import current_rows, write_clip
+from tests.cards import NOON, current_rows, write_clip, write_still
 from tests.models import make_model, scene_of
 
 LEFT, RIGHT = [0.05, 0.1, 0.3, 0.4], [0.6, 0.5, 0.3, 0.4]
@@ -106,3 +106,23 @@ def test_another_tools_species_are_evidence(model, told, label, low, high):
         seen = runtime.stream("gate").classify(SCENE, boxes=[found(LEFT, 0.9, classifications=told)])
     assert seen.label == seen.animals[0][0] == label and low <= seen.confidence <= high
     assert sum(seen.probabilities.values()) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_species_that_the_model_lacks_stands_in_every_output(cli, tmp_path):
+    (cards := tmp_path / "cards/gate").mkdir(parents=True)
+    write_still(cards / "1.jpg", SCENE, NOON)
+    word = {"prediction": "id;mammalia;carnivora;canidae;canis;latrans;coyote", "prediction_score": 0.97}
+    entry = {"filepath": "C:/survey/gate/1.jpg", "detections": [found(LEFT, 0.9), found(RIGHT, 0.8)], **word}
+    (tmp_path / "net.json").write_text(json.dumps({"predictions": [entry]}))
+    model, out = make_model(tmp_path / "model", CLASSES), tmp_path / "out"
+    done = cli("run", model, cards.parent, "--out", out, "--detections", tmp_path / "net.json")
+    assert "coyote" in done.stderr
+    assert [(row["label"], row["animals"]) for row in predictions(out)] == [("coyote", "2 coyote")]
+    for format in ("visits", "megadetector"):
+        assert "coyote" in cli("results", out, "--format", format).stdout
+    assert "coyote" in write_report(out).read_text()
+
+    cli("upgrade", out, make_model(tmp_path / "other", (*CLASSES, "empty")), "--reclassify")
+    assert predictions(out)[0]["animals"] == "2 coyote"
+    cli("correct", out, "gate/1.jpg", "coyote")
+    assert "coyote" in cli("results", out, "--format", "record-table").stdout

@@ -1,18 +1,25 @@
-"""The one reader of the CSVs that users supply, however a spreadsheet saved them."""
+"""The one reader of the tables that users supply, however a spreadsheet saved them."""
 
 import csv
+import io
+import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 
 from t3a.base.errors import InputError
 from t3a.base.names import bare, listing
+from t3a.base.workbook import ZIP, sheets
+
+logger = logging.getLogger(__name__)
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 50  # lines
+SAMPLED = 200  # different values of each column that is not used
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"})  # as R, pandas and spreadsheets write it
 FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
@@ -24,6 +31,7 @@ class Column:
     headers: Sequence[str]
     required: bool = False
     option: str | None = None  # the command-line option that names another header
+    numbered: bool = False  # whether Species1 is Species, and Species2 is read too, under the key with a 2 behind it
 
 
 @dataclass(frozen=True)
@@ -45,9 +53,25 @@ class Table:
     path: Path
     headers: Mapping[str, str]  # the columns that were found, as the file spells them
     rows: Iterator[Row]
+    unused: Mapping[str, set[str]]  # by header, some values of each other column, from the rows read so far
 
     def where(self, row: Row) -> str:
         return f"{self.path}, line {row.line}"
+
+    def numbered(self, key: str) -> list[str]:
+        """The keys that a `numbered` column was found under: "label", "label2" and so on."""
+        return [other for other in self.headers if other.rstrip("0123456789") == key]
+
+    def unused_with(self, test: Callable[[str], object]) -> list[str]:
+        """The headers, quoted, of the unused columns in which half of the values or more pass `test`."""
+        passing = {header: sum(bool(test(value)) for value in values) for header, values in self.unused.items()}
+        return [repr(header) for header, count in passing.items() if 2 * count >= len(self.unused[header]) > 0]
+
+    def note_unused(self) -> None:
+        """Once the rows are read, say which columns counted, if any that holds something did not."""
+        if unused := self.unused_with(bool):
+            used = ", ".join(map(repr, dict.fromkeys(self.headers.values())))
+            logger.info("%s: used the columns %s, and not %s", self.path.name, used, listing(unused, len(unused), 20))
 
 
 def as_text(cell: str) -> str:
@@ -59,34 +83,49 @@ def as_text(cell: str) -> str:
 def read_table(path: Path, columns: Mapping[str, Column]) -> Iterator[Table]:
     """Find the header and the separator, and stream the rows that are not empty, with cells under `columns`' keys."""
     if not path.exists() or path.is_dir():
-        raise InputError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; expected a CSV file")
+        raise InputError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}; expected a CSV or .xlsx file")
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            top = list(islice(file, HEADER_WITHIN))
-            separator, line, header = _find_header(path, top, columns)
+        with path.open("rb") as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+            workbook = file.peek().startswith(ZIP)  # and not by its name, which an upload has lost
+            parts: Mapping[str, Iterator[str]] = sheets(file) if workbook else {"": text}
+            tops = {name: list(islice(lines, HEADER_WITHIN)) for name, lines in parts.items()}
+            name, separator, line, header = _find_header(path, tops, "," if workbook else SEPARATORS, columns)
+            others = [repr(other) for other, top in tops.items() if other != name and "".join(top).strip()]
+            if others and any(column.required for column in columns.values()):  # or else it is only a look
+                logger.warning("%s: read the sheet %r, and not %s", path.name, name, listing(others, len(others)))
             places = _place(path, line, header, columns)
-            rows = _rows(path, chain(top[line:], file), separator, line, len(header), places)
-            yield Table(path, {key: header[at] for key, at in places.items()}, rows)
+            unused = {at: set[str]() for at in range(len(header)) if at not in places.values()}
+            counts = Counter([*header, ""])
+            titles = [one[:80] if counts[one] == 1 else f"{one} (column {at})" for at, one in enumerate(header, 1)]
+            lines, width = chain(tops[name][line:], parts[name]), None if workbook else len(header)
+            yield Table(
+                path,
+                {key: header[at] for key, at in places.items()},
+                _rows(path, lines, separator, line, width, places, unused),
+                {titles[at]: values for at, values in unused.items()},
+            )
     except UnicodeDecodeError:
         raise InputError(
-            f"{path} is not UTF-8 text: it is a workbook, or was saved in another encoding. "
-            'Save it from the spreadsheet as "CSV UTF-8".'
+            f"{path} is not UTF-8 text: it is an old workbook, or was saved in another encoding. "
+            'Save it from the spreadsheet as .xlsx or "CSV UTF-8".'
         ) from None
 
 
-def _find_header(path: Path, top: list[str], columns: Mapping[str, Column]) -> tuple[str, int, list[str]]:
-    """The first row that names the most columns; failing any, the widest, to show in the error."""
-    wanted = [{bare(header) for header in column.headers} for column in columns.values()]
+def _find_header(
+    path: Path, tops: Mapping[str, list[str]], separators: str, columns: Mapping[str, Column]
+) -> tuple[str, str, int, list[str]]:
+    """The first row, of any sheet, that names the most columns; failing any, the widest, to show in the error."""
+    wanted = [set(_spellings(column)) for column in columns.values()]
     best, found = (0, 0), None
-    for separator in SEPARATORS:
-        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+    for sheet, separator in product(tops, separators):
+        reader = csv.reader(tops[sheet], delimiter=separator, skipinitialspace=True)
         try:
             for cells in reader:
                 names = {bare(cell) for cell in cells} - {""}
                 known = sum(not names.isdisjoint(headers) for headers in wanted)
                 score = (known, 0 if known else len(names))
                 if score > best:
-                    best, found = score, (separator, reader.line_num, [cell.strip() for cell in cells])
+                    best, found = score, (sheet, separator, reader.line_num, [cell.strip() for cell in cells])
         except csv.Error:  # under the right separator, `_rows` reports it with its line
             continue
     if found is None:
@@ -95,11 +134,15 @@ def _find_header(path: Path, top: list[str], columns: Mapping[str, Column]) -> t
     return found
 
 
+def _spellings(column: Column) -> list[str]:
+    return [bare(header) + mark for header in column.headers for mark in ("", "1")[: 1 + column.numbered]]
+
+
 def _place(path: Path, line: int, header: list[str], columns: Mapping[str, Column]) -> dict[str, int]:
     names = [bare(cell) for cell in header]
     places = {}
     for key, column in columns.items():
-        name = next((bare(wanted) for wanted in column.headers if bare(wanted) in names), None)
+        name = next((wanted for wanted in _spellings(column) if wanted in names), None)
         if name is not None:
             if names.count(name) > 1:
                 raise InputError(
@@ -107,6 +150,9 @@ def _place(path: Path, line: int, header: list[str], columns: Mapping[str, Colum
                     "Rename all but the one to use."
                 )
             places[key] = names.index(name)
+            for at, other in enumerate(names if column.numbered else ()):
+                if other != name and (found := re.fullmatch(rf"{name.removesuffix('1')}(\d+)|second{name}", other)):
+                    places[f"{key}{found[1] or 2}"] = at
         elif column.required:
             present = [repr(cell[:40]) for cell in header if cell]
             fix = f"Name the column with {column.option}." if column.option else "Add it, or rename the one to use."
@@ -118,18 +164,27 @@ def _place(path: Path, line: int, header: list[str], columns: Mapping[str, Colum
 
 
 def _rows(
-    path: Path, lines: Iterator[str], separator: str, above: int, width: int, places: Mapping[str, int]
+    path: Path,
+    lines: Iterator[str],
+    separator: str,
+    above: int,
+    width: int | None,
+    places: Mapping[str, int],
+    unused: Mapping[int, set[str]],
 ) -> Iterator[Row]:
     # Strict, because a quote that is never closed would otherwise swallow every row after it.
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = above + 1
     try:
         for cells in reader:
-            if "".join(cells[width:]).strip():
+            if width and "".join(cells[width:]).strip():
                 raise InputError(
                     f"{path}, line {line} has {len(cells)} cells, but the header has {width}. "
                     f"Put quotes around a value that holds {separator!r}."
                 )
+            for at, cell in enumerate(cells):
+                if at in unused and len(unused[at]) < SAMPLED and cell.strip() not in MISSING:
+                    unused[at].add(cell.strip())
             if "".join(cells).strip():
                 yield Row(line, {key: _plain(cells[at]) for key, at in places.items() if at < len(cells)})
             line = above + reader.line_num + 1

@@ -30,6 +30,7 @@ SPELLED = re.compile(
 COMPACT = re.compile(
     rf"((?:19|20)\d\d)(\d\d)(\d\d)(?:[t_ -]?(?P<h>\d\d)(?P<m>\d\d)(?P<s>\d\d)(?P<zone>{_OFFSET})?)?", re.ASCII
 )
+HOUR_ALONE = re.compile(r"^(\w+\W+\w+\W+\d+[ t]\d\d?) ?(?:h|([ap]m))?$", re.ASCII)  # as camtrapR's manual has it
 TIME_OF_DAY = re.compile(rf"(?=\d\d?:){_CLOCK}", re.ASCII | re.IGNORECASE)
 UNSET = re.compile(r"[0:/. -]*")  # what a camera writes before its clock is set
 CTIME = re.compile(r"(?:[a-z]{3},? +)?([a-z]{3} +\d\d?) +(\S+) +(\d{4})", re.ASCII)  # Wed May  1 07:30:00 2024
@@ -63,7 +64,7 @@ def parse_times(texts: Sequence[str], places: Sequence[str], *, lenient: bool = 
         readings = _readings(text)
         column.append(readings)
         if not readings and not lenient and not UNSET.fullmatch(text):
-            serial = re.fullmatch(r"\d{5}([.,]\d+)?", text)
+            serial = re.fullmatch(r"\d{5}([.,]\d+)?( .*)?", text)
             cause = "looks like a spreadsheet's serial number, not a date" if serial else "is not a date"
             raise _error(place, f"{text!r} {cause}")
         if readings:
@@ -87,7 +88,7 @@ def camera_time(text: str) -> datetime | None:
         text = f"{found[1]} {found[3]} {found[2]}"
     text = re.sub(r"^(\d{4}\D+\d+\D+\d+)(?:/ ?|[:-])(?=\d)", r"\1 ", text)  # Casio's "2024/05/01/ 07:30"
     text = re.sub(r"(?<=\d[ t])24(?=:\d\d)", "00", text)  # hours that run from 1 to 24; the date has already turned
-    meanings = set(_readings(text).values()) if has_clock(text) else ()
+    meanings = set(_readings(text).values()) if has_clock(text) and not HOUR_ALONE.match(text) else ()
     return next(iter(meanings)).replace(tzinfo=None) if len(meanings) == 1 else None
 
 
@@ -102,6 +103,10 @@ def time_in_name(name: str) -> datetime | None:
             if moment := camera_time(text):
                 return moment
     return None
+
+
+def is_date(text: str) -> bool:
+    return bool(_readings(text))
 
 
 def has_clock(text: str) -> bool:
@@ -131,7 +136,7 @@ def _error(place: str, problem: str) -> InputError:
 
 def _split(text: str) -> re.Match[str] | None:
     text = " ".join(text.lower().split())
-    return SPELLED.fullmatch(text) or COMPACT.fullmatch(text)
+    return SPELLED.fullmatch(text) or COMPACT.fullmatch(text) or SPELLED.fullmatch(HOUR_ALONE.sub(r"\1:00\2", text))
 
 
 def _readings(text: str) -> dict[str, datetime]:

@@ -66,7 +66,8 @@ class Detections:
                 if image.get("failure") or "DETECTOR" in (image.get("failures") or ()):
                     continue
                 if word := _word_on_picture(image):
-                    files[name] = FileDetections({None: _named(image, word, names, threshold)})
+                    if (found := _named(image, word, names, threshold)) is not None:
+                        files[name] = FileDetections({None: found})
                 elif (image.get("detections") if "filepath" in image else image["detections"]) is not None:
                     files[name] = _file(image, names, threshold)
         except OSError as error:
@@ -171,8 +172,8 @@ def _word_on_picture(image: Mapping[str, Any]) -> list[Any]:
     return _guesses(next(whole, image)) if "filepath" in image else []
 
 
-def _named(image: Mapping[str, Any], word: list[Any], names: _Names, threshold: float) -> tuple[Detection, ...]:
-    """A word on the picture goes for each of its animals. Where there is no box for it, it goes for the whole."""
+def _named(image: Mapping[str, Any], word: list[Any], names: _Names, threshold: float) -> tuple[Detection, ...] | None:
+    """A word on the picture goes for each of its animals or, without a box, for the whole. None if all is in doubt."""
     boxes = _kept(image.get("detections") or (), names, threshold)
     role, species = _meaning("animal", word, names)
     if role in ("person", "vehicle") and any(one.role == role for one in boxes):
@@ -181,7 +182,9 @@ def _named(image: Mapping[str, Any], word: list[Any], names: _Names, threshold: 
     animals = [one for one in boxes if one.role == "animal"]
     if not animals and (species or role != "animal") and (score := max(float(pair[1]) for pair in word)) >= threshold:
         animals = [Detection(WHOLE, role, score)]
-    return others + tuple(one._replace(role=role, species=species) for one in animals if role != "empty")
+    if role == "empty":
+        return others
+    return others + tuple(one._replace(role=role, species=species) for one in animals) or None
 
 
 def _kept(detections: Iterable[Mapping[str, Any]], names: _Names, threshold: float) -> tuple[Detection, ...]:

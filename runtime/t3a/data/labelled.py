@@ -1,4 +1,4 @@
-"""Reads DATA: folders of images, a CSV, COCO Camera Traps JSON, or a Camtrap DP package."""
+"""Reads DATA: folders of images, a table, COCO Camera Traps JSON, or a Camtrap DP package."""
 
 import logging
 import os
@@ -93,7 +93,7 @@ def _read(path: Path, columns: Columns, root: Path | None, *, alone: bool) -> li
     if package := package_of(path):
         return read_camtrap_dp(package, columns, root, alone=alone)
     if path.is_dir():
-        return _with_captures(read_folders(path), path / CAPTURES)
+        return _with_captures(read_folders(path, columns.label), path / CAPTURES)
     if not path.exists():
         raise InputError(f"{path} does not exist; expected a folder of labelled images, a CSV or a JSON file")
     if path.suffix.lower() == ".json":

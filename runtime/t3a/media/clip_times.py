@@ -1,16 +1,17 @@
-"""When a clip was started, by its camera's clock: from the tags that FFmpeg reads, and three places that it skips."""
+"""When a clip was started, by its camera's clock: from the tags that FFmpeg reads, and four places that it skips."""
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import BinaryIO
 
-from t3a.base.errors import FrameError
-from t3a.base.times import camera_time
+from t3a.base.errors import FrameError, InputError
+from t3a.base.times import camera_time, parse_offset, time_in_name
 from t3a.media.clips import open_clip
+from t3a.media.xmp import xmp_time
 
 # Local times first: a phone's `creation_time` is in UTC.
 TAGS = ("com.apple.quicktime.creationdate", "date", "date_recorded", "creation_time")
@@ -40,11 +41,13 @@ def _candidates(path: Path) -> Iterator[str]:
     if found := ASF_FILE_PROPERTIES.search(header):
         with suppress(OverflowError):
             yield str(datetime(1601, 1, 1) + timedelta(microseconds=int.from_bytes(found[1], "little") // 10))
+    yield str(xmp_time(path))
 
 
 def _tagged(path: Path) -> list[str]:
     texts = []
     with suppress(FrameError), open_clip(path) as container:
+        texts += _on_phone(container.metadata, path)
         for tags in (container.metadata, *(stream.metadata for stream in container.streams.video)):
             lowered = {name.lower(): value for name, value in tags.items()}
             texts += [lowered[name] for name in TAGS if name in lowered]
@@ -53,6 +56,15 @@ def _tagged(path: Path) -> list[str]:
             if found := AVCHD_TIME.search(first.replace(b"\0\0\3", b"\0\0")):  # H.264 escapes runs of zeros
                 texts.append((found[1] + found[2]).hex())
     return texts
+
+
+def _on_phone(tags: Mapping[str, str], path: Path) -> list[str]:
+    """Android writes UTC. Some makers add the offset, and the others put the local time into the file's name."""
+    with suppress(InputError, OverflowError):
+        for name, text in tags.items():
+            if name.lower().endswith("utc_offset") and (utc := camera_time(tags.get("creation_time", ""))):
+                return [str(utc + parse_offset(text).utcoffset(None))]
+    return [str(time_in_name(path.stem))] if "com.android.version" in tags else []
 
 
 def _avi(file: BinaryIO) -> list[str]:

@@ -13,7 +13,7 @@ from t3a.media.decode import IMAGE_SUFFIXES
 log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = frozenset({
-    ".avi", ".tlv", ".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".asf", ".wmv", ".flv",
+    ".avi", ".tlv", ".tls", ".mp4", ".m4v", ".mov", ".3gp", ".3g2", ".mkv", ".webm", ".asf", ".wmv", ".flv",
     ".mts", ".m2ts", ".m2t", ".ts", ".mpg", ".mpeg", ".mod", ".tod", ".vob",
 })  # fmt: skip
 SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES

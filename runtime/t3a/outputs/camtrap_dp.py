@@ -51,6 +51,7 @@ SUBTYPES = {
     **dict.fromkeys(("jpg", "jpe", "jfif"), "jpeg"),
     "tif": "tiff", "avi": "x-msvideo", "mov": "quicktime", "mkv": "x-matroska", "m4v": "mp4", "asf": "x-ms-asf",
     "wmv": "x-ms-wmv", "tlv": "x-msvideo", "flv": "x-flv", "3gp": "3gpp", "3g2": "3gpp2", "mpo": "jpeg", "hif": "heif",
+    "tls": "x-msvideo",
     **dict.fromkeys(("mts", "m2ts", "m2t", "ts", "tod"), "mp2t"),
     **dict.fromkeys(("mpg", "mod", "vob"), "mpeg"),
     **dict.fromkeys(("ppm", "pgm", "pnm"), "x-portable-anymap"),

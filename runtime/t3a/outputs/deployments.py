@@ -1,9 +1,9 @@
-"""What photos cannot tell, from the user's CSV: where and when each camera ran, and the scientific names."""
+"""What photos cannot tell, from the user's table: where and when each camera ran, and the scientific names."""
 
 import logging
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from functools import partial
@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from t3a.base.errors import InputError
-from t3a.base.names import commonest_spellings, fold, listing, match, tidy
+from t3a.base.names import bare, commonest_spellings, fold, listing, match, tidy
 from t3a.base.tables import MISSING, Column, Row, Table, read_table
-from t3a.base.times import has_clock, parse_offset, parse_times, seconds_from, seconds_of
+from t3a.base.times import TIME_OF_DAY, has_clock, is_date, parse_offset, parse_times, seconds_from, seconds_of
 from t3a.outputs.file_writer import Cell
 
 logger = logging.getLogger(__name__)
@@ -115,11 +115,22 @@ def _truth(text: str) -> bool:
     return TRUTH[_choice(text, among=TRUTH)]
 
 
-def _outage_column(number: int, *sides: str) -> Column:
+def _outage(number: int, *sides: str) -> list[str]:
     marks = (number, "") if number == 1 else (number,)
-    return Column([f"{word}{mark}_{side}" for word in ("Problem", "outage") for mark in marks for side in sides])
+    return [f"{word}{mark}_{side}" for word in ("Problem", "outage") for mark in marks for side in sides]
 
 
+def _column(words: Sequence[str], *forms: str) -> Column:
+    return Column([form.format(word) for word in words for form in forms])
+
+
+# The words for each moment. Its header may add "date", and a column beside it with "time" may hold the time of day.
+MOMENTS = {
+    "start": ["deploymentStart", "start", "setup", "deployed", "set"],
+    "end": ["deploymentEnd", "end", "retrieval", "retrieved", "collected"],
+    **{f"from{n}": _outage(n, "from", "start") for n in OUTAGES},
+    **{f"end{n}": _outage(n, "to", "end") for n in OUTAGES},
+}
 # The standard's optional columns, which pass through where the user's file has them.
 EXTRAS: dict[str, Callable[[str], Cell]] = {
     **dict.fromkeys(("locationID", "locationName", "setupBy", "cameraID", "cameraModel", "habitat"), str),
@@ -139,10 +150,8 @@ DEPLOYMENTS = {
     "longitude": Column(("longitude", "lon", "long", "lng")),
     "utc_offset": Column(("utc_offset", "offset", "time zone")),
     "id": Column(("deploymentID", "deployment")),
-    "start": Column(("deploymentStart", "start", "start date", "Setup_date", "setup", "deployed")),
-    "end": Column(("deploymentEnd", "end", "end date", "Retrieval_date", "retrieval", "retrieved")),
-    **{f"from{n}": _outage_column(n, "from", "start") for n in OUTAGES},
-    **{f"end{n}": _outage_column(n, "to", "end") for n in OUTAGES},
+    **{key: _column(words, "{} date time", "{} date", "date {}", "{}") for key, words in MOMENTS.items()},
+    **{f"{key} time": _column(words, "{} time", "time {}") for key, words in MOMENTS.items()},
     **{name: Column((name,)) for name in EXTRAS},
 }
 SPECIES = {
@@ -161,20 +170,14 @@ def read_deployments(
     required only if the deployments are to be `placed`.
     """
     with read_table(path, DEPLOYMENTS) as table:
-        listed = [(match(row["camera"], cameras), row) for row in table.rows if row["camera"]]
-    # Every row helps to settle the order of day and month.
-    keys = [key for key in table.headers if re.fullmatch(r"start|end\d*|from\d+", key)]
-    cells = [(row, key) for _, row in listed for key in keys]
-    times = parse_times([row.value(key) for row, key in cells], [table.where(row) for row, _ in cells])
-    dates: defaultdict[int, dict[str, datetime]] = defaultdict(dict)
-    for (row, key), time in zip(cells, times, strict=True):
-        if time and not 1900 < time.year < 3000:
-            raise InputError(
-                f"{table.where(row)}: {row[key]!r} is in the year {time.year}. Correct it, or leave it blank."
-            )
-        if time:
-            whole_day = key.startswith("end") and not has_clock(row[key])
-            dates[row.line][key] = time.replace(hour=23, minute=59, second=59) if whole_day else time
+        rows = list(table.rows)
+    _check_unused(table)
+    dates = _dates(table, rows)
+    if nameless := next((row for row in rows if not row["camera"] and dates[row.line]), None):
+        raise InputError(
+            f"{table.where(nameless)} has dates, but nothing under {table.headers['camera']!r}. Fill it in."
+        )
+    listed = [(match(row["camera"], cameras), row) for row in _named(rows, cameras)]
     lacking = defaultdict(list)
     found: dict[str, list[Deployment]] = {camera: [] for camera in cameras}
     for camera, row in listed:
@@ -189,12 +192,60 @@ def read_deployments(
         found.setdefault(name, []).append(one)
     strangers = list(dict.fromkeys(repr(row["camera"]) for camera, row in listed if not camera))
     if absent := sorted(camera for camera in cameras if not found[camera]):
-        hint = f" (its rows for {listing(strangers, len(strangers))} match none)" if strangers else ""
-        missing.append(f"a row in {path} for the cameras {', '.join(absent)}{hint}")
+        hint = f" (under {table.headers['camera']!r}, its rows for {listing(strangers, len(strangers))} match none)"
+        missing.append(f"a row in {path} for the cameras {', '.join(absent)}{hint if strangers else ''}")
     elif idle := sorted(found.keys() - cameras.keys()):
         logger.warning("The results hold no photo of %s; their effort counts all the same", listing(idle, len(idle)))
     missing += [f"{key} in {path}, for the cameras {', '.join(names)}" for key, names in lacking.items()]
-    return _with_ids(path, dict(sorted(found.items())))
+    return _with_ids(path, dict(sorted(found.items())), placed)
+
+
+def _check_unused(table: Table) -> None:
+    """Dates that were not understood would leave the effort wrong."""
+    table.note_unused()
+    dated, timed = (", ".join(table.unused_with(test)) for test in (is_date, TIME_OF_DAY.fullmatch))
+    if dated and (absent := [key for key in ("start", "end") if table.headers.keys().isdisjoint((key, f"{key} time"))]):
+        raise InputError(
+            f"{table.path} has dates under {dated}, but no column {' or '.join(map(repr, absent))}. "
+            "Rename its columns to camera, start and end, and those of an outage to outage_start and outage_end."
+        )
+    if dated:
+        fix = "If the camera was out of action then, rename them to outage_start and outage_end."
+        logger.warning("%s: the dates under %s are not used. %s", table.path.name, dated, fix)
+    if timed:
+        fix = "If they go with its dates, rename them to start_time and end_time."
+        logger.warning("%s: the times under %s are not used. %s", table.path.name, timed, fix)
+
+
+def _dates(table: Table, rows: Sequence[Row]) -> dict[int, dict[str, datetime]]:
+    """Return each line's moments. Every row helps to settle the order of day and month."""
+    keys = [key for key in MOMENTS if key in table.headers or f"{key} time" in table.headers]
+    cells = [(row, key, _moment(row, key)) for row in rows for key in keys]
+    times = parse_times([text for *_, text in cells], [table.where(row) for row, *_ in cells])
+    dates: dict[int, dict[str, datetime]] = {row.line: {} for row in rows}
+    for (row, key, text), time in zip(cells, times, strict=True):
+        if time and not 1900 < time.year < 3000:
+            raise InputError(f"{table.where(row)}: {text!r} is in the year {time.year}. Correct it, or leave it blank.")
+        if time:
+            whole_day = key.startswith("end") and not has_clock(text)
+            dates[row.line][key] = time.replace(hour=23, minute=59, second=59) if whole_day else time
+    return dates
+
+
+def _moment(row: Row, key: str) -> str:
+    date, clock = row.value(key), re.sub(r"^(\d\d?)h?(\d\d)$", r"\1:\2", row.value(f"{key} time"))
+    if clock:
+        date = re.sub(r"[ T]00:00(:00)?$", "", date)
+    return date if has_clock(date) else f"{date} {clock}".strip()
+
+
+def _named(rows: Sequence[Row], cameras: Collection[str]) -> list[Row]:
+    """Name the cameras as the results do: a sheet may name them within their station, or by a serial number."""
+    rows, known = [row for row in rows if row["camera"]], set(map(bare, cameras))
+    ways = (["camera"], ["station", "camera"], ["station"], ["id"])
+    namings = (["/".join(row[key] for key in way if row[key]) or row["camera"] for row in rows] for way in ways)
+    names = max(namings, key=lambda names: len(known.intersection(map(bare, names))))
+    return [replace(row, cells={**row.cells, "camera": name}) for row, name in zip(rows, names, strict=True)]
 
 
 def _deployment(table: Table, row: Row, dates: Mapping[str, datetime], placed: bool) -> Deployment:
@@ -205,10 +256,22 @@ def _deployment(table: Table, row: Row, dates: Mapping[str, datetime], placed: b
     for first, last in [("start", "end"), *((f"from{n}", f"end{n}") for n in OUTAGES)]:
         if last in dates and first in dates and seconds_from(dates[first], dates[last]) < 0:
             what = "" if first == "start" else " has an outage that"
-            raise InputError(f"{table.where(row)}{what} ends on {row[last]}, before it starts on {row[first]}")
+            raise InputError(
+                f"{table.where(row)}{what} ends on {_moment(row, last)}, before it starts on {_moment(row, first)}"
+            )
         if last in dates and first not in (*dates, "start"):
             raise InputError(f"{table.where(row)} has an outage that ends on {row[last]}. Give its start too.")
     outages = [(dates[f"from{n}"], dates.get(f"end{n}")) for n in OUTAGES if f"from{n}" in dates]
+    for began, ended in outages:
+        days = [
+            time.date() for time in (dates.get("start", began), began, ended or began, dates.get("end", ended or began))
+        ]
+        if days[2] < days[0] or days[1] > days[3]:
+            raise InputError(
+                f"{table.where(row)} has an outage from {days[1]}, outside its deployment. Check the year."
+            )
+        if days != sorted(days):
+            logger.warning("%s has an outage that reaches beyond its deployment. Check the year.", table.where(row))
     station = tidy(row.value("station")) if table.headers.get("station") != table.headers["camera"] else ""
     return Deployment(
         row.value("id"),
@@ -230,27 +293,22 @@ def _cell(table: Table, row: Row, key: str, parse: Callable[[str], Value]) -> Va
         raise InputError(f"{table.where(row)}, {table.headers[key]}: {error}") from None
 
 
-def _with_ids(path: Path, found: dict[str, list[Deployment]]) -> dict[str, list[Deployment]]:
+def _with_ids(path: Path, found: dict[str, list[Deployment]], placed: bool) -> dict[str, list[Deployment]]:
     """Put each camera's deployments in order, the latest first, and name those that the user did not.
 
-    Where no station is named it is the camera, or the deployment if the camera was moved.
+    Where no station is named it is the camera, or the deployment if the camera was moved. Ids that repeat number the
+    rounds, and are replaced, unless the deployments are `placed` in a package that others will cite by them.
     """
-    taken = set()
+    taken, ids = set(), Counter(one.id for deployments in found.values() for one in deployments)
     stations = commonest_spellings(one.station for deployments in found.values() for one in deployments)
     for camera, deployments in found.items():
         if len(deployments) > 1:
             deployments.sort(key=lambda one: seconds_of(one.start) if one.start else 0.0, reverse=True)
-            for later, earlier in pairwise(deployments):
-                # Where both hold the day on which the camera was moved, that day's frames could be of either.
-                if not (later.start and earlier.end and seconds_from(earlier.end, later.start) >= 0):
-                    raise InputError(
-                        f"{path} has rows for camera {camera!r} that overlap. Give each its own deploymentStart and "
-                        "deploymentEnd, with the time of day where one ends on the day that the next starts."
-                    )
+            deployments[1:] = [_before(later, earlier, path, camera) for later, earlier in pairwise(deployments)]
         moved = len({(one.latitude, one.longitude) for one in deployments if one.latitude is not None}) > 1
         for at, deployment in enumerate(deployments):
             usual = f"{camera}-{len(deployments) - at}" if len(deployments) > 1 or camera in MISSING else camera
-            id = deployment.id or usual
+            id = deployment.id if deployment.id and (placed or ids[deployment.id] == 1) else usual
             if id in taken:
                 raise InputError(f"{path} has the deploymentID {id!r} twice. Give each row its own.")
             taken.add(id)
@@ -258,6 +316,20 @@ def _with_ids(path: Path, found: dict[str, list[Deployment]]) -> dict[str, list[
                 deployment, id=id, station=stations[deployment.station] or (id if moved else camera)
             )
     return found
+
+
+def _before(later: Deployment, earlier: Deployment, path: Path, camera: str) -> Deployment:
+    """A day of service counts once. If the camera was moved on that day, its frames could be of either place."""
+    if later.start and earlier.end:
+        if seconds_from(earlier.end, later.start) >= 0:
+            return earlier
+        places = {(fold(one.station), one.latitude, one.longitude) for one in (earlier, later)}
+        if len(places) == 1 and earlier.end.date() == later.start.date() and earlier.start != later.start:
+            return replace(earlier, end=later.start - SECOND)
+    raise InputError(
+        f"{path} has rows for camera {camera!r} that overlap. Give each its own start and end, "
+        "with the time of day where the camera was moved."
+    )
 
 
 def read_species(path: Path, labels: Collection[str]) -> dict[str, tuple[str, str | None]]:

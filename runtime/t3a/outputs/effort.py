@@ -85,7 +85,7 @@ class Effort:
         if self.guessed:
             logger.warning(
                 "The first and last frames stand in for the dates of %s, which understates effort. "
-                "Give --deployments a CSV of camera,start,end.",
+                "Give each a start and an end in the deployments (--deployments).",
                 listing(self.guessed, len(self.guessed)),
             )
 

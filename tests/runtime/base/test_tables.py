@@ -1,6 +1,9 @@
 import csv
+import io
 import random
+from datetime import date, datetime, time
 
+import openpyxl
 import pytest
 
 from t3a.base.errors import InputError
@@ -63,3 +66,40 @@ def test_text_is_never_a_formula_and_comes_back_unchanged(tmp_path):
     with (tmp_path / "ours.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("file", "label"), *((as_text(name), "fox") for name in names)])
     assert [name for _, name, _ in read(tmp_path, (tmp_path / "ours.csv").read_bytes())] == names
+
+
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path, caplog):
+    values = [date(2024, 5, 1), datetime(2024, 5, 1, 6, 30), time(6, 30), 12, -1.5, 'a "b",\nc']
+    rows = [["Spring"], [], ["File", "Label"], *([value, "élan", None, "aside"] for value in values)]
+    found = read(tmp_path, workbook(about=[["label", "what it shows"]], photos=rows))
+    texts = ["2024-05-01", "2024-05-01 06:30:00", "06:30:00", "12", "-1.5", 'a "b", c']
+    assert found == [(line, text, "élan") for line, text in enumerate(texts, 4)]
+    assert "read the sheet 'photos', and not 'about'" in caplog.text
+
+
+def test_a_damaged_workbook_is_named(tmp_path):
+    whole = workbook(photos=[["file", "label"], ["a.jpg", "fox"]])
+    for end in range(4, len(whole) - 30, 500):
+        with pytest.raises(InputError, match=r"cannot be read as \.xlsx"):
+            read(tmp_path, whole[:end])
+
+
+def test_numbered_and_unused_columns(tmp_path, caplog):
+    (path := tmp_path / "a.csv").write_text("Label 1,label_3,Second label,n,n,blank\nfox,elk,,1,x,NA\nfox,,cat,2,y,\n")
+    caplog.set_level("INFO")
+    with read_table(path, {"label": Column(("label",), True, numbered=True)}) as table:
+        rows = [[row[key] for key in sorted(table.numbered("label"))] for row in table.rows]
+    assert rows == [["fox", "", "elk"], ["fox", "cat", ""]]
+    assert table.unused_with(str.isdigit) == ["'n (column 4)'"]
+    table.note_unused()
+    assert caplog.messages[0].endswith("'Second label', and not 'n (column 4)', 'n (column 5)'")

@@ -140,7 +140,7 @@ def test_megadetectors_classifications(tmp_path, guesses, right):
         (COYOTE, [found(0.05)], ["coyote"]), (HUMAN, [], ["person"]), (HUMAN, [found(0.5)], ["person"]),
         (HUMAN, [found(0.9, "2"), found(0.5)], ["person", "animal"]), ("id;;;;;;blank", [found(0.3)], []),
         ("id;;;;;;blank", [found(0.3, "2")], ["person"]), ("id;mammalia;;;;;mammal", [found(0.9)], ["animal"]),
-        ("id;aves;;;;;bird", [found(0.9)], ["bird"]), ("id;" + ";".join(["no cv result"] * 6), [], []),
+        ("id;aves;;;;;bird", [found(0.9)], ["bird"]), ("id;" + ";".join(["no cv result"] * 6), [found(0.3)], ["animal"]),
     ],
 )  # fmt: skip
 def test_speciesnets_word_on_a_picture(tmp_path, word, boxes, right):
@@ -156,6 +156,7 @@ def test_speciesnets_word_on_each_box_and_its_failures(tmp_path):
         {"filepath": "a", "detections": [box, found(0.8, raw_classifications=raw), found(0.3)]},
         {"filepath": "b", "failures": ["DETECTOR"], "prediction": COYOTE},
         {"filepath": "c", "failures": ["CLASSIFIER"]},
+        {"filepath": "d", "classifications": {"classes": ["id;mammalia;;;;;mammal"], "scores": [0.9]}},
     ]
     assert said(tmp_path, {"predictions": entries}) == ["coyote", "golden jackal", "animal"]
     (coyote,) = read(tmp_path, {"predictions": entries}).files["a"].frames[None][0].species

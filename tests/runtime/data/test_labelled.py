@@ -198,3 +198,39 @@ def test_coco_camera_traps(tmp_path, caplog):
 def test_faulty_json(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         read_labelled([write(tmp_path / "data.json", text)])
+
+
+def labels_of(tmp_path, header, *rows, **columns):
+    lines = [f"{at}.jpg,{row}" for at, row in enumerate(rows)]
+    (tmp_path / "0.jpg").touch()
+    path = write(tmp_path / "labels.csv", "\n".join([f"file,{header}", *lines]))
+    return [sample.label for sample in read_labelled([path], columns=Columns(**columns))]
+
+
+def test_half_a_scientific_name_is_made_whole(tmp_path):
+    rows = "Ursus,americanus", "Lepus,americanus", "Vulpes,vulpes", ",empty"
+    assert labels_of(tmp_path, "Genus,Species", *rows) == [
+        "Ursus americanus",
+        "Lepus americanus",
+        "Vulpes vulpes",
+        "empty",
+    ]
+    assert labels_of(tmp_path, "common_name,species", "bear,americanus", "hare,americanus") == ["bear", "hare"]
+    assert labels_of(tmp_path, "genus,species", "Cervus,elk", "Puma,puma", "Lynx,bobcat") == ["elk", "puma", "bobcat"]
+    assert labels_of(tmp_path, "genus,species", "Lynx,Lynx rufus") == ["Lynx rufus"]
+
+
+@pytest.mark.parametrize("category", ["1", "1.0", "animal"])
+def test_a_detectors_category_is_no_species(tmp_path, category):
+    with pytest.raises(InputError, match="--label-column: that one, or one of 'prediction'"):
+        labels_of(tmp_path, "category,conf,prediction", f"{category},0.9,elk")
+    assert labels_of(tmp_path, "category,prediction", f"{category},elk", label="category") == [category]
+
+
+def test_a_second_species_is_never_passed_over_in_silence(tmp_path, caplog):
+    rows = "fox,", "elk,fox", "elk,NA", ",elk"
+    for header in ("Species,Species2", "species_1,species_2", "Species,Second species"):
+        assert labels_of(tmp_path, header, *rows) == ["fox", "elk", "elk"]
+        assert "several labels" in caplog.messages.pop()
+    labels_of(tmp_path, "Species,Also seen", *rows)
+    assert "the labels under 'Also seen' are not used" in caplog.text

@@ -189,6 +189,8 @@ UTC = {"creation_time": "2024-05-04T10:00:00Z"}
         ("a.mov", {**UTC, "date": "2024-05-04T12:00:00+02:00"}, None),
         ("a.mp4", {"creation_time": "2024-05-04T12:00:00Z", "date": "2024-05-04"}, None),
         ("a.mp4", {"creation_time": "2024-05-04T12:00:00Z"}, "use_metadata_tags"),
+        ("a.mp4", {**UTC, "com.samsung.android.utc_offset": "+0200"}, "use_metadata_tags"),
+        ("VID_20240504_120000.mp4", {**UTC, "com.android.version": "15"}, "use_metadata_tags"),
         ("a.avi", {"date": "2024-05-04 12:00:00"}, None),
         ("a.asf", {"creation_time": "2024-05-04T12:00:00Z"}, None),
     ],

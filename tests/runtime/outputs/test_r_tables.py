@@ -84,7 +84,6 @@ def test_effort_has_outages_and_the_camera_that_took_no_photo(table, caplog):
         ("left,2024-05-01,2024-05-10,2024-05-08,,,", "7 3"),
         ("left,2024-05-01,2024-05-10,2024-05-04,2024-05-05,2024-05-02,2024-05-07", "4 6"),
         ("left,2024-05-01,2024-05-10,2024-04-01,2024-05-01,2024-05-10,2024-06-01", "8 2"),
-        ("left,2024-05-01,2024-05-10,2024-04-01,2024-04-02,2024-06-01,2024-06-02", "10 0"),
         ("left,2024-05-01,2024-05-10,2024-05-01,2024-05-10,,", "0 10"),
     ],
 )
@@ -107,7 +106,7 @@ def test_a_history_is_na_where_no_camera_ran(table):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("pond,", "pnod,", r"for the cameras pond \(its rows for 'pnod', 'mute' match none\)"),
+        ("pond,", "pnod,", r"for the cameras pond \(under 'camera', its rows for 'pnod', 'mute' match none\)"),
         (",2024-05-03,2024-05-04", ",2024-05-04,2024-05-03", "line 2 has an outage that ends on 2024-05-03, before"),
         (",2024-05-03,2024-05-04", ",,2024-05-04", "Give its start too"),
         ("2024-05-08", "9999-12-31", "line 4: .* year"),

@@ -18,7 +18,7 @@ const TABLES = {
 
 const options = (values) => values.map((value) => el("option", { value }, value));
 const menu = (values, blank) => el("select", {}, el("option", { value: "" }, blank), options(values));
-const csvInput = () => el("input", { type: "file", accept: ".csv,.tsv,.txt" });
+const csvInput = () => el("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx" });
 const FIELDS = {
   camera: ["Camera", () => menu(folder.cameras, "All cameras")],
   gap: ["Seconds that end a visit", () => el("input", { type: "number", min: 0, step: "any", placeholder: "as run" })],
