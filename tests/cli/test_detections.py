@@ -110,19 +110,19 @@ def test_another_tools_species_are_evidence(model, told, label, low, high):
 
 def test_a_species_that_the_model_lacks_stands_in_every_output(cli, tmp_path):
     (cards := tmp_path / "cards/gate").mkdir(parents=True)
-    write_still(cards / "1.jpg", SCENE, NOON)
+    write_still(cards / "1.jpg", time=NOON)
     word = {"prediction": "id;mammalia;carnivora;canidae;canis;latrans;coyote", "prediction_score": 0.97}
     entry = {"filepath": "C:/survey/gate/1.jpg", "detections": [found(LEFT, 0.9), found(RIGHT, 0.8)], **word}
     (tmp_path / "net.json").write_text(json.dumps({"predictions": [entry]}))
     model, out = make_model(tmp_path / "model", CLASSES), tmp_path / "out"
     done = cli("run", model, cards.parent, "--out", out, "--detections", tmp_path / "net.json")
     assert "coyote" in done.stderr
-    assert [(row["label"], row["animals"]) for row in predictions(out)] == [("coyote", "2 coyote")]
+    assert [(row["label"], row["animals"]) for row in current_rows(out)] == [("coyote", "2 coyote")]
     for format in ("visits", "megadetector"):
         assert "coyote" in cli("results", out, "--format", format).stdout
     assert "coyote" in write_report(out).read_text()
 
     cli("upgrade", out, make_model(tmp_path / "other", (*CLASSES, "empty")), "--reclassify")
-    assert predictions(out)[0]["animals"] == "2 coyote"
-    cli("correct", out, "gate/1.jpg", "coyote")
+    assert current_rows(out)[0]["animals"] == "2 coyote"
+    cli("correct", out, "gate/1.jpg", "coyote", "--new-species")
     assert "coyote" in cli("results", out, "--format", "record-table").stdout

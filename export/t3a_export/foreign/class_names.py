@@ -50,7 +50,9 @@ def read_names(given: str, option: str) -> list[str]:
     path = Path(given)
     with suppress(OSError):  # a long list is no valid file name
         if path.is_dir():
-            return sorted({sample.label for sample in read_folders(path.absolute())})
+            return sorted({sample.label for sample in read_folders(path.absolute(), "")})
+        if path.suffix.lower() == ".xlsx" and (names := _from_table(path)):
+            return names
         if path.is_file():
             text = _read(path)
             return (None if _is_structured(text) else _from_table(path)) or parse_names(text, given)

@@ -150,8 +150,9 @@ def _place(path: Path, line: int, header: list[str], columns: Mapping[str, Colum
                     "Rename all but the one to use."
                 )
             places[key] = names.index(name)
+            stem = name.removesuffix("1")
             for at, other in enumerate(names if column.numbered else ()):
-                if other != name and (found := re.fullmatch(rf"{name.removesuffix('1')}(\d+)|second{name}", other)):
+                if other != name and (found := re.fullmatch(rf"{stem}(\d+)|second{stem}", other)):
                     places[f"{key}{found[1] or 2}"] = at
         elif column.required:
             present = [repr(cell[:40]) for cell in header if cell]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from t3a.base.errors import FrameError, InputError
-from t3a.base.names import NO_LABELS, ROLE_WORDS, bare, checked_name, fold, tidy
+from t3a.base.names import NO_LABELS, ROLE_WORDS, bare, checked_name, fold, listing, tidy
 from t3a.data.path_matching import match_paths
 from t3a.media.box import WHOLE, Box, Detection, Species
 
@@ -107,6 +107,18 @@ class _Names:
         lineages = {key: text for key, text in lineages.items() if str(text).count(";") == 6 and key in species}
         return cls(
             categories or CATEGORIES, species | {k: f"{v.rpartition(';')[0]};{species[k]}" for k, v in lineages.items()}
+        )
+
+
+def warn_of_new_species(files: Iterable[FileDetections], classes: tuple[str, ...]) -> None:
+    """One of them may be a class under another name, which only the user can tell."""
+    boxes = (one for file in files for found in file.frames.values() for one in found if one.species)
+    if names := sorted({one.species[0].among(classes) for one in boxes}.difference(classes)):
+        fix = "If one is a class by another name, merge the two with `t3a labels`."
+        logger.warning(
+            "The model lacks these species of the detections, so they keep their names: %s. %s",
+            listing(names, len(names), 20),
+            fix,
         )
 
 

@@ -4,10 +4,10 @@ import logging
 from pathlib import Path
 
 from t3a.base.errors import InputError
-from t3a.base.names import bare, listing
+from t3a.base.names import listing, match
 from t3a.data.samples import Sample
 from t3a.media.walk import image_files
-from t3a.media.xmp import species_keywords
+from t3a.media.xmp import keywords, species_keywords
 
 logger = logging.getLogger(__name__)
 
@@ -42,16 +42,17 @@ def read_folders(folder: Path, branch: str | None = None) -> list[Sample]:
 def _by_keywords(folder: Path, found: list[tuple[Path, tuple[str, ...]]], branch: str) -> list[Sample]:
     """Keywords are the labels unless the folders say the same. Plain ones must look like labels: one to a picture."""
     probes = found[:: len(found) // PROBES + 1]
-    plain = not any(species_keywords(path, branch, plain=False) for path, _ in probes)
-    said = [(words, names) for path, names in probes if (words := species_keywords(path, branch, plain=plain))]
-    agreeing = sum(not set(map(bare, words)).isdisjoint(map(bare, names)) for words, names in said)
-    if 2 * agreeing >= len(said):
+    tagged = [(path, names, trees) for path, names in probes if (trees := keywords(path))]
+    agreeing = sum(any(match(word, names) for word in species_keywords(path, branch)) for path, names, _ in tagged)
+    if 2 * agreeing >= len(tagged):
         return []
-    single = [words[0] for words, _ in said if len(words) == 1]
+    plain = not any(species_keywords(path, branch, plain=False) for path, _, _ in tagged)
+    single = [words[0] for path, _, _ in tagged if len(words := species_keywords(path, branch)) == 1]
     if plain and (2 * len(single) <= len(probes) or len(set(single)) < 2):
         logger.warning(
-            "%s: the folders are the labels. Keywords such as %r are not, since they are not under %r.",
-            *(folder.name, said[0][0][0], branch),
+            "%s: the folders are the labels, and not keywords such as %r. To read a branch of keywords other than %r, "
+            "name it with --label-column.",
+            *(folder.name, "|".join(tagged[0][2][0]), branch),
         )
         return []
     samples = [

@@ -16,22 +16,25 @@ TREES = {"hierarchicalSubject": "|", "TagsList": "/", "LastKeywordXMP": "/"}  # 
 IPTC_KEYWORDS, IPTC_CHARSET = (2, 25), (1, 90)
 
 
-def species_keywords(path: Path, branch: str = "species", *, plain: bool = True) -> list[str]:
-    """Return the keywords beneath `branch`: "bobcat" for Species|Felidae|bobcat. Damage gives none.
-
-    Without any, and with `plain`, return those that are in no branch. They may name anything, such as the weather.
-    """
+def keywords(path: Path) -> list[list[str]]:
+    """Return each keyword's levels, the outermost first: ["Species", "bobcat"]. Damage gives none."""
     noted = _xmp(path)
     trees = [text.split(mark) for name, mark in TREES.items() for text in noted.get(name, ())]
     trees += [text.split("|") for text in noted.get("subject") or ([] if trees else _iptc(path))]
-    nested = [[tidy(level) for level in tree] for tree in trees if len(tree) > 1]
-    found = [tree[-1] for tree in nested if bare(branch) in map(bare, tree[:-1])]
-    branches = {level for tree in nested for level in tree[:-1]}
-    found = [name for name in found if name not in branches]  # a genus, beside its species
-    if not found and plain:
-        placed = branches | {tree[-1] for tree in nested}
-        found = [name for tree in trees if (name := tidy(tree[0])) not in placed]
-    return [name for name in dict.fromkeys(found) if name]
+    trees = [[tidy(level) for level in tree] for tree in trees if tree[-1].strip()]
+    branches = {level for tree in trees for level in tree[:-1]}
+    leaves = {tree[-1] for tree in trees if len(tree) > 1}  # which the plain keywords repeat
+    return [tree for tree in trees if tree[-1] not in branches and (len(tree) > 1 or tree[0] not in leaves)]
+
+
+def species_keywords(path: Path, branch: str = "species", *, plain: bool = True) -> list[str]:
+    """Return the keywords beneath `branch`: "bobcat" for Species|Felidae|bobcat.
+
+    Without any, and with `plain`, return those that are in no branch. They may name anything, such as the weather.
+    """
+    trees = keywords(path)
+    found = [tree[-1] for tree in trees if bare(branch) in map(bare, tree[:-1])]
+    return list(dict.fromkeys(found or [tree[0] for tree in trees if plain and len(tree) == 1]))
 
 
 def xmp_time(path: Path, start: bytes = b"") -> datetime | None:
@@ -69,7 +72,7 @@ def _properties(content: bytes) -> dict[str, list[str]]:
 def _iptc(path: Path) -> list[str]:
     try:
         with path.open("rb") as file, open_header(file) as image:
-            fields = IptcImagePlugin.getiptcinfo(image) or {}
+            fields = IptcImagePlugin.getiptcinfo(image) or {}  # type: ignore[arg-type]
     except Exception:  # Pillow raises many types on damaged data; whoever decodes the picture reports it
         return []
     words, encoding = fields.get(IPTC_KEYWORDS) or [], "utf-8" if fields.get(IPTC_CHARSET) == b"\x1b%G" else "cp1252"

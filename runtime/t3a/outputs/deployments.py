@@ -242,7 +242,7 @@ def _moment(row: Row, key: str) -> str:
 def _named(rows: Sequence[Row], cameras: Collection[str]) -> list[Row]:
     """Name the cameras as the results do: a sheet may name them within their station, or by a serial number."""
     rows, known = [row for row in rows if row["camera"]], set(map(bare, cameras))
-    ways = (["camera"], ["station", "camera"], ["station"], ["id"])
+    ways = (["camera"], ["station", "camera"], ["station"])
     namings = (["/".join(row[key] for key in way if row[key]) or row["camera"] for row in rows] for way in ways)
     names = max(namings, key=lambda names: len(known.intersection(map(bare, names))))
     return [replace(row, cells={**row.cells, "camera": name}) for row, name in zip(rows, names, strict=True)]

@@ -140,7 +140,8 @@ def test_megadetectors_classifications(tmp_path, guesses, right):
         (COYOTE, [found(0.05)], ["coyote"]), (HUMAN, [], ["person"]), (HUMAN, [found(0.5)], ["person"]),
         (HUMAN, [found(0.9, "2"), found(0.5)], ["person", "animal"]), ("id;;;;;;blank", [found(0.3)], []),
         ("id;;;;;;blank", [found(0.3, "2")], ["person"]), ("id;mammalia;;;;;mammal", [found(0.9)], ["animal"]),
-        ("id;aves;;;;;bird", [found(0.9)], ["bird"]), ("id;" + ";".join(["no cv result"] * 6), [found(0.3)], ["animal"]),
+        ("id;aves;;;;;bird", [found(0.9)], ["bird"]),
+        ("id;" + ";".join(["no cv result"] * 6), [found(0.3)], ["animal"]),
     ],
 )  # fmt: skip
 def test_speciesnets_word_on_a_picture(tmp_path, word, boxes, right):

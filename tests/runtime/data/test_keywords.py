@@ -67,13 +67,15 @@ def test_a_time_that_only_xmp_has(tmp_path):
         ("TagsList", [["Art/fox"], ["Art/elk"], ["Art/elk"]], "art", "north fox, north elk, south elk"),
         ("subject", [["fox"], ["elk"], []], None, "north fox, north elk"),
         ("subject", [["fox"], ["elk"], []], "", None),
+        ("TagsList", [["Art/fox"], ["Art/elk"], ["Art/elk"]], None, None),
         ("subject", [["survey"]] * 3, None, None),
         ("subject", [["fox", "night"], ["elk", "day"], ["elk"]], None, None),
         ("hierarchicalSubject", [["Species|North"], [], []], None, None),
     ],
 )
-def test_keywords_are_the_labels_where_the_folders_are_not(tmp_path, name, words, column, right):
+def test_keywords_are_the_labels_where_the_folders_are_not(tmp_path, caplog, name, words, column, right):
     for file, its in zip(("north/1.jpg", "north/2.jpg", "south/1.jpg"), words, strict=True):
         sidecar(picture(tmp_path / "all" / file), name, *its)
     samples = read_labelled([tmp_path / "all"], columns=Columns(label=column))
     assert ", ".join(f"{one.domain} {one.label}" for one in samples) == (right or "all north, all north, all south")
+    assert ("keywords" in caplog.text) == (column != "" and words[0] != ["Species|North"])

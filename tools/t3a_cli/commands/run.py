@@ -90,7 +90,7 @@ def command(
 
     with loading():
         from t3a.base.scheduler import connect
-        from t3a.data.detections import Detections
+        from t3a.data.detections import Detections, warn_of_new_species
         from t3a.engine.pipeline import Pipeline
         from t3a.media import Crop
         from t3a.model import Model
@@ -124,6 +124,7 @@ def command(
         Pipeline(Model.open(model), out, device=device.value, precision=precision.value, threads=1) as pipeline,
         show_progress() as progress,
     ):
+        warn_of_new_species(boxes.values(), pipeline.model.classes)
         summary = Ingest(pipeline, found, options, _stop_on_signals(), client).run(progress)
     predictions = None if no_csv else write_predictions(out)
     print(_summary(summary) + others)
