@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-DATA_HELP = "Labelled images: domain/class/image or class/image folders, tagged pictures, a table, or COCO Camera Traps JSON."
+DATA_HELP = (
+    "Labelled images: domain/class/image or class/image folders, tagged pictures, a table, or COCO Camera Traps JSON."
+)
 _PANEL = "Reading DATA"
 
 
