@@ -14,7 +14,6 @@ from t3a.adjusters.tuning import PAPER_BATCH
 from t3a.base.atomic import replacing
 from t3a.base.errors import InputError
 from t3a.base.progress import silent
-from t3a.data.readable import find_unreadable
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
 from t3a.sources.evaluation.evaluate import BATCHES, compute_features
@@ -24,6 +23,7 @@ from t3a_export.exporting import export_model
 from t3a_export.pictures import capped_sample
 from t3a_export.roles import assign_roles, empty_class
 from t3a_training.compute import Compute
+from t3a_training.readable import find_unreadable
 from t3a_training.run_folder import load_run
 
 

@@ -13,7 +13,6 @@ import torch
 from t3a.base.errors import InputError
 from t3a.base.progress import Progress, silent
 from t3a.data.labelled import Sample
-from t3a.data.readable import find_unreadable
 from t3a_training import run_folder
 from t3a_training.algorithms import ALGORITHMS, find_algorithm
 from t3a_training.backbones import Network, checked_backbone, create_featurizer, has_batch_norm
@@ -23,6 +22,7 @@ from t3a_training.fine_tuning import fine_tune
 from t3a_training.frozen import fit_frozen
 from t3a_training.left_out import plan_turns
 from t3a_training.looking import has_enough_boxes
+from t3a_training.readable import find_unreadable
 from t3a_training.recipes import find_recipe
 from t3a_training.run_folder import BEST, FEATURES, LAST, LEFT_OUT, METRICS, RESUME, SPLIT, Record
 from t3a_training.scores import Score

@@ -222,11 +222,11 @@ def _meaning(role: str, guesses: Iterable[Any], names: _Names) -> tuple[str, tup
     if role != "animal":
         return role, ()
     species = []
-    for key, score in sorted(((str(key), float(score)) for key, score in guesses), key=lambda pair: -pair[1]):
+    for place, (score, key) in enumerate(sorted(((float(score), str(key)) for key, score in guesses), reverse=True)):
         if not 0 <= score <= 1:
             raise ValueError(f"a classification's score is {score}; expected a number from 0 to 1")
         kind, name, scientific = _taxon(names.species.get(key, key))
-        if kind != "animal" and score > 0.5:
+        if (kind != "animal" and score > 0.5) or (kind == "person" and not place):
             return kind, ()
         if kind == "animal" and name and score:
             species.append(Species(name, score, scientific))

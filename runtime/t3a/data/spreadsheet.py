@@ -66,7 +66,7 @@ def read_spreadsheet(path: Path, columns: Columns, root: Path | None, *, alone: 
 def _whole_names(table: Table, rows: list[Row]) -> list[Row]:
     """`species` may hold only the second word of a scientific name, which a bear and a hare can share."""
     key = "genus" if "genus" in table.headers else "common name"
-    pairs = {(row["label"], row[key]) for row in rows if row.value(key) and row[key] != row["label"]}
+    pairs = {(row["label"], row[key]) for row in rows if row.value(key)}
     words = {word for word, _ in pairs}
     latin = 2 * sum(bool(EPITHET.fullmatch(word.lower())) for word in words) > len(words)
     shared = key == "genus" and len(words) < len(pairs) and " " not in "".join(words)
@@ -89,7 +89,7 @@ def _check_unused(table: Table, labels: set[str], *, named: bool) -> None:
         repr(table.headers[key]) for key in ("common name",) if table.headers.get(key, header) != header
     ]
     coarse = all(label.isdigit() or label == "animal" or label in ROLE_WORDS for label in known)
-    if labels and coarse and rivals and not named and bare(header) != "label":
+    if coarse and known - ROLE_WORDS.keys() and rivals and not named and bare(header) != "label":
         raise InputError(
             f"{table.path} has no species under {header!r}, but {listing(sorted(labels), len(labels))}. "
             f"Name the column of labels with --label-column: that one, or one of {listing(rivals, len(rivals))}."

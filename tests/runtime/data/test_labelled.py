@@ -208,11 +208,11 @@ def labels_of(tmp_path, header, *rows, **columns):
 
 
 def test_half_a_scientific_name_is_made_whole(tmp_path):
-    rows = "Ursus,americanus", "Lepus,americanus", "Vulpes,vulpes", ",empty"
+    rows = "Ursus,americanus", "Lepus,americanus", "vulpes,vulpes", ",empty"
     assert labels_of(tmp_path, "Genus,Species", *rows) == [
         "Ursus americanus",
         "Lepus americanus",
-        "Vulpes vulpes",
+        "vulpes vulpes",
         "empty",
     ]
     assert labels_of(tmp_path, "common_name,species", "bear,americanus", "hare,americanus") == ["bear", "hare"]
@@ -225,6 +225,7 @@ def test_a_detectors_category_is_no_species(tmp_path, category):
     with pytest.raises(InputError, match="--label-column: that one, or one of 'prediction'"):
         labels_of(tmp_path, "category,conf,prediction", f"{category},0.9,elk")
     assert labels_of(tmp_path, "category,prediction", f"{category},elk", label="category") == [category]
+    assert labels_of(tmp_path, "category,weather", "person,wet", "empty,dry") == ["person", "empty"]
 
 
 def test_a_second_species_is_never_passed_over_in_silence(tmp_path, caplog):

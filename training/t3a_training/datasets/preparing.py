@@ -10,11 +10,11 @@ from t3a.base.errors import InputError
 from t3a.base.names import listing, match
 from t3a.base.progress import Progress
 from t3a.data.labelled import read_labelled
-from t3a.data.readable import find_unreadable
 from t3a.media import IMAGE_SUFFIXES
 from t3a_training.datasets import terra
 from t3a_training.datasets.archives import members
 from t3a_training.datasets.catalogue import TERRA, Dataset
+from t3a_training.readable import find_unreadable
 
 UNREADABLE_SHARE = 0.001  # published datasets hold a few truncated files
 
