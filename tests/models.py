@@ -116,12 +116,13 @@ def make_graph(precision, size, features, seed, cells=0):
 
 def make_model(
     folder, classes=CLASSES, *, size=(32, 32), features=16, seed=0, roles=None, tuning=None, rejected=(), looks=1,
-    precisions=PRECISIONS,
+    precisions=PRECISIONS, second_size=None,
 ):  # fmt: skip
     """Write a model folder with these precisions, and return its path.
 
     Classes called empty, person or vehicle get that role. `rejected` names the precisions that `auto` must not pick.
-    With `looks=2` it finds the patches of `scene_of`, and its head reads the second look alone.
+    With `looks=2` it finds the patches of `scene_of`, and its head reads the second look alone, which
+    `second_size` gives a graph of its own.
     """
     folder, classes = Path(folder), tuple(classes)
     roles = {name: name for name in classes if name in ROLES} if roles is None else roles
@@ -135,6 +136,15 @@ def make_model(
             computed[precision] = FrameByFrame(open_session(draft / graph_name(precision)), features + 5 * cells)(
                 pixels
             )
+        probes = {"pixels": pixels[:2], "features": computed["fp32"][:2]}
+        if second_size:
+            for precision in precisions:
+                onnx.save(make_graph(precision, second_size, features, seed), draft / graph_name(precision, 1))
+            closer = np.stack([picture_of(label, classes, size=second_size) for label in (0, 1)])
+            exact = FrameByFrame(
+                open_session(make_graph("fp32", second_size, features, seed).SerializeToString()), features
+            )
+            probes |= {"second_pixels": closer, "second_features": exact(closer)}
         source = computed["fp32"][:, :features]
         if cells:
             source = np.hstack([np.broadcast_to(source.mean(0), source.shape), source])
@@ -146,7 +156,7 @@ def make_model(
         head = Head(weight, bias, source=SourceStats.fit(source, labels), empty=empty)
         variants = {
             precision: Variant(
-                (graph_name(precision),),
+                tuple(graph_name(precision, look) for look in range(2 if second_size else 1)),
                 relative_error(computed[precision][:2], computed["fp32"][:2]),
                 "it lost accuracy at export" if precision in rejected else None,
             )
@@ -157,7 +167,7 @@ def make_model(
         preprocessing = Preprocessing(tuple(size), (128 / 255,) * 3, (64 / 255,) * 3)
         archives = {
             HEAD: head.to_arrays(),
-            PROBES: {"pixels": pixels[:2], "features": computed["fp32"][:2]},
+            PROBES: probes,
             SOURCE: {
                 "features": source,
                 "labels": labels,
@@ -165,5 +175,6 @@ def make_model(
                 "domains": np.zeros(len(labels), int),
             },
         }
-        seal(draft, Manifest(classes, roles, preprocessing, tuning or Tuning(), variants, cells=cells), archives)
+        looking = {"cells": cells, "second_size": second_size}
+        seal(draft, Manifest(classes, roles, preprocessing, tuning or Tuning(), variants, **looking), archives)
     return folder

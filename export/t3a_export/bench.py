@@ -38,7 +38,7 @@ class _Heads:
 
 
 class Bench:
-    """The original network's features on the compared pictures. `draft` must hold the fp32 graph.
+    """The original network's features on the compared pictures. `draft` must hold the fp32 graphs.
 
     A model of two looks is compared in whole: each variant finds its own box, and looks again at the original.
     """
@@ -63,14 +63,18 @@ class Bench:
         harmless = np.argsort([roles.get(name) in ("person", "vehicle") for name in names], kind="stable")
         pixels = pictures.compared[harmless[:PROBE_COUNT]]
         self.probes = {"pixels": pixels, "features": self._original(pixels)}
+        if network.second_size:
+            pixels = self._second_looks(pixels)
+            self.probes |= {"second_pixels": pixels, "second_features": self._original(pixels)}
 
     def check(self, precision: str, files: tuple[str, ...], count: int, rejected: str | None = None) -> Variant:
         """Compare a saved variant with the original on the first `count` pictures."""
         graph, reference = self._graph(precision), self.reference[:count]
         features, boxes = self._see(graph, range(len(reference)), f"checking {precision}", usable_cores())
         parity, worse = compare(_Heads(self._heads[:count]), features, reference, self.labels[:count])
-        figures, probe_error = asdict(parity), relative_error(graph(self.probes["pixels"]), self.probes["features"])
-        # The first look alone has the same pixels in both. It is the same graph that takes the second.
+        figures, probes = asdict(parity), list(self.probes.values())
+        probe_error = float(np.max(list(map(relative_error, map(graph, probes[::2]), probes[1::2]))))
+        # The first look alone has the same pixels in both. The probes show a second graph's error.
         first = slice(reference.shape[1] // 2 if self.network.cells else None)
         error = max(relative_error(features[:, first], reference[:, first]), probe_error)
         if precision == "fp32" and not error < FP32_ERROR:
@@ -91,18 +95,29 @@ class Bench:
         """The features of some source pictures."""
         return self._see(self._graph(precision), rows, stage, usable_cores())[0]
 
-    def calibration(self) -> np.ndarray:
-        """What int8 will be shown: with two looks, every other pair of pictures is of the second."""
+    def calibration(self) -> list[np.ndarray]:
+        """What each graph will be shown for int8: with two looks, every other pair of pictures is of the second."""
         pixels = self.pictures.calibration.copy()
-        for row in range(len(pixels) if self.network.cells else 0):
-            if row % 4 >= 2:
-                picture = prepare(pixels[row], self.network.preprocessing.fit)
-                votes = self._original(picture.pixels[None])[0, -CELL * self.network.cells :]
-                pixels[row] = next(picture.parts([locate(votes.reshape(-1, CELL))])).pixels
-        return pixels
+        later = np.arange(len(pixels)) % 4 >= 2
+        if self.network.second_size:
+            return [pixels[~later], self._second_looks(pixels[later] if later.any() else pixels)]
+        if self.network.cells and later.any():
+            pixels[later] = self._second_looks(pixels[later])
+        return [pixels]
+
+    def _second_looks(self, first: np.ndarray) -> np.ndarray:
+        def closer(pixels: np.ndarray) -> np.ndarray:
+            votes = self._original(pixels[None])[0, -CELL * self.network.cells :]
+            return next(prepare(pixels, self.network.fit).parts([locate(votes.reshape(-1, CELL))])).pixels
+
+        return np.stack(list(map(closer, first)))
 
     def _graph(self, precision: str) -> OnArrays:
-        return FrameByFrame(open_session(self.draft / graph_name(precision)), self.network.outputs)
+        graphs = {
+            size: FrameByFrame(open_session(self.draft / graph_name(precision, at)), width)
+            for at, (size, width) in enumerate(self.network.widths.items())
+        }
+        return lambda pixels: graphs[pixels.shape[1], pixels.shape[2]](pixels)
 
     def _see(self, graph: OnArrays, rows: range, stage: str, workers: int) -> tuple[np.ndarray, np.ndarray]:
         """Features (n, d), and the boxes that were looked at (n, 4)."""
@@ -119,7 +134,7 @@ class Bench:
                 )
                 return start + len(some)
             for at, row in enumerate(some, start):
-                picture = prepare(samples[row].path if samples else pixels[row], network.preprocessing.fit)
+                picture = prepare(samples[row].path if samples else pixels[row], network.fit)
                 try:
                     ((boxes[at], features[at], _),) = look(picture, graph, network.cells)
                 except FrameError:  # its votes are not finite

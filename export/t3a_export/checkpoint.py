@@ -31,7 +31,8 @@ def read_run(folder: Path) -> Network:
     network = torch_network(run.featurizer, head.weight, head.bias, run.classes, preprocessing, provenance)
     stored, cells = read_left_out(folder), run.backbone.locator.cells if run.backbone.locator else 0
     turns = Turns(**stored, head_saw_all=run.config.trains_on_all) if stored else None
-    return replace(network, samples=run.sources.samples, held_out=run.sources.held_out, turns=turns, cells=cells)
+    network = replace(network, cells=cells, second_size=run.backbone.second_size)
+    return replace(network, samples=run.sources.samples, held_out=run.sources.held_out, turns=turns)
 
 
 def refuse_batch_dependent(algorithm: str) -> None:
@@ -57,7 +58,7 @@ def torch_network(
         bias=bias.detach().numpy(),
         preprocessing=preprocessing,
         reference=on_pixels(featurizer, preprocessing),
-        trace=lambda: trace(featurizer, preprocessing.size),
+        trace=lambda size: trace(featurizer, size),
         provenance=provenance | {"torch": str(torch.__version__)},
     )
 

@@ -1,7 +1,7 @@
 """A network to a model folder: up to three precisions, each checked, and the head with what the adjusters need."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -87,6 +87,7 @@ def export_model(
             variants,
             provenance,
             cells=network.cells,
+            second_size=network.second_size,
             multiply_adds=work,
         )
         if precisions and "fp32" not in precisions:
@@ -113,25 +114,31 @@ def _write_variants(
     draft: Path,
     progress: Progress,
 ) -> tuple[Bench, dict[str, Variant], int]:
-    backbone, preprocessing, width = graphs.Graph.of(network.trace()), network.preprocessing, network.outputs
-    fp32, wanted = graphs.to_fp32(backbone, preprocessing, width), named or PRECISIONS
-    files = graphs.save(fp32, draft / graph_name("fp32"))
+    looks = [
+        (graphs.Graph.of(network.trace(size)), replace(network.preprocessing, size=size), width)
+        for size, width in network.widths.items()
+    ]
+    fp32, wanted = [graphs.to_fp32(*look) for look in looks], named or PRECISIONS
+
+    def save(precision: str, forms: Iterable[graphs.Graph]) -> tuple[str, ...]:
+        saved = (graphs.save(graph, draft / graph_name(precision, at)) for at, graph in enumerate(forms))
+        return tuple(name for names in saved for name in names)
+
+    files = save("fp32", fp32)
     bench = Bench(network, pictures, roles, draft, progress)
-    calibration = bench.calibration() if set(wanted) - {"fp32"} else pictures.calibration
+    calibration = bench.calibration() if set(wanted) - {"fp32"} else []
     # The float variants differ from the original by rounding alone, which few pictures show. int8 gets them all.
     few = FEWEST_COMPARED // 4 if network.cells else FEWEST_COMPARED
     variants = {"fp32": bench.check("fp32", files, few)}
 
     def add_fp16() -> Variant:
-        risk = half.overflow_risk(half.largest_value(fp32, calibration[:RANGE_PICTURES]))
-        files = graphs.save(half.to_fp16(fp32), draft / graph_name("fp16"))
-        return bench.check("fp16", files, few, risk)
+        peak = max(map(half.largest_value, fp32, (pixels[: RANGE_PICTURES // len(fp32)] for pixels in calibration)))
+        return bench.check("fp16", save("fp16", map(half.to_fp16, fp32)), few, half.overflow_risk(peak))
 
     def add_int8() -> Variant:
-        int8 = to_int8(
-            backbone, preprocessing, width, calibration, pictures.compared, progress, locates=network.cells > 0
-        )
-        variant = bench.check("int8", graphs.save(int8.graph, draft / graph_name("int8")), len(bench.reference))
+        int8 = to_int8(*looks[0], calibration[0], pictures.compared, progress, locates=network.cells > 0)
+        second = [to_int8(*looks[1], calibration[1], None, progress).graph] if network.second_size else []
+        variant = bench.check("int8", save("int8", [int8.graph, *second]), len(bench.reference))
         return replace(
             variant, parity=variant.parity | {"float_layers": int8.float_layers, "sensitive": int8.sensitive}
         )
@@ -146,6 +153,6 @@ def _write_variants(
             if named:
                 raise InputError(f"This network has no {precision} form: {error}. Name another --precision.") from error
             log.warning("This network has no %s form, so fp32 takes its place: %s", precision, error)
-            for path in bench.draft.glob(f"{graph_name(precision)}*"):
+            for path in draft.glob(f"*.{precision}.onnx*"):
                 path.unlink()
-    return bench, variants, graphs.multiply_adds(backbone)
+    return bench, variants, graphs.multiply_adds(looks[0][0])

@@ -10,8 +10,9 @@ import onnx
 from t3a.base.errors import InputError
 from t3a.base.names import match, unknown
 from t3a.data.labelled import Sample
+from t3a.media import Fit
 from t3a.model import Preprocessing
-from t3a.model.looking import graph_width
+from t3a.model.looking import graph_widths
 
 OnArrays = Callable[[np.ndarray], np.ndarray]
 
@@ -54,8 +55,8 @@ class Network:
     weight: np.ndarray  # float32 (classes, d)
     bias: np.ndarray  # float32 (classes,)
     preprocessing: Preprocessing
-    # Makes the ONNX backbone, from `graphs.NORMALISED` to features, with its shapes inferred. It takes a while.
-    trace: Callable[[], onnx.ModelProto]
+    # Makes one size's ONNX backbone, from `graphs.NORMALISED` to features, with its shapes inferred. It takes a while.
+    trace: Callable[[tuple[int, int]], onnx.ModelProto]
     provenance: dict[str, Any]
     # What every variant is held to: uint8 (n, height, width, 3) to float32 (n, outputs). None: the fp32 graph.
     reference: OnArrays | None = None
@@ -65,10 +66,15 @@ class Network:
     trial: Trial | None = None
     turns: Turns | None = None
     cells: int = 0  # of its locator, if it looks twice
+    second_size: tuple[int, int] | None = None  # of a second look that has a graph of its own
 
     @property
-    def outputs(self) -> int:
-        return graph_width(self.weight.shape[1], self.cells)
+    def fit(self) -> Fit:
+        return replace(self.preprocessing.fit, part_size=self.second_size)
+
+    @property
+    def widths(self) -> dict[tuple[int, int], int]:
+        return graph_widths(self.fit, self.weight.shape[1], self.cells)
 
     def keeping(self, typed: Sequence[str]) -> "Network":
         """The same network with only the named classes, in their old order."""

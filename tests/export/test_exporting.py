@@ -40,8 +40,8 @@ def site(tmp_path_factory):
 def network(site):
     """Traced once for all tests, because that takes seconds."""
     network = checkpoint.read_run(site / "run")
-    backbone = network.trace()
-    return replace(network, trace=lambda: backbone)
+    backbone = network.trace(network.preprocessing.size)
+    return replace(network, trace=lambda size: backbone)
 
 
 @pytest.fixture

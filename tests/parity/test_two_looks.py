@@ -13,14 +13,20 @@ import t3a  # noqa: E402
 from t3a.base.errors import InputError  # noqa: E402
 from t3a.data.labelled import with_detections  # noqa: E402
 from t3a.data.samples import Sample  # noqa: E402
+from t3a.media import prepare  # noqa: E402
 from t3a.media.box import Box  # noqa: E402
 from t3a.model import PRECISIONS  # noqa: E402
+from t3a.model.featurizer import Featurizer  # noqa: E402
+from t3a.model.featurizer.likeness import relative_error  # noqa: E402
+from t3a.model.looking import look  # noqa: E402
+from t3a_export.checkpoint import on_pixels  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402
 from t3a_export.parity import overlaps  # noqa: E402
 from t3a_training import locator, recipes  # noqa: E402
 from t3a_training.config import Options, default_backbone  # noqa: E402
 from t3a_training.looker import even_light  # noqa: E402
 from t3a_training.novelty import novelty_targets  # noqa: E402
+from t3a_training.run_folder import load_run  # noqa: E402
 from t3a_training.trainer import train  # noqa: E402
 
 SIDE, ANIMAL, SIZE = 256, 48, 48
@@ -94,11 +100,23 @@ def test_the_device_finds_the_animal_on_a_new_camera(scenes, exported, precision
     assert min(parity["box_overlap"], parity["mean_cosine"]) > {"fp32": 0.9999, "fp16": 0.99, "int8": 0.9}[precision]
 
 
-def test_a_transformer_that_attends_exports_with_parity(scenes, tmp_path):
+def test_a_transformer_takes_a_shallow_look_and_then_a_larger_one_on_the_device_as_in_pytorch(scenes, tmp_path):
     backbone = fit(scenes[20:], tmp_path / "run", "accurate").record.backbone
-    parity = export_model(tmp_path / "run", tmp_path / "model", precisions=["fp32"]).manifest.variants["fp32"].parity
-    assert backbone.features == 4 * backbone.locator.channels
-    assert min(parity["box_overlap"], parity["lowest_cosine"], parity["agreement"]) > 0.999
+    model = export_model(tmp_path / "run", tmp_path / "model")
+    assert model.widths == {(48, 48): 128 + 5 * 9, (64, 64): 128}
+    assert model.graph("fp32").stat().st_size < 0.85 * model.graph("fp32", 1).stat().st_size
+    original = on_pixels(load_run(tmp_path / "run").featurizer, model.manifest.preprocessing)
+
+    def seen(graph):
+        cells = backbone.locator.cells
+        return np.stack(
+            [look(prepare(one.path, model.fit), graph, cells, one.boxes)[0].features for one in scenes[-8:]]
+        )
+
+    for precision, limit in {"fp32": 1e-4, "fp16": 0.005, "int8": 0.04}.items():
+        with Featurizer(model, device="cpu", precision=precision) as featurizer:
+            assert relative_error(seen(featurizer), seen(original)) < limit
+        assert model.manifest.variants[precision].parity["box_overlap"] > 1 - 3 * limit
 
 
 def test_a_detectors_boxes_teach_as_those_in_data_do(scenes, trained, tmp_path):

@@ -29,7 +29,7 @@ Run = Callable[[np.ndarray], np.ndarray]
 
 
 def by_onnxruntime(model: Model, graph: Path) -> Run:
-    return FrameByFrame(open_session(graph), model.outputs)
+    return FrameByFrame(open_session(graph), model.widths[model.size])
 
 
 def by_openvino(model: Model, graph: Path) -> Run:

@@ -1,6 +1,7 @@
 """A timm backbone under a linear head."""
 
 import difflib
+import math
 from pathlib import Path
 
 import timm
@@ -13,8 +14,8 @@ from t3a.base.errors import InputError
 from t3a.base.names import match
 from t3a_training.config import PAPER_SIZE, Options
 from t3a_training.folding import fold_batch_norm
-from t3a_training.looker import Looker, Stage
-from t3a_training.recipes import RECIPES, Pooling, find_recipe
+from t3a_training.looker import Looker, Stage, TwoSizeLooker
+from t3a_training.recipes import RECIPES, Pooling, Recipe, find_recipe
 
 LOCAL = "local-dir:"
 FINE_CELLS = 100  # a locator reads the deepest feature map that has this many
@@ -49,6 +50,7 @@ class Backbone(BaseModel):
     pooling: Pooling = "own"
     even_light: bool = False
     locator: Stage | None = None
+    second_size: tuple[int, int] | None = None  # where the second look differs from the first
 
     @property
     def takes_boxes(self) -> bool:
@@ -56,9 +58,11 @@ class Backbone(BaseModel):
 
     def around(self, body: nn.Module) -> nn.Module:
         """The featurizer, given timm's network."""
+        if self.locator and self.second_size:
+            return TwoSizeLooker(body, self.locator, self.second_size)
         return Looker(body, self.pooling, self.locator, evened=self.even_light) if self.takes_boxes else body
 
-    def looking_twice(self, body: nn.Module, *, attends: bool) -> "Backbone":
+    def looking_twice(self, body: nn.Module, recipe: Recipe | None) -> "Backbone":
         try:
             with torch.no_grad():
                 maps = body.forward_intermediates(torch.zeros(1, 3, *self.size), norm=True)[1]  # type: ignore[operator]
@@ -67,14 +71,20 @@ class Backbone(BaseModel):
                 f"{self.name} does not show its feature maps, so it cannot look twice; use another backbone"
             ) from error
         index = max((at for at, one in enumerate(maps) if one[0, 0].numel() >= FINE_CELLS), default=0)
+        attends, second_size = recipe is not None and recipe.attends, None
+        if recipe and recipe.two_sizes:
+            (depth, zoom), cells = recipe.two_sizes, maps[-1].shape[-1]
+            index = round(depth * len(maps)) - 1
+            second_size = (self.size[1] // cells * math.ceil(zoom * cells),) * 2
         stage = Stage(index=index, channels=maps[index].shape[1], cells=maps[index][0, 0].numel(), attends=attends)
-        return self.model_copy(update={"locator": stage, "features": 2 * (self.features + attends * stage.channels)})
+        features = 2 * (self.features + attends * stage.channels)
+        return self.model_copy(update={"locator": stage, "features": features, "second_size": second_size})
 
     def looking_once(self) -> "Backbone":
         """The inverse."""
         assert self.locator
         features = self.features // 2 - self.locator.attends * self.locator.channels
-        return self.model_copy(update={"locator": None, "features": features})
+        return self.model_copy(update={"locator": None, "features": features, "second_size": None})
 
 
 class Network(nn.Module):

@@ -14,7 +14,7 @@ from PIL import Image
 from t3a.base.cores import ordered_map, usable_cores
 from t3a.base.errors import FrameError, InputError
 from t3a.data.labelled import Sample
-from t3a.media import Picture, open_rgb, prepare, resize_reference
+from t3a.media import Fit, Picture, open_rgb, prepare, resize_reference
 from t3a_training.augment import augment
 from t3a_training.backbones import Backbone
 from t3a_training.config import Config
@@ -95,7 +95,8 @@ def plain_batches(
 
 def picture_batches(samples: Sequence[Sample], backbone: Backbone, device: torch.device) -> Iterator[list[Picture]]:
     """Yield `samples` in order, as a device decodes them."""
-    pictures = ordered_map(lambda sample: _picture(sample.path, backbone.size), samples, _workers(device))
+    fit = Fit(backbone.size, part_size=backbone.second_size)
+    pictures = ordered_map(lambda sample: _picture(sample.path, fit), samples, _workers(device))
     while batch := list(islice(pictures, _batch_size(device))):
         yield batch
 
@@ -119,9 +120,9 @@ def _open(path: Path) -> Image.Image:
         return open_rgb(path)
 
 
-def _picture(path: Path, size: tuple[int, int]) -> Picture:
+def _picture(path: Path, fit: Fit) -> Picture:
     with _still_readable(path):
-        return prepare(path, size)
+        return prepare(path, fit)
 
 
 @contextmanager

@@ -31,17 +31,17 @@ def fit_frozen(
     compute.place(network)
     config, turns = record.config, plan_turns(sources, by_domain=record.config.protocol != "paper")
     looks = SourceLooks(network.featurizer, sources, record, turns, compute, progress)
-    examples = _examples(looks, sources, record, folder / FEATURES, progress)
+    examples = _examples(looks, sources, record, folder, progress)
     if not examples.features.isfinite().all():
         raise InputError(
             f"{record.backbone.name} gives features that are not finite on {compute}; try another backbone"
         )
     choice = choose_penalty(examples, turns, config.balance, progress)
     if record.backbone.locator and record.options.looks is None and not has_enough_boxes(sources):
-        once, images = record.backbone.looking_once(), slice(len(sources.samples))
-        first = Examples(
-            examples.features[images, : once.features], examples.images[images], examples.labels, examples.say[images]
-        )
+        once = record.model_copy(update={"backbone": record.backbone.looking_once()})
+        plain = once.network(network.featurizer.get_submodule("body"))
+        looks = SourceLooks(plain.featurizer, sources, once, turns, compute, progress)
+        first = _examples(looks, sources, once, folder, progress)
         other = choose_penalty(first, turns, config.balance, progress)
         wins = choice.loss < other.loss and choice.accuracy > other.accuracy
         log.info(
@@ -49,8 +49,7 @@ def fit_frozen(
             *(100 * other.accuracy, other.loss, 100 * choice.accuracy, choice.loss, "two" if wins else "one"),
         )
         if not wins:
-            record, examples, choice = record.model_copy(update={"backbone": once}), first, other
-            network = record.network(network.featurizer.get_submodule("body"))
+            record, network, examples, choice = once, plain, first, other
             run_folder.write_record(folder, record)
     held_out = torch.tensor(sources.held_out)
     learning = ~held_out | config.trains_on_all
@@ -71,8 +70,10 @@ def fit_frozen(
     run_folder.write_weights(folder / LAST, network, result)
 
 
-def _examples(looks: SourceLooks, sources: Sources, record: Record, cache: Path, progress: Progress) -> Examples:
-    cache.mkdir(exist_ok=True)
+def _examples(looks: SourceLooks, sources: Sources, record: Record, folder: Path, progress: Progress) -> Examples:
+    # A recipe may try both numbers of looks in one run.
+    cache = folder / FEATURES / ("once" if record.backbone.recipe and not record.backbone.locator else "")
+    cache.mkdir(parents=True, exist_ok=True)
     total, width = len(sources.samples), record.backbone.features
     boxed = torch.tensor(looks.boxed, dtype=torch.int64)
     images = torch.cat([torch.arange(total), boxed])
@@ -85,8 +86,7 @@ def _examples(looks: SourceLooks, sources: Sources, record: Record, cache: Path,
     while done < total and (path := cache / f"{done}.safetensors").exists():
         chunk, notes = run_folder.read_tensors(path)
         end = int(notes or done + len(chunk["features"]))  # version 1 has a row for each image, and no note
-        # Once a run has settled on one look, it needs only the start of each row.
-        features[rows(done, end)] = chunk["features"][:, :width]
+        features[rows(done, end)] = chunk["features"]
         done = end
     if done:
         log.info("resuming after %d of %d images", done, total)

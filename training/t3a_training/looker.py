@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from pydantic import BaseModel, ConfigDict
+from timm.layers import resample_abs_pos_embed
 from torch import nn
 from torch.nn import functional
 
@@ -65,14 +66,44 @@ class Looker(nn.Module):
         self, features: torch.Tensor, cells: torch.Tensor, locator: Locator
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """From what was seen, a look's whole features, and the votes (n, cells, 5)."""
-        votes = locator(cells)
-        if self.stage and self.stage.attends:
-            features = torch.cat([features, (cells.flatten(2) * votes[:, None, :, 0]).sum(2)], 1)
+        assert self.stage
+        votes = locator(cells[:, : self.stage.channels])
+        if self.stage.attends:
+            last = cells[:, -self.stage.channels :]
+            features = torch.cat([features, (last.flatten(2) * votes[:, None, :, 0]).sum(2)], 1)
         return features, votes
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         features, cells = self.see(images)
-        if self.locator is None:
+        if self.locator is None or self.stage is None:
             return features
         features, votes = self.located(features, cells, self.locator)
+        if votes.shape[1] != self.stage.cells:  # a second look of its own size, which no third follows
+            return features
         return torch.cat([features, votes.flatten(1)], 1)
+
+
+class TwoSizeLooker(Looker):
+    """A vision transformer whose first look stops at the locator's block, and whose second has more pixels.
+
+    Finding an animal needs less depth than naming it does, and naming it gains from every further patch.
+    """
+
+    def __init__(self, body: nn.Module, stage: Stage, second_size: tuple[int, int]) -> None:
+        super().__init__(body, "own", stage, evened=False)
+        patches, self.second_size = self.body.patch_embed, second_size
+        grid = list(patches.dynamic_feat_size(second_size))
+        self.second_positions = nn.Buffer(resample_abs_pos_embed(self.body.pos_embed.detach(), grid, patches.grid_size))
+
+    def see(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """At the second size, the map has the last block's channels after those that the locator reads."""
+        assert self.stage
+        body, second = self.body, images.shape[2:] == self.second_size
+        patches = body.patch_embed.proj(images)
+        tokens = torch.cat([body.cls_token.expand(patches.shape[0], -1, -1), patches.flatten(2).mT], 1)
+        tokens = tokens + (self.second_positions if second else body.pos_embed)
+        tokens = body.blocks[: self.stage.index + 1](tokens)
+        seen = body.norm(tokens)
+        if second:
+            seen = torch.cat([seen, body.norm(body.blocks[self.stage.index + 1 :](tokens))], 2)
+        return seen[:, 0, -self.stage.channels :], seen[:, 1:].mT.unflatten(2, patches.shape[2:])

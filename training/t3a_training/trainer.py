@@ -112,8 +112,7 @@ def _start(listed: Sources, options: Options, folder: Path, progress: Progress) 
     unreadable = find_unreadable(listed.samples, progress)
     sources = learnable(listed.without(unreadable))
     if (options.looks or _looks(sources, options)) == 2:
-        named = find_recipe(options.backbone)
-        backbone = backbone.looking_twice(featurizer, attends=named is not None and named.attends)
+        backbone = backbone.looking_twice(featurizer, find_recipe(options.backbone))
     algorithm = ALGORITHMS[options.algorithm]
     recipe = {
         "settings": algorithm.all_settings(options.settings),

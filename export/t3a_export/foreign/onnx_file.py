@@ -62,7 +62,7 @@ def read_onnx(path: Path, facts: Facts) -> Network:
         weight=layer.weight,
         bias=layer.bias,
         preprocessing=preprocessing,
-        trace=lambda: backbone,
+        trace=lambda size: backbone,
         provenance={"backbone": path.name, "from": "an ONNX file", "bgr": entry.bgr},
         original=Original(outputs, from_features),
     )

@@ -20,6 +20,7 @@ class Fit:
     interpolation: str = "bilinear"
     crop_fraction: float = 1.0
     oversample: int = 1  # a large picture is reduced cheaply, but to no less than this many times the size needed
+    part_size: tuple[int, int] | None = None  # of a closer look, where that is not `size`
 
     def __post_init__(self) -> None:
         if len(self.size) != 2 or not all(isinstance(side, int) and side > 0 for side in self.size):

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -58,20 +58,21 @@ class Picture(View):
 
     def parts(self, boxes: Sequence[Box]) -> Iterator[View]:
         """Cut a square around each box from the original's pixels. It stays inside the picture, as a box need not."""
+        fit = replace(self.fit, size=self.fit.part_size or self.fit.size)
         parts = [self._around(box.within(self.region).clipped()) for box in boxes]
-        depth = max((part.y + (1 + FILTER / self.fit.size[0]) * part.height for part in parts), default=1)
+        depth = max((part.y + (1 + FILTER / fit.size[0]) * part.height for part in parts), default=1)
         reduced, last = self.decoded.image.size != (self.width, self.height), (0, self.decoded)
         for part in parts:
             width, height = max(round(part.width * self.width), 1), max(round(part.height * self.height), 1)
             # Whole powers of two, as JPEG's are, so that the boxes of a frame can share a decoding.
-            factor = 1 << max(min(height // self.fit.at_least[0], width // self.fit.at_least[1]).bit_length() - 1, 0)
+            factor = 1 << max(min(height // fit.at_least[0], width // fit.at_least[1]).bit_length() - 1, 0)
             decoded = self.decoded
             if reduced and decoded.image.width < self.width // factor:
                 if last[0] != factor:
                     last = factor, self.original((self.height // factor, self.width // factor), depth=depth)
                 decoded = last[1]
             part = part._replace(y=part.y / decoded.depth, height=part.height / decoded.depth)
-            yield View(self.fit(decoded.image, part), width, height, self.fit)
+            yield View(fit(decoded.image, part), width, height, fit)
 
     def _around(self, box: Box) -> Box:
         side = MARGIN * max(box.width * self.width, box.height * self.height)

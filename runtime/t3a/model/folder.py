@@ -12,8 +12,8 @@ import numpy as np
 from t3a.adjusters import Head, Tuning
 from t3a.base.errors import InputError, ModelError
 from t3a.media import Fit
-from t3a.model.looking import graph_width
-from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, read_manifest
+from t3a.model.looking import graph_widths
+from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, graph_name, read_manifest
 
 
 def checksum(path: Path) -> str:
@@ -93,30 +93,32 @@ class Model:
 
     @property
     def size(self) -> tuple[int, int]:
-        """The height and width of the featurizer's input."""
+        """The height and width of the first look."""
         return self.manifest.preprocessing.size
 
     @property
     def looks(self) -> int:
         return 2 if self.manifest.cells else 1
 
-    @property
-    def outputs(self) -> int:
-        """How many numbers the graph gives for one look."""
-        return graph_width(self.head.weight.shape[1], self.manifest.cells)
+    @cached_property
+    def widths(self) -> dict[tuple[int, int], int]:
+        """How many numbers each graph gives for a picture, by the picture's size."""
+        return graph_widths(self.fit, self.head.weight.shape[1], self.manifest.cells)
 
     @cached_property
     def fit(self) -> Fit:
-        return self.manifest.preprocessing.fit
+        return replace(self.manifest.preprocessing.fit, part_size=self.manifest.second_size)
 
     @property
     def tuning(self) -> Tuning:
         return self.manifest.tuning
 
-    def graph(self, precision: str) -> Path:
-        """The ONNX file of one precision, once it and its side files have been checked."""
-        paths = [_verified(self.folder, self.manifest, name) for name in self.manifest.variants[precision].files]
-        return paths[0]
+    def graph(self, precision: str, look: int = 0) -> Path:
+        """One look's ONNX file at one precision, once it and its side files have been checked."""
+        for name in self.manifest.variants[precision].files:
+            if name.startswith(graph_name(precision, look)):
+                _verified(self.folder, self.manifest, name)
+        return self.folder / graph_name(precision, look)
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         """The checked content of one of the folder's `.npz` files."""

@@ -1,7 +1,8 @@
 """How a model looks at a picture. Training, export and the device all do it here, so that they cannot differ.
 
-A model of two looks runs one graph twice. Its output is a look's features, then five numbers for each cell of its
-feature map: the chance that the subject is there, and the centre, width and height that the cell expects of its box.
+In a model of two looks, the first graph gives a look's features, then five numbers for each cell of its feature map:
+the chance that the subject is there, and the centre, width and height that the cell expects of its box. A second look
+of the same size runs that graph again. One of another size has its own graph, which gives features alone.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.base.errors import FrameError
-from t3a.media import Picture, View
+from t3a.media import Fit, Picture, View
 from t3a.media.box import Box
 
 CELL = 5
@@ -24,9 +25,10 @@ class Seen(NamedTuple):
     view: View  # the last look
 
 
-def graph_width(features: int, cells: int) -> int:
-    """The length of the graph's output, in a model whose head reads `features`."""
-    return features // 2 + CELL * cells if cells else features
+def graph_widths(fit: Fit, features: int, cells: int) -> dict[tuple[int, int], int]:
+    """The length of each graph's output, by the size of its pictures, in a model whose head reads `features`."""
+    first = {fit.size: features // 2 + CELL * cells if cells else features}
+    return first | {fit.part_size: features // 2} if fit.part_size else first
 
 
 def look(
@@ -34,7 +36,7 @@ def look(
 ) -> list[Seen]:
     """Look at each of `boxes` or, without any, where the model chooses. `cells` is 0 for a model of one look.
 
-    `graph` takes uint8 (n, height, width, 3) to float32 (n, outputs).
+    `graph` takes uint8 (n, height, width, 3) to float32 (n, outputs), at either look's size.
     """
     if not cells and boxes is None:
         return [Seen(picture.region, graph(picture.pixels[None])[0], picture)]

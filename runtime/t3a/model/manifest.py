@@ -33,8 +33,8 @@ def usual_role(label: str) -> str | None:
     return next((role for role, usual in USUAL_NAMES.items() if bare(label) in map(bare, usual)), None)
 
 
-def graph_name(precision: str) -> str:
-    return f"featurizer.{precision}.onnx"
+def graph_name(precision: str, look: int = 0) -> str:
+    return f"{'second_look' if look else 'featurizer'}.{precision}.onnx"
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Preprocessing:
 class Variant:
     """The featurizer at one precision."""
 
-    files: tuple[str, ...]  # the graph, then any side files that hold its weights
+    files: tuple[str, ...]  # each graph, and after it any side files that hold its weights
     probe_error: float = 0.0  # relative error on the probe pictures, on the machine that exported it
     rejected: str | None = None  # why `auto` never picks it
     parity: dict[str, Any] = field(default_factory=dict)
@@ -74,9 +74,10 @@ class Manifest:
     provenance: dict[str, Any] = field(default_factory=dict)
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
     cells: int = 0  # for which the graph says where to look again; 0 in a model of one look
+    second_size: tuple[int, int] | None = None  # of a second look that has a graph of its own
     ancestors: tuple[str, ...] = ()  # the ids of the models that `t3a learn` made this one from, the oldest first
     fp32_checksums: tuple[str, ...] = ()  # where export left that graph out: they still say which network this is
-    multiply_adds: int = 0  # at least, in one look
+    multiply_adds: int = 0  # at least, in the first look
 
     @property
     def most_exact(self) -> str:
@@ -127,6 +128,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         provenance=dict(content["provenance"]),
         checksums=dict(content["checksums"]),
         cells=content.get("cells", 0),
+        second_size=content.get("second_size") and tuple(content["second_size"]),
         ancestors=tuple(content.get("ancestors", ())),
         fp32_checksums=tuple(content.get("fp32_checksums", ())),
         multiply_adds=int(content.get("multiply_adds", 0)),
@@ -142,7 +144,7 @@ def _check(manifest: Manifest) -> None:
     for name, role in manifest.roles.items():
         if name not in classes or role not in ROLES:
             raise ValueError(f"it gives {name!r} the role {role!r}; expected a class, and one of {', '.join(ROLES)}")
-    _ = manifest.preprocessing.fit  # which checks itself
+    Fit(manifest.second_size or manifest.preprocessing.fit.size)  # each checks itself
     if tuning.max_supports is not None and not (isinstance(tuning.max_supports, int) and tuning.max_supports > 0):
         raise ValueError(f"its max_supports is {tuning.max_supports!r}; expected a positive whole number or null")
     if not all(0 < value < float("inf") for value in tuning.temperatures.values()):

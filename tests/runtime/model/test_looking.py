@@ -1,18 +1,22 @@
 import io
 import json
+import shutil
+import threading
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import t3a
-from t3a.base.errors import FrameError, ModelError
+from t3a.base.errors import DeviceError, FrameError, ModelError
 from t3a.engine.observer import Observer
 from t3a.media import Crop, Fit, prepare
 from t3a.media.box import WHOLE, Box, Detection
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
+from t3a.model.folder import checksum
 from t3a.model.looking import locate
 from tests.models import CLASSES, colour_of, make_model, scene_of
 
@@ -21,7 +25,8 @@ DEER, FOX = Box(0.625, 0.125, 0.25, 0.25), Box(0.125, 0.5, 0.25, 0.25)
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    return {looks: Model.open(make_model(tmp_path_factory.mktemp("looks") / "m", looks=looks)) for looks in (1, 2)}
+    kinds = {1: {}, 2: {"looks": 2}, "sizes": {"looks": 2, "second_size": (48, 40)}}
+    return {kind: Model.open(make_model(tmp_path_factory.mktemp("looks") / "m", **own)) for kind, own in kinds.items()}
 
 
 def observe(model, frame, *boxes, **options):
@@ -48,7 +53,7 @@ def test_the_second_look_finds_the_animal_and_says_where_in_the_whole_picture(mo
     assert thumbnail.getpixel((thumbnail.width // 2,) * 2) == pytest.approx(colour_of("deer"), abs=12)
 
 
-@pytest.mark.parametrize("looks", [1, 2])
+@pytest.mark.parametrize("looks", [1, 2, "sizes"])
 @pytest.mark.parametrize("crop", [None, "left=10%,bottom=20%"])
 def test_each_given_box_gets_its_own_answer_whatever_the_others(models, looks, crop):
     frame, crop = encoded(scene_of(("deer", DEER), ("fox", FOX))), Crop.parse(crop)
@@ -116,10 +121,33 @@ def test_cells_that_agree_outvote_a_likelier_one_and_two_animals_are_not_average
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
-def test_a_stream_looks_twice_at_each_precision(models, precision):
-    with t3a.Runtime(models[2].folder, device="cpu", precision=precision) as runtime:
+@pytest.mark.parametrize("looks", [2, "sizes"])
+def test_a_stream_looks_twice_at_each_precision(models, looks, precision):
+    with t3a.Runtime(models[looks].folder, device="cpu", precision=precision) as runtime:
         frames = [scene_of(("deer", DEER)), scene_of(("fox", FOX))]
         assert [runtime.stream("north").classify(frame).source_label for frame in frames] == ["deer", "fox"]
+
+
+def test_each_size_has_its_own_batches_on_an_accelerator(models, monkeypatch):
+    frame, model = scene_of(("deer", DEER)), models["sizes"]
+    expected = Observer(model, Featurizer(model, device="cpu", precision="fp16")).observe(frame).looks[0].features
+    monkeypatch.setattr("t3a.model.featurizer.featurizer.device_of", lambda provider: "cuda")
+    threads = threading.active_count()
+    with Featurizer(model, providers=["CPUExecutionProvider"]) as featurizer:
+        assert np.array_equal(Observer(model, featurizer).observe(frame).looks[0].features, expected)
+        assert threading.active_count() == threads + 2
+    assert threading.active_count() == threads
+
+
+def test_the_second_looks_graph_is_held_to_its_checksum_and_its_probes(tmp_path):
+    model = Model.open(make_model(tmp_path / "m", looks=2, second_size=(48, 40)))
+    other = make_model(tmp_path / "other", looks=2, second_size=(48, 40), seed=1)
+    path = shutil.copy(other / "second_look.fp32.onnx", model.folder)
+    with pytest.raises(ModelError, match=r"second_look\.fp32\.onnx is damaged"):
+        Featurizer(model, device="cpu", precision="fp32")
+    model.manifest.checksums["second_look.fp32.onnx"] = checksum(Path(path))
+    with pytest.raises(DeviceError, match="wrong features"):
+        Featurizer(model, device="cpu", precision="fp32")
 
 
 def test_a_manifest_with_impossible_cells_is_refused(tmp_path):

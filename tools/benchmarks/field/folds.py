@@ -10,7 +10,7 @@ import torch
 
 from t3a.base.atomic import replacing
 from t3a.data.labelled import Sample, read_labelled
-from t3a.media import prepare
+from t3a.media import Fit, prepare
 from t3a.model.looking import look
 from t3a.sources.evaluation.evaluate import capture_times, choose_frames, class_indices
 from t3a_training.backbones import has_batch_norm
@@ -87,7 +87,7 @@ def _observe(fold: Fold, run: Run, frames: Sequence[Sample], device: torch.devic
     cells, looks = run.backbone.locator.cells if run.backbone.locator else 0, []
     features, given = np.full((2, len(frames), run.backbone.features), np.nan, np.float32)
     for row, frame in enumerate(frames):
-        picture = prepare(frame.path, run.size)
+        picture = prepare(frame.path, Fit(run.size, part_size=run.backbone.second_size))
         (seen,) = look(picture, graph, cells)
         features[row] = seen.features
         looks.append([picture.pixels, seen.view.pixels] if cells else [picture.pixels])
@@ -99,4 +99,6 @@ def _observe(fold: Fold, run: Run, frames: Sequence[Sample], device: torch.devic
     fold.write("times", UNTIMED_GAP * np.arange(len(times)) if np.isnan(times).all() else times)
     fold.write("features", features)
     fold.write("given", given)
+    if run.backbone.second_size:
+        fold.write("second_looks", np.array([[both.pop()] for both in looks]))
     fold.write("looks", np.array(looks))

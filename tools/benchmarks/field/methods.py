@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -56,20 +57,22 @@ def entries(method: str) -> list[Entry]:
 
 
 class Looks(nn.Module):
-    """One frame's looks (looks, 3, height, width) -> their features side by side (1, d)."""
+    """One frame's looks, in a batch for each size, -> their features side by side (1, d)."""
 
     def __init__(self, graph: nn.Module, width: int) -> None:
         super().__init__()
         self.graph, self.width = graph, width
 
-    def forward(self, looks: torch.Tensor) -> torch.Tensor:
-        return self.graph(looks)[:, : self.width // len(looks)].reshape(1, -1)
+    def forward(self, looks: list[torch.Tensor]) -> torch.Tensor:
+        each = self.width // sum(map(len, looks))
+        return torch.cat([self.graph(batch)[:, :each] for batch in looks]).reshape(1, -1)
 
 
 class Player:
     def __init__(self, fold: Fold, device: str) -> None:
         self.fold, self.run, self.device = fold, load_run(fold.run), torch.device(device)
-        self.features, self.looks, self.times = (fold.read(name) for name in ("features", "looks", "times"))
+        self.features, self.times = fold.read("features"), fold.read("times")
+        self.looks = [fold.read(name) for name in ("looks", "second_looks") if fold.has(name)]
         self.classifier = self.run.network.classifier.to(self.device)
         self.featurizer = Looks(self.run.featurizer, self.classifier.in_features)
         self.featurizer.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -101,8 +104,8 @@ class Player:
 
         return float(np.median(list(timings())))
 
-    def _images(self, row: int) -> torch.Tensor:
-        return normalise(np.array(self.looks[row]), self.run.backbone, self.device)
+    def _images(self, row: int) -> list[torch.Tensor]:
+        return [normalise(np.array(own[row]), self.run.backbone, self.device) for own in self.looks]
 
     def _start(self, entry: Entry) -> Step:
         if entry.rate is None:
@@ -115,7 +118,7 @@ class Player:
         method = kind(Source(featurizer, copy.deepcopy(self.classifier), entry.rate, 0), **setting)
 
         def step(row: int) -> np.ndarray:
-            batch = torch.tensor(self.features[[row]]) if kind.head_only else self._images(row)
+            batch: Any = torch.tensor(self.features[[row]]) if kind.head_only else self._images(row)
             return method.step(batch).softmax(1)[0].cpu().numpy()
 
         return step

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -36,13 +37,14 @@ def check(name: str, folder: Path, device: str, seconds: float) -> Iterator[Find
     """int8 is left out, because it runs on the CPU only."""
     run, model = load_run(folder), export_model(folder, folder.with_suffix(".model"), precisions=list(LARGEST_ERROR))
     pixels = np.stack([prepare(sample.path, model.fit).pixels for sample in run.sources.samples[:FRAMES]])
-    expected = on_pixels(run.featurizer, model.manifest.preprocessing)(pixels)
+    batches = [pixels, *(np.stack([prepare(one, size).pixels for one in pixels]) for size in list(model.widths)[1:])]
+    expected = np.hstack(list(map(on_pixels(run.featurizer, model.manifest.preprocessing), batches)))
     sound = []
     for precision, limit in LARGEST_ERROR.items():
         for aids in AIDS[precision] if device == "cuda" else [()]:
             subject = f"{name} at {precision}{_with(aids)}"
             try:
-                features, used = isolated(features_of, model.folder, device, precision, aids, pixels)
+                features, used = isolated(features_of, model.folder, device, precision, aids, batches)
             except DeviceError as error:
                 yield Finding(subject, "problem", str(error))
                 continue
@@ -70,7 +72,7 @@ def check(name: str, folder: Path, device: str, seconds: float) -> Iterator[Find
 def _worst(features: np.ndarray, expected: np.ndarray, model: Model) -> float:
     """By frame, and a look's features apart from its votes, so that no error hides behind larger numbers."""
     own = model.head.weight.shape[1] // model.looks
-    parts = [slice(own), slice(own, None)][: model.looks]
+    parts = [slice(*ends) for ends in pairwise(sorted({0, own, model.widths[model.size], features.shape[1]}))]
     return float(np.max([list(map(relative_error, features[:, part], expected[:, part])) for part in parts]))
 
 
@@ -89,7 +91,8 @@ def _eager(run: Run, model: Model, device: str) -> Callable[[np.ndarray], object
     @torch.inference_mode()
     def classify(pixels: np.ndarray) -> object:
         images = (torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2) - mean) / std
-        looks = [network(images)[:, : weight.shape[1] // model.looks] for _ in range(model.looks)]
+        closer = torch.nn.functional.interpolate(images, model.fit.part_size) if model.fit.part_size else images
+        looks = [network(some)[:, : weight.shape[1] // model.looks] for some in (images, closer)[: model.looks]]
         return torch.nn.functional.linear(torch.cat(looks, 1).float(), weight, bias).argmax(1).tolist()
 
     return classify
@@ -109,14 +112,20 @@ def _rates(
         for batch in BATCHES[device]:
             frames = pixels[np.arange(batch) % len(pixels)]
             items = [(runtime.stream(f"camera{at}"), frame) for at, frame in enumerate(frames)]
+            closer = np.zeros((batch, *(model.fit.part_size or model.size), 3), np.uint8)
             calls = (
                 partial(items[0][0].classify, frames[0]) if batch == 1 else partial(runtime.classify_many, items),
-                partial(runtime._pipeline.featurizer, frames),
+                partial(_each, runtime._pipeline.featurizer, [frames, closer][: model.looks]),
                 partial(rival, frames),
             )
             turns = [[_rate(call, seconds / TURNS) for call in calls] for _ in range(1 + TURNS)]
-            rates.append(batch * np.median(turns[1:], 0) / (1, model.looks, 1))  # the first turn only warms up
+            rates.append(batch * np.median(turns[1:], 0))  # the first turn only warms up
     return np.array(rates)
+
+
+def _each(featurizer: Callable[[np.ndarray], object], looks: list[np.ndarray]) -> None:
+    for pixels in looks:
+        featurizer(pixels)
 
 
 def _rate(call: Callable[[], object], seconds: float) -> float:

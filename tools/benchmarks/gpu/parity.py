@@ -12,9 +12,10 @@ CUTS = (1, 2, 5, 13, 22)  # so that every batch size runs both full and padded
 
 
 def features_of(
-    folder: Path, device: str, precision: str, aids: tuple[str, ...], pixels: np.ndarray
+    folder: Path, device: str, precision: str, aids: tuple[str, ...], batches: list[np.ndarray]
 ) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Returns the graph's output (n, outputs), and the aids that were used."""
+    """Returns the outputs for each look's batch, side by side, and the aids that were used."""
     os.environ["T3A_CUDA"] = ",".join(aids)
     with Featurizer(Model.open(folder), device=device, precision=precision) as featurizer:
-        return np.concatenate([featurizer(part) for part in np.split(pixels, CUTS)]), featurizer.aids
+        outputs = [np.concatenate([featurizer(part) for part in np.split(pixels, CUTS)]) for pixels in batches]
+        return np.hstack(outputs), featurizer.aids

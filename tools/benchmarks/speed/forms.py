@@ -13,7 +13,9 @@ import numpy as np
 
 from benchmarks.speed.rivals import import_openvino, normaliser
 from t3a.base.progress import silent
+from t3a.media import prepare
 from t3a.model import Model
+from t3a.model.looking import look
 
 
 def plain(home: Path) -> None:
@@ -26,16 +28,28 @@ def plain(home: Path) -> None:
 
     network = read_run(home / "run")
     torch.save(load_run(home / "run").featurizer, home / "featurizer.pt")
-    onnx.save(network.trace(), home / "plain.onnx")
-    np.save(home / "calibration.npy", choose_pictures(network, None, None, silent).calibration)
+    pixels = choose_pictures(network, None, None, silent).calibration
+    for at, size in enumerate(network.widths):
+        if at:
+            assert network.reference
+            pixels = np.stack(
+                [look(prepare(one, network.fit), network.reference, network.cells)[0].view.pixels for one in pixels]
+            )
+        onnx.save(network.trace(size), home / f"plain-{at}.onnx")
+        np.save(home / f"calibration-{at}.npy", pixels)
 
 
 def openvino(home: Path, form: str) -> None:
+    for at, size in enumerate(Model.open(home / "model").widths):
+        _convert(home, form, at, size)
+
+
+def _convert(home: Path, form: str, at: int, size: tuple[int, int]) -> None:
     ov, model = import_openvino(), Model.open(home / "model")
     import nncf
 
-    graph = ov.Core().read_model(home / "plain.onnx")
-    graph.reshape([1, 3, *model.size])
+    graph = ov.Core().read_model(home / f"plain-{at}.onnx")
+    graph.reshape([1, 3, *size])
     nodes, settings = graph.get_ordered_ops(), {}
     if any(node.get_type_name() in ("MVN", "Gelu") for node in nodes):
         settings["model_type"] = nncf.ModelType.TRANSFORMER
@@ -45,14 +59,14 @@ def openvino(home: Path, form: str) -> None:
         names = [node.get_friendly_name() for node in nodes[:first]] if form != "float0" else []
         settings |= {"preset": nncf.QuantizationPreset.MIXED, "ignored_scope": nncf.IgnoredScope(names, validate=False)}
     if form not in ("float100", "fp32"):
-        frames = list(normaliser(model)(np.load(home / "calibration.npy"))[:, None])
+        frames = list(normaliser(model)(np.load(home / f"calibration-{at}.npy"))[:, None])
         graph = nncf.quantize(graph, nncf.Dataset(frames), subset_size=len(frames), **settings)
     steps, given = ov.preprocess.PrePostProcessor(graph), model.manifest.preprocessing
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
     scaling = steps.input().preprocess().convert_element_type(ov.Type.f32)
     scaling.mean([255 * value for value in given.mean]).scale([255 * value for value in given.std])
-    ov.save_model(steps.build(), home / f"{form}.xml", compress_to_fp16=False)
+    ov.save_model(steps.build(), home / f"{form}-{at}.xml", compress_to_fp16=False)
 
 
 if __name__ == "__main__":

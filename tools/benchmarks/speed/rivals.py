@@ -59,7 +59,8 @@ def pytorch(home: Path, model: Model, *, compiled: bool) -> Rival:
     def graph(pixels: np.ndarray) -> np.ndarray:
         return network(torch.from_numpy(normalise(pixels)).contiguous(memory_format=layout)).numpy()
 
-    graph(np.zeros((1, *model.size, 3), np.uint8))  # two threads must not both compile
+    for size in model.widths:
+        graph(np.zeros((1, *size, 3), np.uint8))  # two threads must not both compile
     return Rival(graph, partial(in_full, fit=model.fit), THREADS)
 
 
@@ -67,11 +68,13 @@ def tutorial(home: Path, model: Model) -> Rival:
     """onnxruntime with its default settings, one photo after another."""
     from t3a.model.featurizer.installation import CPU, import_onnxruntime
 
-    session = import_onnxruntime().InferenceSession(home / "plain.onnx", providers=[CPU])
-    normalise = normaliser(model)
-    return Rival(
-        lambda pixels: session.run(None, {"normalised": normalise(pixels)})[0], partial(in_full, fit=model.fit), 1
-    )
+    start, normalise = partial(import_onnxruntime().InferenceSession, providers=[CPU]), normaliser(model)
+    sessions = {size: start(home / f"plain-{at}.onnx") for at, size in enumerate(model.widths)}
+
+    def graph(pixels: np.ndarray) -> np.ndarray:
+        return sessions[pixels.shape[1], pixels.shape[2]].run(None, {"normalised": normalise(pixels)})[0]
+
+    return Rival(graph, partial(in_full, fit=model.fit), 1)
 
 
 def import_openvino() -> ModuleType:
@@ -86,14 +89,18 @@ def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
     """With a stream for each core, its model cache, and our decoder."""
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(usable_cores()), "CACHE_DIR": f"{home}/openvino"}
     options |= {"INFERENCE_PRECISION_HINT": "f32"} if form == "fp32" else {}
-    compiled, own = import_openvino().Core().compile_model(home / f"{form}.xml", "CPU", options), threading.local()
+    core, own = import_openvino().Core(), threading.local()
+    compiled = {
+        size: core.compile_model(home / f"{form}-{at}.xml", "CPU", options) for at, size in enumerate(model.widths)
+    }
 
     def graph(pixels: np.ndarray) -> np.ndarray:
-        if not hasattr(own, "request"):
-            own.request = compiled.create_infer_request()
-        return own.request.infer(pixels)[0]
+        if not hasattr(own, "requests"):
+            own.requests = {size: one.create_infer_request() for size, one in compiled.items()}
+        return own.requests[pixels.shape[1:3]].infer(pixels)[0]
 
-    graph(np.zeros((1, *model.size, 3), np.uint8))  # its bindings can deadlock if two threads make the first call
+    for size in model.widths:
+        graph(np.zeros((1, *size, 3), np.uint8))  # its bindings can deadlock if two threads make the first call
     return Rival(graph, partial(prepare, fit=replace(model.fit, oversample=int(oversample))), THREADS)
 
 

@@ -31,14 +31,19 @@ def named_aids() -> tuple[str, ...]:
 
 
 def start(
-    model: Model, precision: str, providers: Sequence[Provider], aids: Sequence[str], check: Callable[[Batcher], None]
+    model: Model,
+    precision: str,
+    look: int,
+    providers: Sequence[Provider],
+    aids: Sequence[str],
+    check: Callable[[Batcher], None],
 ) -> tuple[Batcher, tuple[str, ...]]:
-    """Start with as many of the aids as pass `check`, and say which those are."""
-    graph, wanted = model.graph(precision), [aid for aid in aids if aid != "pinned"]
+    """Start one look's graph with as many of the aids as pass `check`, and say which those are."""
+    graph, wanted = model.graph(precision, look), [aid for aid in aids if aid != "pinned"]
     if "tensorrt" in wanted and precision != "fp16":
         log.warning("Going on without tensorrt, which serves fp16 only: at %s it would compute in TF32.", precision)
         wanted.remove("tensorrt")
-    root = engine_cache(model, precision) if "tensorrt" in wanted else None
+    root = engine_cache(model, precision, look) if "tensorrt" in wanted else None
 
     def attempt(some: Sequence[str]) -> tuple[Batcher, tuple[str, ...]]:
         def session_for(count: int) -> Any:
@@ -47,7 +52,7 @@ def start(
             return open_session(graph, listed, batch=count if some else None)
 
         with ExitStack() as stack:
-            batcher = Batcher(session_for, model.size, model.outputs, captures="graphs" in aids)
+            batcher = Batcher(session_for, *list(model.widths.items())[look], captures="graphs" in aids)
             stack.enter_context(closing(batcher))
             pinned = ("pinned",) if "pinned" in aids and _pin(batcher) else ()
             check(batcher)
@@ -81,14 +86,14 @@ def with_aids(providers: Sequence[Provider], precision: str, *, graphs: bool, ca
     return list(listed.items())
 
 
-def engine_cache(model: Model, precision: str) -> Path:
+def engine_cache(model: Model, precision: str, look: int = 0) -> Path:
     """The provider tells graphs apart by their names, not their weights, so each graph needs a folder of its own."""
     digest = "".join(model.manifest.checksums[name][:16] for name in model.manifest.variants[precision].files)
     try:
         root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     except RuntimeError:
         raise InputError("TensorRT needs a cache, and this user has no home. Set XDG_CACHE_HOME to a folder.") from None
-    return root / "t3a" / "tensorrt" / f"{digest}-{installation.import_onnxruntime().__version__}"
+    return root / "t3a" / "tensorrt" / f"{digest}-{look}-{installation.import_onnxruntime().__version__}"
 
 
 def _pin(batcher: Batcher) -> bool:

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from functools import partial
 
 import numpy as np
@@ -32,6 +33,8 @@ class ProbeError(DeviceError):
 class Featurizer:
     """uint8 RGB pixels (n, height, width, 3) to float32 (n, outputs), for one look. Safe to call from many threads.
 
+    Where the two looks differ in size, the size of the pixels says which is meant.
+
     `threads` is the number of threads in one inference on a CPU: all usable cores by default, which gives the lowest
     latency. For throughput, pass 1 and call from `workers` threads.
 
@@ -57,7 +60,7 @@ class Featurizer:
         self._model = model
         self._threads = threads or usable_cores()
         self._notes: list[str] = []
-        self._runner: Runner | None = None
+        self._runners: dict[tuple[int, ...], Runner] = {}  # by the shape of a picture
         if precision != "auto" and precision not in model.manifest.variants:
             raise DeviceError(
                 f"{model.folder} has no {precision} featurizer. Use one of: auto, {', '.join(model.manifest.variants)}."
@@ -93,25 +96,24 @@ class Featurizer:
         return max(1, usable_cores() // self._threads) if self.device == "cpu" else 2 * max(BATCH_SIZES)
 
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        shape = (*self._model.size, 3)
-        if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[1:] != shape:
-            found = f"{pixels.dtype} {pixels.shape}" if isinstance(pixels, np.ndarray) else type(pixels).__name__
-            raise FrameError(f"The featurizer takes a uint8 array (n, {shape[0]}, {shape[1]}, 3), and got {found}.")
-        runner = self._runner
-        if runner is None:
+        if not (runners := self._runners):
             raise DeviceError("The featurizer is closed.")
+        if not isinstance(pixels, np.ndarray) or pixels.dtype != np.uint8 or pixels.shape[1:] not in runners:
+            found = f"{pixels.dtype} {pixels.shape}" if isinstance(pixels, np.ndarray) else type(pixels).__name__
+            shapes = " or ".join(f"(n, {height}, {width}, 3)" for height, width in self._model.widths)
+            raise FrameError(f"The featurizer takes a uint8 array {shapes}, and got {found}.")
         if not len(pixels):
-            return np.empty((0, self._model.outputs), np.float32)
+            return np.empty((0, self._model.widths[pixels.shape[1], pixels.shape[2]]), np.float32)
         try:
-            return runner(np.ascontiguousarray(pixels))
+            return runners[pixels.shape[1:]](np.ascontiguousarray(pixels))
         except T3AError:
             raise
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise DeviceError(f"onnxruntime failed at {self.precision} on {self.device}: {error}") from error
 
     def close(self) -> None:
-        runner, self._runner = self._runner, None
-        if runner is not None:
+        runners, self._runners = self._runners, {}
+        for runner in runners.values():
             runner.close()
 
     def __enter__(self) -> "Featurizer":
@@ -163,47 +165,57 @@ class Featurizer:
         )
 
     def _take_fp32_if_faster(self, providers: Sequence[Provider]) -> None:
-        int8, pixels = self._runner, self._model.arrays(PROBES)["pixels"][:1]
-        assert int8
-        if not racing.fp32_may_win(self._model, partial(int8, pixels)):
+        int8, pixels = self._runners, [one[:1] for one, _ in _probes(self._model)]
+        if not racing.fp32_may_win(self._model, partial(self, pixels[0])):
             return
         try:
             self._load(providers, "fp32")
-            ratio = racing.race(partial(int8, pixels), partial(self, pixels))
+            ratio = racing.race(lambda: [int8[one.shape[1:]](one) for one in pixels], lambda: list(map(self, pixels)))
         except T3AError as error:
             log.warning("int8 is used without a comparison to fp32: %s", error)
             ratio = 0
         if ratio > racing.CLEARLY:
             self._notes.append(f"not int8, because fp32 is {ratio:.2f} times as fast here")
         else:
-            self._runner, self.precision = int8, "int8"
+            self._runners, self.precision = int8, "int8"
 
     def _load(self, providers: Sequence[Provider], precision: str) -> None:
         """Start one precision, and hold it to the probes. That shows overflow and saturation, and warms it up."""
         model, self.precision = self._model, precision
-        check = partial(_check, model, precision, self.device, model.arrays(PROBES))
-        aids = cuda.named_aids() if self.device == "cuda" else ()
+        aids, runners = cuda.named_aids() if self.device == "cuda" else (), {}
+        runner: Runner
         try:
-            if self.device == "cpu":
-                session = open_session(model.graph(precision), providers, threads=self._threads)
-                check(runner := FrameByFrame(session, model.outputs))
-                self._runner = runner
-            else:
-                self._runner, self.aids = cuda.start(model, precision, providers, aids, check)
+            with ExitStack() as started:
+                for look, (pixels, features) in enumerate(_probes(model)):
+                    check = partial(_check, model, precision, self.device, pixels, features)
+                    if self.device == "cpu":
+                        session = open_session(model.graph(precision, look), providers, threads=self._threads)
+                        check(runner := FrameByFrame(session, features.shape[1]))
+                    else:
+                        runner, aids = cuda.start(model, precision, look, providers, aids, check)
+                    runners[pixels.shape[1:]] = started.enter_context(closing(runner))
+                started.pop_all()
+            self._runners, self.aids = runners, aids
         except T3AError:
             raise
         except Exception as failure:  # onnxruntime's errors share no narrower base
             raise DeviceError(f"{precision} does not run on this {self.device}: {failure}") from None
 
 
-def _check(model: Model, precision: str, device: str, probes: dict[str, np.ndarray], runner: Runner) -> None:
+def _probes(model: Model) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each graph, some pictures and what the original network gave for them."""
+    stored = model.arrays(PROBES)
+    return [(stored[f"{look}pixels"], stored[f"{look}features"]) for look in ("", "second_")[: len(model.widths)]]
+
+
+def _check(model: Model, precision: str, device: str, pixels: np.ndarray, wanted: np.ndarray, runner: Runner) -> None:
     """On an accelerator, each batch size has its own kernels, and so its own check."""
-    expected, count = model.manifest.variants[precision].probe_error, len(probes["pixels"])
+    expected, count = model.manifest.variants[precision].probe_error, len(pixels)
     for size in runner.sizes if isinstance(runner, Batcher) else (1,):
         rows = np.arange(math.lcm(size, count)) % count
-        features = np.concatenate([runner(probes["pixels"][some]) for some in rows.reshape(-1, size)])
+        features = np.concatenate([runner(pixels[some]) for some in rows.reshape(-1, size)])
         # Another processor rounds differently, which draws the rounding noise afresh but does not enlarge it.
-        if not (error := relative_error(features, probes["features"][rows])) <= 1.5 * expected + 0.02:
+        if not (error := relative_error(features, wanted[rows])) <= 1.5 * expected + 0.02:
             fix = "Run `t3a doctor`." if precision == "fp32" else "Use the precision fp32."
             if "fp32" not in model.manifest.variants:
                 fix = "Export the model again with fp32."
