@@ -5,7 +5,7 @@ import subprocess
 import sys
 from collections import defaultdict
 
-from tests.cards import NOON, predictions, write_clip, write_still
+from tests.cards import NOON, current_rows, predictions, write_clip, write_still
 from tests.models import picture_of
 
 
@@ -80,6 +80,6 @@ def test_the_field_case_of_two_species(cli, model, test_data, tmp_path):
     labels = test_data / "field-cases/labels"
     cli("run", model, labels / "photos", "--out", out := tmp_path / "out")
     cli("correct", out, labels / "timelapse/two-species.csv", "--new-species")
-    (row,) = (row for row in predictions(out) if row["file"] == "ridge/IMG_0000.JPG")
+    (row,) = (row for row in current_rows(out) if row["file"] == "ridge/IMG_0000.JPG")
     assert "American Black Bear" in row["animals"] and "Snowshoe Hare" in row["animals"]
     assert {"American Black Bear", "Snowshoe Hare"} <= {label for _, label, _ in species(cli, out)}
