@@ -8,11 +8,14 @@ import pytest
 import t3a
 from t3a.engine.cameras import Command, submit
 from t3a.engine.cameras import rename_remove as mending
-from t3a.store import Results
+from t3a.engine.cameras.rename_remove import Rename
+from t3a.engine.cameras.submitting import submit_alone
+from t3a.store import Results, adjuster_state
 from t3a.store.admin import Choice, chosen_files
 from t3a.store.visits import CameraVisits
 from tests.cards import NOON, blend, current_rows, frames_of, ingest, write_card, write_clip
 from tests.models import picture_of
+from tests.reviews import review
 
 
 @pytest.fixture
@@ -63,10 +66,10 @@ def test_a_running_program_takes_a_shift_once_for_each_frame(model, out):
         pond = runtime.stream("pond")
         pond.unfreeze()
         pond.classify(blend(0), time=NOON)
-        assert submit(out, Command("clock", "pond", shift=(60, None, ("stills", "clips"))))
+        submit(out, Command("clock", "pond", shift=(60, None, ("stills", "clips"))))
         assert pond.classify(blend(1), time=NOON).time == NOON + timedelta(minutes=1)
         with pytest.raises(t3a.StoreBusyError):
-            mending.rename(out, "pond", "lake")
+            submit_alone(out, Rename("pond", "lake"))
     assert [(frame.time - NOON).seconds for frame in frames_of(out)[-2:]] == [60, 60]
 
 
@@ -90,15 +93,15 @@ def test_a_merge_keeps_ids_and_reviews_and_counts_doubles_once(model, cards, out
     ingest(model, cards, out, copies=True)
     rows = frames_of(out)
     gate, gate2 = ([frame for frame in rows if frame.camera == name] for name in ("gate", "gate2"))
-    submit(out, Command("correct", corrections=[(gate[0].id, "deer"), (gate2[0].id, "fox"), (gate2[5].id, "empty")]))
+    review(out, [(gate[0].id, "deer"), (gate2[0].id, "fox"), (gate2[5].id, "empty")])
 
-    assert mending.rename(out, "gate", "gate2") == mending.Merge("gate", 4)
+    assert submit_alone(out, Rename("gate", "gate2")) == mending.Merge("gate", 4)
     merged = [frame for frame in frames_of(out) if frame.camera != "barn"]
     assert [(frame.id, frame.camera) for frame in merged] == [(frame.id, "gate2") for frame in gate + gate2[4:]]
     assert {frame.id: frame.label for frame in merged if frame.correction} == {gate[0].id: "fox", gate2[5].id: "empty"}
     with Results.open(out) as results:
         assert [(camera.name, camera.seen) for camera in results.cameras()] == [("barn", 3), ("gate2", 12)]
-        state = results.adjuster(results.camera("gate2"))[1]
+        state = adjuster_state.load_adjuster(results, results.camera("gate2"))[0].state()
     assert sorted(state["correction_ids"]) == [merged[0].seq, merged[-1].seq]
     shutil.rmtree(cards / "gate2/100RECNX")
     assert ingest(model, cards, out).frames == 0

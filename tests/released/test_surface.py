@@ -6,7 +6,9 @@ from tests.released import surface
 from tests.released.conftest import HERE
 
 DOCUMENTED = set((HERE / "ab3a05e" / "answers" / "documented.txt").read_text().splitlines())
-GIVEN_UP = ()  # the starts of facts that no longer hold; CHANGELOG.md has the upgrade step for each
+GIVEN_UP = (
+    "command results --format = events",
+)  # the starts of facts that no longer hold; CHANGELOG.md has the upgrade step for each
 
 
 @pytest.mark.parametrize(

@@ -68,13 +68,13 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
     """Write the files, and the rows that a run would give them, without the model's work on each."""
     import numpy as np
 
+    from t3a.domain.records import FileRecord
     from t3a.engine.cameras import Cameras
     from t3a.engine.observer import Look
     from t3a.engine.pipeline import Pipeline
     from t3a.media.digest import Digest
     from t3a.media.identity import fingerprint, stamp_of
     from t3a.model import Model
-    from t3a.store.records import FileRecord
     from t3a.store.writer import NewFrame
 
     cards, contents, rng, count = work / "cards", tiny_photos(), np.random.default_rng(0), frames // CAMERAS
@@ -100,7 +100,7 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
             name, clock, plain = f"camera{camera:02}", times(random.Random(camera)), max(0, count - TAUGHT)
             cameras.open(name, None)
             cameras.release(name)
-            with cameras.writing() as writer, writer.transaction():
+            with cameras._writing() as writer, writer.transaction():
                 writer.connection.execute("PRAGMA cache_size = -300000")
                 rows = []
                 for number in range(plain):
@@ -108,7 +108,7 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
                     row = replace(row, id=record.frame_id(None), camera=name, seq=number, time=moment, file=record)
                     rows.append(NewFrame(row))
                 writer.add_frames(rows)
-                writer.save_record(replace(writer.results.camera(name), next_seq=plain, seen=plain))
+                writer.save_camera(replace(writer.results.camera(name), next_seq=plain, seen=plain), None)
             for number in range(plain, count):
                 seen, record = real[number % len(real)], file(camera, number, moment := next(clock))
                 box, features = seen.looks[0].box, seen.looks[0].features

@@ -25,7 +25,9 @@ import numpy as np
 from benchmarks.visits import Row, classify
 from t3a.adjusters import Head, SourceStats, make_adjuster
 from t3a.base.times import seconds_of
-from t3a.engine.cameras import Command, submit
+from t3a.domain.reviews import NewReview
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import AddReviews
 from t3a.engine.learning import learn
 from t3a.engine.learning.calibration import fit_head
 from t3a.engine.learning.examples import Examples
@@ -99,7 +101,7 @@ class Fold:
         with tempfile.TemporaryDirectory() as scratch:
             results = shutil.copytree(self.home / "results", Path(scratch, "results"))
             corrections = list(zip(self.ids[reviewed].tolist(), self.truth[reviewed].tolist(), strict=True))
-            submit(results, Command("correct", corrections=corrections, new_species=True))
+            submit(results, AddReviews([NewReview(id, {label: None}) for id, label in corrections], new_species=True))
             outcome = learn(model, [results], Path(scratch, "model"), force=True)
         if outcome.worse:
             print(f"Judged worse in {self.home}: {outcome.worse}.", file=sys.stderr)

@@ -16,9 +16,10 @@ import numpy as np
 
 from benchmarks.archive import measure
 from t3a.adjusters import Head, Tuning, make_adjuster
+from t3a.domain.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
 from t3a.media import prepare
 from t3a.media.walk import image_files
-from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
+from t3a.store.adjuster_state import changes_of
 from t3a.store.writer import NewFrame, Writer
 
 BURST = 3
@@ -40,7 +41,7 @@ def fill(folder: Path, thumbnails: list[bytes], frames: int, cameras: int, class
                 features = rng.normal(size=(min(count, 1000), FEATURES)).astype(np.float32)
                 adjuster.step(features, ids=np.arange(len(features)))
                 record = CameraRecord(camera, model.id, "t3a", adjuster.max_supports, next_seq=count, seen=count)
-                writer.save_camera(record, adjuster.state(), None)
+                writer.save_camera(record, changes_of(adjuster.state(), None))
                 for seq in range(count):
                     if seq % BURST == 0:
                         start = datetime(2024, 1, 1) + timedelta(days=365 * (seq + rng.random()) / count)

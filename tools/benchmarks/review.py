@@ -26,6 +26,7 @@ from t3a.engine.observer import Look, Observation
 from t3a.media.box import Box
 from t3a.outputs.review_priority import visits_to_review
 from t3a.store import Results
+from t3a.store.adjuster_state import changes_of
 from t3a.store.visits import frames_of
 from t3a.store.writer import NewFrame, Writer
 
@@ -68,12 +69,13 @@ def answer_without(home: Path, species: str, folder: Path) -> None:
             for record in results.cameras():
                 adjuster = make_adjuster(record.adjuster, head, model.tuning)
                 camera = Camera(model, replace(record, next_seq=0), adjuster)
+                writer.save_camera(camera.record, None)
                 for frame in results.frames(record.name):
                     features = results.features(frame.id)
                     assert features is not None and frame.time
                     seen = Observation((Look(Box(0, 0, 1, 1), features),), b"", frame.time, "exif")
                     writer.add_frames([NewFrame(camera.answer([seen], 0.0, frame.file)[0].row, features)])
-                writer.save_camera(*camera.to_save(), None)
+                writer.save_camera(camera.to_save()[0], changes_of(adjuster.state(), None))
 
 
 def main() -> None:

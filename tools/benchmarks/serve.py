@@ -10,7 +10,6 @@ import argparse
 import json
 import os
 import random
-import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,11 @@ from statistics import median
 from typing import Any
 
 import t3a
+from t3a.domain.reviews import NewReview
 from t3a.media.walk import image_files
+from t3a.store import reviews, visit_table
+from t3a.store.visits import after
+from t3a.store.writer import Writer
 
 CLIENTS = 16
 TURNS = 3
@@ -120,22 +123,24 @@ def fill(folder: Path, model: Path, photo: bytes, frames: int) -> str:
                 top = json.dumps([[label, round(sure, 4)], *([other, 0.01] for other in labels[:4] if other != label)])
                 yield f"f{rng.getrandbits(76):019x}", f"c{camera:02}", seq, moment.isoformat(), label, sure, top
 
-    with closing(sqlite3.connect(folder / "results.sqlite")) as store, store:
+    with closing(Writer(folder)) as writer, writer.transaction():
+        store, results = writer.connection, writer.results
         store.execute("PRAGMA cache_size = -300000")
         store.executemany(
             """INSERT INTO frames (id, camera, seq, model, time, time_source, label, confidence, source_label,
-            source_confidence, uncertain, top, empty_probability)
-            VALUES (?1, ?2, ?3, (SELECT id FROM models), ?4, 'given', ?5, ?6, ?5, ?6, 0, ?7, 0.01)""",
+            source_confidence, uncertain, top, empty_probability, shift, moment, weight, joined)
+            VALUES (?1, (SELECT key FROM cameras WHERE name = ?2), ?3, (SELECT id FROM models), ?4, 'given', ?5, ?6,
+            ?5, ?6, 0, ?7, 0.01, 0, moment_of(?4, 'given', 0), 1, 0)""",
             rows(),
         )
         store.execute(  # with features, but without thumbnails
             "INSERT INTO media SELECT key, (SELECT features FROM media), x'' FROM frames WHERE seq > 0"
         )
         store.execute("UPDATE cameras SET next_seq = ?1, seen = ?1", (frames // CAMERAS,))
-        store.execute(
-            """INSERT INTO corrections (frame, label, new_species, revision, made)
-            SELECT key, label, 0, key, time FROM frames WHERE seq > 0 AND camera < 'c02'"""
-        )
+        for record in results.cameras():
+            visit_table.recut(results, record.name)
+        confirmed = [NewReview(one.id, {one.label: None}) for name in ("c00", "c01") for one in after(results, name)]
+        reviews.add(results, confirmed, new_species=False)
     return runtime.classes[-1]
 
 

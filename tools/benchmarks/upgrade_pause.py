@@ -1,4 +1,4 @@
-"""How long the cameras of a running watch pause for `t3a upgrade`, and whether an event is lost.
+"""How long the cameras of a running watch pause for `t3a upgrade`, and whether a message is lost.
 
     python -m benchmarks.upgrade_pause PHOTOS MODEL NEW_MODEL... [--cameras 2] [--fps 4]
 
@@ -24,7 +24,7 @@ from t3a.model import Model
 from t3a.sources.live.config import Config
 from t3a.sources.live.watch import Watch
 from t3a.store import Results
-from t3a.store.events import stored_events
+from t3a.store.visits import CameraVisits
 
 
 def longest_pause(watch: Watch, over: threading.Event, pauses: list[float]) -> None:
@@ -76,9 +76,9 @@ def main() -> None:
             running.join()
         with Results.open(out) as results:
             supports = sum(results.camera(names[0]).supports)
-            stored = {one.id for name in names for one in stored_events(results, name) if one.last.seq >= len(photos)}
+            stored = {one.id for name in names for one in CameraVisits(results, name) if one.last.seq >= len(photos)}
         ended = {message["id"] for message in map(json.loads, lines) if message["type"] == "end"}
-        print(f"{supports} supports a camera at the end; {len(stored)} events, {len(stored - ended)} not announced")
+        print(f"{supports} supports a camera at the end; {len(stored)} visits, {len(stored - ended)} not announced")
 
 
 if __name__ == "__main__":

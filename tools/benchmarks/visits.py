@@ -1,10 +1,10 @@
 """How near the counts of visits come to those from the true labels, and what the folder of blanks loses.
 
-    python -m benchmarks.visits LABELS.csv WORK [--t3a COMMAND] [--table events] [options of `t3a train`]
+    python -m benchmarks.visits LABELS.csv WORK [--t3a COMMAND] [options of `t3a train`]
 
 LABELS.csv has the columns file,label,domain,time, and JPEG files. Each domain is left out in turn: a model is
 trained on the others, and is run on cards that hold that domain's pictures and times. Models and results stay in WORK,
-so the same command resumes. `--t3a` and `--table events` measure a release that has no visits.
+so the same command resumes.
 """
 
 import argparse
@@ -78,7 +78,6 @@ def main() -> None:
     parser.add_argument("labels", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--t3a", default=shlex.join([sys.executable, "-m", "t3a_cli"]))
-    parser.add_argument("--table", choices=("visits", "events"), default="visits")
     given, options = parser.parse_known_args()
     with given.labels.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -89,7 +88,7 @@ def main() -> None:
         source, target = ([row for row in rows if (row["domain"] == domain) == wanted] for wanted in (False, True))
         home = given.work / domain
         classify(given.t3a, source, target, given.labels.resolve().parent, home, options)
-        table = t3a(given.t3a, "results", home / "results", "--format", given.table)
+        table = t3a(given.t3a, "results", home / "results", "--format", "visits")
         counted.update(row["label"] for row in csv.DictReader(table.splitlines()))
         aside = set_aside(given.t3a, home / "results")
         for visit in true_visits(target):

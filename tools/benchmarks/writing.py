@@ -33,12 +33,13 @@ from PIL import Image
 
 import t3a
 from benchmarks.camera_rig import encode_clip, wait_for
+from t3a.domain.records import CameraRecord, FileRecord, stable_id
 from t3a.engine.pipeline import Pipeline
 from t3a.media.digest import file_digest
 from t3a.model import Model
 from t3a.sources.cards.files import scan_file
-from t3a.store import CameraRecord, Results
-from t3a.store.records import FileRecord, stable_id
+from t3a.store import Results
+from t3a.store.adjuster_state import changes_of
 
 SAMPLE = 100  # photos that go through the model
 FPS = 2
@@ -82,11 +83,11 @@ def cameras(model: Model, photos: list[Path], work: Path, count: int = 1000, rou
         sides, threads = [], set(threading.enumerate())
         for number in (1, count):
             pipeline = stack.enter_context(Pipeline(model, work / str(number), threads=1))
-            with pipeline.cameras.writing() as writer, writer.transaction():
+            with pipeline.cameras._writing() as writer, writer.transaction():
                 for name in map(str, range(number)):
                     record = CameraRecord(name, model.id, adjuster.name, adjuster.max_supports, next_seq=100_000)
-                    writer.save_camera(record, state, None)
-            (upkeep,) = (one for one in set(threading.enumerate()) - threads if one.name == "t3a-upkeep")
+                    writer.save_camera(record, changes_of(state, None))
+            (upkeep,) = (one for one in set(threading.enumerate()) - threads if one.name == "t3a-commit")
             threads.add(upkeep)
             streams = cycle([t3a.Stream(str(at), pipeline, 0.0, None) for at in range(number)])
             sides.append((pipeline, streams, time.pthread_getcpuclockid(upkeep.ident or 0)))
@@ -164,7 +165,8 @@ def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, t
     with Pipeline(model, work / "results", threads=1) as pipeline:
         key = pipeline.cameras.add_import(folder, watched=True)
         pipeline.cameras.open("up", None)
-        with pipeline.cameras.writing() as writer, writer.transaction():
+        pipeline.cameras.commit()
+        with pipeline.cameras._writing() as writer, writer.transaction():
             for name in (f"{at}.jpg" for at in range(files)):
                 (folder / name).write_bytes(small.getvalue()[:-2] + name.encode() + b"\xff\xd9")
                 file = scan_file(folder, name)

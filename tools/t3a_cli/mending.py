@@ -7,43 +7,42 @@ import typer
 
 from t3a.base.durations import parse_shift, shift_text
 from t3a.base.errors import InputError
-from t3a.engine.cameras import Command, rename_remove, submit
+from t3a.engine.cameras.commands import ShiftClock
+from t3a.engine.cameras.rename_remove import Remove, Rename
+from t3a.engine.cameras.submitting import submit, submit_alone
 from t3a.store import Results
 from t3a.store.admin import Choice, chosen_files, extent, shifts
 
 
-def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> bool:
-    """Return False if the shift still waits for the folder's writer."""
+def shift_clock(folder: Path, camera: str, offset: str, choice: Choice) -> None:
     seconds = parse_shift(offset)
     with Results.latest(folder) as results:
-        files = chosen_files(results, results.camera(camera).name, choice)
+        files = chosen_files(results, camera := results.camera(camera).name, choice)
         future = () if choice.listed else ("clips",) if choice.clips else ("stills", "clips")
         named = files if choice.listed else None
-        if not submit(folder, Command("clock", camera, shift=(seconds, named, future))):
-            return False
+        submit(folder, ShiftClock(camera, seconds, named, future))
         now = shifts(results, camera, files)
     for shift, frames in sorted(now.items()):
         by = f"{shift_text(shift)} from " if shift else ""
         print(f"Camera {camera}: {frames:,} frames are at {by}their recorded times.")
     if future and seconds:
         print(f"{'Clips' if choice.clips else 'Frames'} that are added later are shifted too. The offset 0 undoes it.")
-    return True
 
 
 def rename(folder: Path, old: str, new: str) -> None:
-    merge = rename_remove.rename(folder, old, new)
+    merge = submit_alone(folder, Rename(old, new))
     if merge is None:
         print(f"Camera {old} is now {new}.")
         return
     print(
         f"Camera {old} is now part of {new}, which goes on with what {merge.learner} had learned, its snapshots, and "
-        "the corrections of both." + f" {merge.doubles:,} files that both had now count once." * bool(merge.doubles)
+        "the reviews of both." + f" {merge.doubles:,} files that both had now count once." * bool(merge.doubles)
     )
 
 
 def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> None:
     with Results.latest(folder) as results:
-        files = chosen_files(results, results.camera(camera).name, choice)
+        files = chosen_files(results, camera := results.camera(camera).name, choice)
         lost = extent(results, camera, files)
         what = f"camera {camera}, what it has learned, and its" if files is None else f"from camera {camera}"
         print(
@@ -57,5 +56,5 @@ def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> Non
             confirmed = False
         if not confirmed:
             raise InputError("nothing was removed. To remove without being asked, add --yes.")
-        rename_remove.remove(folder, camera, files)
+        submit_alone(folder, Remove(camera, files))
     print("Removed.")

@@ -2,23 +2,19 @@
 
 import math
 import os
-import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
-
-from t3a.base.errors import T3AError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # "QUOTA PERIOD" in a container that has a limit, else "max PERIOD"
 MEMORY_LIMIT = Path("/sys/fs/cgroup/memory.max")
-SHUT_SECONDS = 10.0
 AHEAD = 4  # items in flight for each worker: enough to ride out a commit or one slow file
 
 
@@ -56,36 +52,3 @@ def ordered_map(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
-
-
-class Gate:
-    """Any number of threads pass at once. One may shut it, which waits for those inside and holds back the rest."""
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._inside, self._shut = 0, False
-
-    @contextmanager
-    def passing(self) -> Iterator[None]:
-        with self._changed:
-            self._changed.wait_for(lambda: not self._shut)
-            self._inside += 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._inside -= 1
-                self._changed.notify_all()
-
-    @contextmanager
-    def shut(self) -> Iterator[None]:
-        try:
-            with self._changed:
-                self._shut = True
-                if not self._changed.wait_for(lambda: not self._inside, SHUT_SECONDS):
-                    raise T3AError(f"a frame has been in the featurizer for over {SHUT_SECONDS:g} s")
-            yield
-        finally:
-            with self._changed:
-                self._shut = False
-                self._changed.notify_all()

@@ -133,4 +133,4 @@ def checked_label(label: str, classes: Sequence[str], new_species: bool) -> str:
         raise InputError(f"tables read {label!r} as a missing value, so it cannot be a label. Try 'unknown'.")
     if not new_species:
         raise InputError(f"{unknown('class', label, classes)} To record a new species, use the new-species option.")
-    return label.strip()
+    return tidy(label)

@@ -43,6 +43,7 @@ class Observation:
     number: int | None = None  # within a clip
     detections: tuple[Detection, ...] | None = None  # animals first, in the order of `looks`; None without a detector
     glance: np.ndarray | Sight | None = None  # uint8 (48, 64, 3): all of the view, whatever the model takes of it
+    model: str | None = None  # the id of the one that made it
 
     def __reduce__(self) -> tuple[type, tuple]:
         """A camera works out the sights of only a few glances. Another machine has the time to do so for all."""
@@ -93,7 +94,7 @@ class Observer:
         thumbnail = (seen[0].view if seen else picture).thumbnail() if self._thumbnails else b""
         looks = tuple(Look(one.box, one.features, head_output(self._model.head, one.features)) for one in seen)
         glance = glance_of(picture.decoded.image) if self._thumbnails else None
-        return Observation(looks, thumbnail, time, time_source, number, found, glance)
+        return Observation(looks, thumbnail, time, time_source, number, found, glance, self._model.id)
 
 
 def _plain(time: datetime) -> datetime:
@@ -103,4 +104,6 @@ def _plain(time: datetime) -> datetime:
         seconds_of(plain)
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
         raise FrameError(f"time is {time!r}; expected a datetime that names a moment ({error})") from error
+    if not 1900 <= plain.year < 3000:
+        raise FrameError(f"time is {plain.isoformat()}; expected one in the years 1900 to 2999")
     return plain

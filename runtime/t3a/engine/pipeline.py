@@ -1,20 +1,25 @@
 """A frame's one path, put together: a model's observer, and the cameras of a results folder."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+import weakref
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from t3a.base.cores import Gate
-from t3a.base.errors import ModelError, StoreError, T3AError
+from t3a.base.errors import InputError, ModelError, StoreError
+from t3a.domain.records import ModelRecord
 from t3a.engine.cameras import Cameras, Live
-from t3a.engine.cameras.model_change import Target
-from t3a.engine.observer import Observer
+from t3a.engine.cameras.camera import Answer
+from t3a.engine.cameras.cameras import ModelChangedError
+from t3a.engine.cameras.commands import Upgrade
+from t3a.engine.observer import Observation, Observer
+from t3a.media import Crop, Frame
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
 from t3a.model.featurizer.session import Provider
-from t3a.store import ModelRecord, Results, command_queue, database
+from t3a.store import Results, database
 from t3a.store.writer import Writer
 
 log = logging.getLogger(__name__)
@@ -24,8 +29,7 @@ class Pipeline:
     """Every source of frames opens one, and passes what `observer` makes of a frame to `cameras`.
 
     In a `rehearsal`, cameras resume from the folder as usual, but it is neither made, locked nor written.
-    The owner of an `upgradable` one calls `see_to_upgrade` now and then, and takes each frame from `observer` to
-    `cameras` inside `gate.passing()`.
+    A program that can change its model sets `on_upgrade`, which calls `upgrade`, and takes its frames through `answer`.
     """
 
     def __init__(
@@ -39,73 +43,65 @@ class Pipeline:
         threads: int | None = None,
         live: Live | None = None,
         rehearsal: bool = False,
-        upgradable: bool = False,
     ) -> None:
-        self.model, self.folder, self.gate = model, folder, Gate()
+        self.model, self.folder = model, folder
+        self.on_upgrade: Callable[[Model], None] | None = None
         self._featurizer_of = partial(Featurizer, device=device, providers=providers, threads=threads)
         self._precision = precision
         rehearsed = None
         if folder and database.exists(folder):
-            with Results.open(folder) as results:
+            with (Results.open if rehearsal else Results.latest)(folder) as results:
                 precision = resumed_precision(results, model, precision)
                 rehearsed = folder if rehearsal and results.find_model() else None
         with ExitStack() as stack:
             self.featurizer = self._featurizer_of(model, precision=precision, measure=bool(folder) and not rehearsal)
             stack.callback(lambda: self.featurizer.close())
             log.info("using %s", self.featurizer.description)
-            self.observer = Observer(model, self.featurizer, thumbnails=folder is not None)
+            self.observer = self._observer_of(model, self.featurizer)
             record = ModelRecord.of(model, self.featurizer.precision)
             # The folder is touched last, so that a device that fails leaves nothing behind.
             writer = stack.enter_context(closing(Writer(folder, live=bool(live)))) if folder and not rehearsal else None
             if writer:
                 resumed_precision(writer.results, model, record.precision)
                 writer.bind(record, model.head)
-            self.cameras = Cameras(record, model.head, writer, live, rehearsed, upgradable=upgradable)
+            self.cameras = Cameras(record, model.head, writer, live, rehearsed, self._asked_to_upgrade)
             stack.callback(self.cameras.close)
             self._opened = stack.pop_all()
 
-    @contextmanager
-    def upgrading(self, model: Model, queued: int | None = None) -> Iterator[None]:
-        """Change to a model, unless it is the one in use, or else raise and change nothing.
+    def answer(
+        self, camera: str, seen: Observation, frame: Callable[[], Frame], crop: Crop | None, **options: Any
+    ) -> Answer:
+        """Like `Cameras.answer`. If an upgrade has come since it was observed, it looks at the `frame` again."""
+        while True:
+            with suppress(ModelChangedError):
+                return self.cameras.answer(camera, [seen], **options)[0]
+            seen = self.observer.observe(frame(), seen.time, seen.time_source, crop=crop)
 
-        Frames go on while it loads. They wait only for the change itself, and for the body of the `with`.
-        """
+    def upgrade(self, model: Model) -> None:
+        """Change to a model, unless it is the one in use, or else raise and change nothing. Frames wait meanwhile."""
         assert self.folder
-        if (model.id, model.folder) == (self.model.id, self.model.folder) and queued is None:
-            with self.gate.shut():
-                self.cameras.commit()
-                yield
-            return
-        with Results.open(self.folder) as results:
-            precision = next_precision(results, model) if self._precision == "auto" else self._precision
-            kin = results.kin(model)
-        spare = self._featurizer_of(model, precision=precision)
-        with ExitStack() as stack:
-            stack.callback(lambda: spare.close())
-            handover = self.cameras.prepare(Target(ModelRecord.of(model, spare.precision), model.head, kin))
-            with self.gate.shut():
-                self.cameras.upgrade(handover, queued)
-                self.model, self.featurizer, spare = model, spare, self.featurizer
-                self.observer = Observer(model, self.featurizer, thumbnails=True)
-                yield
-        log.info("now using the model %s (%s), %s", model.folder, model.id, self.featurizer.description)
+        with self.cameras.paused():
+            if (model.id, model.folder) == (self.model.id, self.model.folder):
+                return
+            with Results.open(self.folder) as results:
+                precision = next_precision(results, model) if self._precision == "auto" else self._precision
+            featurizer = self._featurizer_of(model, precision=precision)
+            observer = self._observer_of(model, featurizer)
+            self.cameras.carry_out(Upgrade(str(model.folder), featurizer.precision))
+            self.model, self.featurizer, self.observer = model, featurizer, observer
+        log.info("now using the model %s (%s), %s", model.folder, model.id, featurizer.description)
 
-    def see_to_upgrade(self, upgrade: Callable[[Model, int], None] | None = None) -> None:
-        """Carry out what `t3a upgrade` has asked for, if anything, by default through `upgrading` alone."""
-        for key, folder in self.cameras.asked.items():
-            try:
-                if upgrade:
-                    upgrade(Model.open(folder), key)
-                else:
-                    with self.upgrading(Model.open(folder), key):
-                        pass
-            except Exception as error:  # whatever is wrong with that model, this one goes on
-                log.warning("not upgraded to %s: %s", folder, error)
-                with suppress(T3AError), self.cameras.writing(commit=False) as writer:
-                    command_queue.refuse(writer.results, key, str(error))
-            with suppress(T3AError), self.cameras.writing(commit=False):
-                self.cameras.asked = {}  # until the queue is next read
-            return
+    def _observer_of(self, model: Model, featurizer: Featurizer) -> Observer:
+        observer = Observer(model, featurizer, thumbnails=self.folder is not None)
+        weakref.finalize(observer, featurizer.close).atexit = False  # after an upgrade, once no frame is in it
+        return observer
+
+    def _asked_to_upgrade(self, command: Upgrade) -> None:
+        if self.on_upgrade is None:
+            raise InputError(
+                "`t3a run` or another program is writing these results with its own model; wait for it to end"
+            )
+        self.on_upgrade(Model.open(command.folder))
 
     def close(self) -> None:
         """Commit, and release the write lock, the threads and the device."""

@@ -15,7 +15,7 @@ from t3a.engine.stream import Boxes, Prediction, Stream, Time, classify_many
 from t3a.media import Crop, Frame
 from t3a.model import Model
 from t3a.model.featurizer.session import Provider
-from t3a.store.backup import back_up
+from t3a.store.results import back_up
 
 Item = tuple[Stream, Frame] | tuple[Stream, Frame, Time] | tuple[Stream, Frame, Time, Boxes]
 
@@ -87,7 +87,9 @@ class Runtime:
         if min_confidence is not None and not (isinstance(min_confidence, Real) and 0 <= min_confidence <= 1):
             raise InputError(f"min_confidence is {min_confidence!r}; expected a number from 0 to 1")
         margins = Crop.parse(crop)
-        self._pipeline.cameras.open(checked_name("camera", name), adjuster, crop=margins.text if margins else None)
+        name = self._pipeline.cameras.open(
+            checked_name("camera", name), adjuster, crop=margins.text if margins else None
+        )
         return Stream(name, self._pipeline, None if min_confidence is None else float(min_confidence), margins)
 
     def classify_many(self, frames: Iterable[Item], *, color: str = "rgb") -> list[Prediction]:

@@ -14,8 +14,9 @@ from t3a.base.cores import ordered_map, usable_cores
 from t3a.base.errors import FrameError, InputError
 from t3a.base.names import checked_label
 from t3a.data.detections import given_boxes
-from t3a.engine.cameras import Command
+from t3a.domain.reviews import NewReview
 from t3a.engine.cameras.camera import Answer
+from t3a.engine.cameras.commands import AddReviews, Command, Freeze, Reset
 from t3a.engine.observer import Observation
 from t3a.engine.pipeline import Pipeline
 from t3a.media import Crop, Frame
@@ -75,7 +76,7 @@ class Stream:
             raise InputError(f"the frame to correct is of type {type(seen).__name__}; expected a Prediction or its id")
         id = seen if isinstance(seen, str) else seen.id
         if self._pipeline.folder:
-            self._cameras.carry_out(Command("correct", self.name, corrections=[(id, label)], new_species=new_species))
+            self._command(AddReviews([NewReview(id, {} if label is None else {label: None})], new_species, self.name))
         elif isinstance(seen, str):
             raise InputError("without `state`, no frames are kept; pass the Prediction itself, not its id")
         elif seen.camera != self.name:
@@ -86,14 +87,14 @@ class Stream:
 
     def freeze(self) -> None:
         """Stop learning from frames. Corrections still teach."""
-        self._command("freeze")
+        self._command(Freeze(self.name))
 
     def unfreeze(self) -> None:
-        self._command("unfreeze")
+        self._command(Freeze(self.name, False))
 
     def reset(self) -> None:
         """Forget all that was learned. Stored predictions and corrections stay on record."""
-        self._command("reset")
+        self._command(Reset(self.name))
 
     def close(self) -> None:
         """Save this camera and free its memory. Without `state`, it is forgotten."""
@@ -123,9 +124,9 @@ class Stream:
         (answer,) = self._cameras.answer(self.name, [seen], self._min_confidence)
         return prediction_of(answer, seen)
 
-    def _command(self, action: str) -> None:
+    def _command(self, command: Command) -> None:
         self._check_open()
-        self._cameras.carry_out(Command(action, self.name))
+        self._cameras.carry_out(command)
 
     def _check_open(self) -> None:
         self._cameras.check_open()

@@ -1,6 +1,6 @@
 """A camera's accuracy, from a random sample of its visits.
 
-Every visit has a lot, drawn from its id, and the sample is the visits with the lowest lots. It reaches only as far as
+A hash of its id gives every visit a key, and the sample is the visits with the lowest keys. It reaches only as far as
 they have all been reviewed, but for a few. So it does not matter why any was reviewed, and nothing need be recorded.
 """
 
@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from t3a.store import FrameRecord, Results, summaries
-from t3a.store.hindsight import Hindsight
-from t3a.store.visits import CameraVisits, Visit, find_visit, frames_of
+from t3a.domain.records import FrameRecord
+from t3a.domain.tally import Tally, Visit
+from t3a.store import Results, summaries
+from t3a.store.visits import CameraVisits, find_visit, frames_of
 
 Z = 1.645  # for 90%
 FEWEST, MOST = 10, 1000  # reviewed visits in a sample
@@ -41,19 +42,19 @@ class Accuracy:
         return asdict(self) | {"adapted": self.adapted._asdict(), "plain": self.plain._asdict()}
 
 
-def lot_of(visit: Visit) -> float:
+def sample_key(visit: Visit) -> float:
     """From 0 to 1. The ids of a stream's frames begin alike, so the id is hashed again."""
-    return int.from_bytes(hashlib.sha256(visit.first.id.encode()).digest()[:6], "big") / 2**48
+    return int.from_bytes(hashlib.sha256(f"f{visit.id[1:20]}".encode()).digest()[:6], "big") / 2**48
 
 
 def accuracy_of(results: Results, camera: str) -> Accuracy | None:
     """Return None until enough of the sample has been reviewed."""
     if summaries.count_reviewed(results, camera) < FEWEST:
         return None
-    ids, days, lots, reviewed = zip(
-        *((one.id, one.end.date(), lot_of(one), one.reviewed) for one in CameraVisits(results, camera)), strict=True
+    ids, days, keys, reviewed = zip(
+        *((one.id, one.end.date(), sample_key(one), one.reviewed) for one in CameraVisits(results, camera)), strict=True
     )
-    span, places = choose_sample(np.array(lots), np.array(reviewed))
+    span, places = choose_sample(np.array(keys), np.array(reviewed))
     if not span:
         return None
     visits = (find_visit(results, ids[place]) for place in places if reviewed[place])
@@ -65,15 +66,15 @@ def accuracy_of(results: Results, camera: str) -> Accuracy | None:
     )  # fmt: skip
 
 
-def choose_sample(lots: np.ndarray, reviewed: np.ndarray) -> tuple[int, np.ndarray]:
+def choose_sample(keys: np.ndarray, reviewed: np.ndarray) -> tuple[int, np.ndarray]:
     """Take a camera's visits in order of time. Return for how many of them the sample stands, or 0, and their places.
 
-    New visits with low lots break the sample until they are reviewed, and meanwhile it stands for the earlier ones.
+    New visits with low keys break the sample until they are reviewed, and meanwhile it stands for the earlier ones.
     The choice never looks at what the reviews said.
     """
     best = 0.0, 0, np.zeros(0, int)
-    for span in np.ceil(len(lots) * SPANS).astype(int).tolist():
-        places = np.argsort(lots[:span])[:MOST]
+    for span in np.ceil(len(keys) * SPANS).astype(int).tolist():
+        places = np.argsort(keys[:span])[:MOST]
         sizes, skipped = np.arange(1, len(places) + 1), np.cumsum(~reviewed[places])
         widths = Z / np.sqrt(sizes) + skipped / sizes  # about that of the interval, at an accuracy of a half
         merits = span / widths**2 * ((sizes - skipped >= FEWEST) & (skipped <= MOST_SKIPPED * sizes))
@@ -98,7 +99,9 @@ def _wilson(share: float, drawn: int, visits: int) -> tuple[float, float]:
 
 def _were_right(results: Results, visit: Visit) -> tuple[bool, bool]:
     """Whether the label that the visit had before any review is one of its labels now: adapted, and plain."""
-    frames = [replace(frame, correction=None, named={}, subjects=None) for frame in frames_of(results, visit)]
+    frames = [
+        replace(frame, review=None, correction=None, named={}, subjects=None) for frame in frames_of(results, visit)
+    ]
     adapted = plain = _label(results, frames)
     if any(frame.model_label != frame.source_label for frame in frames):
         plain = _label(results, [_unadapted(frame) for frame in frames])
@@ -111,7 +114,7 @@ def _unadapted(frame: FrameRecord) -> FrameRecord:
 
 
 def _label(results: Results, frames: list[FrameRecord]) -> str:
-    seen = Hindsight(frames[0], results.model)
+    seen = Tally(frames[0], results.model)
     for frame in frames:
-        seen.weigh(frame)
-    return seen.sightings()[0].label
+        seen.add(frame)
+    return seen.visit().label

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from t3a.base.errors import InputError
+from t3a.domain.records import FileRecord, FrameRecord, stable_id
+from t3a.domain.tally import Sighting
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.file_writer import AddRow, Cell, rounded, writing, writing_table
 from t3a.outputs.safe_paths import check_folder
-from t3a.outputs.sightings import by_file, telling_frame
-from t3a.store import FrameRecord, Results, summaries
-from t3a.store.hindsight import Sighting
-from t3a.store.records import FileRecord, stable_id
+from t3a.outputs.sightings import by_file, clip_frame
+from t3a.store import Results, summaries
 from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
@@ -180,7 +180,9 @@ class _Rows:
             if deployment := covering(visit.start, "events"):
                 for seen in visit.sightings:
                     ids = {"observationID": visit.id, "eventID": visit.id, "observationLevel": "event"}
-                    self._observe(deployment, seen, [visit.first, visit.last], ids, seen is not visit.sightings[0])
+                    self._observe(
+                        deployment, seen, [visit.start, visit.end], seen.best.model, ids, seen is not visit.sightings[0]
+                    )
         if left_out.total():
             logger.warning(
                 "%s: left out %d files and %d events whose times are unknown or outside its deployments",
@@ -241,25 +243,26 @@ class _Rows:
         self._add("media", media)
         if file.time_source == "file":
             self._doubtful.add(deployment.id)
-        frame = telling_frame(frames, self._results.model)
+        frame = clip_frame(frames, self._results.model)
         event = visit.id if visits and (visit := visits.of(frame)) else None
         ids = {"observationID": frame.id, "mediaID": id, "eventID": event, "observationLevel": "media"}
         for label in frame.labels or [None]:
             count = max(one.animals[label or ""] for one in frames) or None
             confidence = frame.confidence if label == frame.label else None
             seen = _Seen(label, count, confidence, bool(frame.correction), frame.uncertain)
-            self._observe(deployment, seen, [frames[0], frames[-1]], ids, label != frame.label)
+            self._observe(deployment, seen, [frames[0].time, frames[-1].time], frame.model, ids, label != frame.label)
 
     def _observe(
         self,
         deployment: Deployment,
         seen: Sighting | _Seen,
-        ends: Sequence[FrameRecord],
+        ends: Sequence[datetime | None],
+        model: str,
         ids: Mapping[str, Cell],
         further: bool,
     ) -> None:
         """A `further` species of one file or visit needs an id of its own."""
-        start, end = sorted(deployment.placed(one.time) for one in ends if one.time)  # a clock may step back
+        start, end = sorted(deployment.placed(time) for time in ends if time)  # a clock may step back
         first, last = self.spans.get(deployment.id, (start, end))
         self.spans[deployment.id] = min(first, start), max(last, end)
         cells = {**ids, "deploymentID": deployment.id, "eventStart": start.isoformat(), "eventEnd": end.isoformat()}
@@ -272,7 +275,6 @@ class _Rows:
             cells["count"] = seen.count
             self._species.update([species] if species else [])
         if seen.label and not seen.reviewed:
-            model = seen.best.model if isinstance(seen, Sighting) else ends[0].model
             cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier + model}
             cells["classificationProbability"] = None if seen.uncertain else rounded(seen.confidence)
         self.levels.add(str(ids["observationLevel"]))

@@ -13,12 +13,12 @@ from t3a.base.names import checked_label, fold, listing, match, tidy, unknown
 from t3a.base.tables import Column, Row, Table, read_table
 from t3a.base.times import parse_time
 from t3a.data.spreadsheet import FOLDER, HEADERS, file_of
-from t3a.outputs.verdict import Verdict
-from t3a.store import FrameRecord, Results
+from t3a.domain.records import FrameRecord
+from t3a.domain.reviews import NewReview
+from t3a.media.paths import storable
+from t3a.outputs.csv_correction import CsvCorrection
+from t3a.store import Results, reviews
 from t3a.store.export_paths import Place, Places, open_places
-from t3a.store.records import Correction
-from t3a.store.reviews import frames_showing
-from t3a.store.revisions import Revisions
 
 logger = logging.getLogger(__name__)
 
@@ -34,13 +34,13 @@ COLUMNS = {
     "time": Column(("DateTime", "time")),
     "reviewed": Column(("reviewed",)),
     "count": Column(("count",)),
+    "revision": Column(("revision",)),
     **{name: Column((name,)) for name in PREDICTED},
 }
 NO = frozenset({"", "false", "no", "n", "0", "falsch", "faux", "falso", "onwaar"})
 YES = frozenset({"true", "yes", "y", "1", "x", "wahr", "vrai", "verdadero", "vero", "waar"})  # as Excel translates it
 OUR_ID = re.compile(r"f[0-9a-f]{19}", re.IGNORECASE)
 MOST_FAULTS = 10
-CLOCK_SLACK = 0.1  # seconds by which a file's time may lag the clock
 
 UNCHANGED = "%s rows still have the model's label, and do not count as reviewed. To confirm one, set reviewed to true."
 FAILED = "Passed over files that could not be classified, on lines %s"
@@ -49,11 +49,11 @@ OTHER_RESULTS = (
     "may be guesses. Set reviewed to true where you gave the label, and delete the other rows."
 )
 KEPT = (
-    "Passed over lines %s: they would undo corrections that may be later than this file. "
+    "Passed over lines %s: they would undo reviews that may be later than this file. "
     "If the file is right, run this again with --overrule."
 )
 UNCOUNTED = "Passed over counts that are no whole numbers, on lines %s"
-REPLACED = "Replaced earlier corrections, on lines %s"
+REPLACED = "Replaced earlier reviews, on lines %s"
 
 
 def read_corrections(
@@ -64,13 +64,13 @@ def read_corrections(
     relative_to: Path | None = None,
     new_species: bool = False,
     overrule: bool = False,
-) -> list[Correction | tuple[str, str | None]]:
-    """Return a correction for each frame that the file changes; None withdraws. One faulty row refuses it all.
+) -> list[NewReview]:
+    """Return a review for each frame or clip that the file changes. One faulty row refuses it all.
 
     A frames CSV may be older than a correction, which it then leaves alone unless it is to `overrule`.
     """
     label = Column((label_column,) if label_column else HEADERS["label"], True, "--label-column")
-    wanted: dict[str, Verdict] = {}
+    wanted: dict[str, CsvCorrection] = {}
     faults: list[str] = []
     with ExitStack() as stack:
         table = stack.enter_context(read_table(path, {**COLUMNS, "label": label}))
@@ -82,11 +82,9 @@ def read_corrections(
         )
         for row in table.rows:
             try:
-                changes = reader.read(row)
-                count = reader.count(row) if changes else None
-                for frame, new in changes:
-                    verdict = wanted.setdefault(frame.id, Verdict(frame, new, row.line, several=reader.several))
-                    verdict.add(new, count, results.model)
+                for frames, new in reader.read(row):
+                    said = wanted.setdefault(frames[0].id, CsvCorrection(frames, new, row.line, several=reader.several))
+                    said.add(new, reader.count(row), results.model)
             except InputError as error:
                 faults.append(f"line {row.line}: {error}")
                 if len(faults) == MOST_FAULTS:
@@ -100,7 +98,11 @@ def read_corrections(
         if id in wanted:
             with suppress(InputError):
                 wanted[id].add(guess, count, results.model)
-    return [news for verdict in wanted.values() if (news := verdict.news())]
+    return [
+        NewReview(id, animals, clip=len(said.frames) > 1, complete=reader.several, source=reader.source)
+        for id, said in wanted.items()
+        if (animals := said.news()) is not None
+    ]
 
 
 class _Reader:
@@ -127,14 +129,13 @@ class _Reader:
         self._has_guess = self._prefilled and "model_label" in table.headers
         self.several = not our_table and (self._timelapse or not self._our_column)  # a picture may have several rows
         self.standing: list[tuple[str, str | None, int | None]] = []  # the id, label and count of its unchanged rows
-        self._revisions = Revisions(results) if our_table and not overrule else None
-        self._saved = table.path.stat().st_mtime + CLOCK_SLACK
+        self._careful, self.source = our_table and not overrule, storable(str(table.path.resolve()))
         self._unchanged = self._confirmed = 0
         self._other_results = False
         self._unmarked: list[int] = []  # lines whose label differs from the store's guess, in a table without its own
         self._remarks: dict[str, list[object]] = {remark: [] for remark in (FAILED, KEPT, REPLACED, UNCOUNTED)}
 
-    def read(self, row: Row) -> list[tuple[FrameRecord, str | None]]:
+    def read(self, row: Row) -> Sequence[tuple[Sequence[FrameRecord], str | None]]:
         typed = row["label"] if self._class(row["label"]) else row.value("label")
         by_id = bool(row["id"] and (OUR_ID.fullmatch(row["id"]) or not row["file"]))  # other tools number their rows
         if not typed and not by_id:
@@ -148,7 +149,7 @@ class _Reader:
             self._remarks[FAILED] += [row.line] * bool(typed)
             return []
         if not typed:
-            return self._without_undoing(row, frames[:1], None) if self._our_column else []
+            return [(frames[:1], None)] if self._our_column and self._may_change(row, frames[:1], None) else []
         agrees = all(frame.model_label == self._class(typed) for frame in frames)
         if self._prefilled and not self._has_guess and not _ticked(row):
             self._other_results = self._other_results or _from_other_results(row, frames)
@@ -161,7 +162,7 @@ class _Reader:
                 return []
         known = frames[0].correction
         label = known if known and fold(known) == fold(typed) else self._class(typed) or tidy(typed)
-        changes = self._without_undoing(row, frames_showing(frames, label, self._results.model), label)
+        changes = [(frames, label)] if self._may_change(row, frames, label) else []
         if changes and label != known:
             self._check_label(label)
         self._confirmed += bool(changes and agrees and not known)
@@ -187,31 +188,21 @@ class _Reader:
         if self._confirmed:
             logger.info("%s labels agree with the model's, and count as reviewed", f"{self._confirmed:,}")
 
-    def _without_undoing(
-        self, row: Row, frames: Sequence[FrameRecord], label: str | None
-    ) -> list[tuple[FrameRecord, str | None]]:
-        changes = []
-        for frame in frames:
-            if label != frame.correction and not (self.several and label in frame.named):
-                conflict = f"{row.line} ({label or 'blank'}, against {frame.correction or 'a withdrawal'})"
-                if self._may_be_older(row, frame):
-                    self._remarks[KEPT].append(conflict)
-                    continue
-                if frame.correction:
-                    self._remarks[REPLACED].append(conflict)
-            changes.append((frame, label))
-        return changes
-
-    def _may_be_older(self, row: Row, frame: FrameRecord) -> bool:
-        """A reviewed label that was edited looks just like one that was corrected after the table was written.
-
-        It is an edit for certain if the frame never had another correction, and the file was saved since.
-        """
-        latest = self._revisions.latest(frame.id) if self._revisions else None
-        if latest is None:
+    def _may_change(self, row: Row, frames: Sequence[FrameRecord], label: str | None) -> bool:
+        """A label that was edited looks just like one that was reviewed after the table was written, but for the
+        revision in its row. A table does not conflict with itself."""
+        frame = max(frames, key=lambda frame: frame.revision)
+        if any(label == one.correction or (self.several and label in one.named) for one in frames):
+            return True
+        conflict = f"{row.line} ({label or 'blank'}, against {frame.correction or 'a withdrawal'})"
+        seen = re.fullmatch(r"(\d{1,18})(?:[.,]0*)?", row["revision"])
+        seen_up_to = int(seen[1]) if seen and not _from_other_results(row, frames) else 0
+        later = reviews.entry(self._results, frame.revision) if self._careful and frame.revision > seen_up_to else None
+        if later and later.source != self.source:
+            self._remarks[KEPT].append(conflict)
             return False
-        made, may_have_replaced = latest
-        return may_have_replaced or made.timestamp() > self._saved or _from_other_results(row, [frame])
+        self._remarks[REPLACED] += [conflict] * bool(frame.correction)
+        return True
 
     def _by_id(self, row: Row) -> list[FrameRecord]:
         if frame := self._results.frame(row["id"].lower()):
@@ -225,7 +216,7 @@ class _Reader:
         found = self._candidates(row, name) or self._candidates(row, row["file"])  # a backslash may spell out a byte
         if not found:
             raise InputError(f"no file {name!r} has been classified. Check its camera and folders.")
-        choices = [self._places().frames(place) for place in found]
+        choices = [self._results.frames_of(place.id) for place in found]
         if len(choices) > 1:
             with suppress(InputError):
                 time = parse_time(row["time"]).replace(microsecond=0, tzinfo=None)
@@ -246,8 +237,8 @@ class _Reader:
     def _candidates(self, row: Row, name: str) -> list[Place]:
         places = self._places()
         found = places.ending(places.root + name if self._exact else name) or places.named(name)
-        if row["camera"] and (camera := match(row["camera"], self._cameras)):
-            found = [place for place in found if place.camera == camera]
+        if row["camera"] and (camera := self._results.find_camera(row["camera"])):
+            found = [place for place in found if place.camera == camera.name]
         elif row["camera"] and not self._timelapse:
             raise InputError(unknown("camera", row["camera"], self._cameras))
         if len(found) > 1 and row["root"]:

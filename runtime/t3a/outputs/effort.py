@@ -10,10 +10,11 @@ from pathlib import Path
 from t3a.base.errors import InputError
 from t3a.base.names import listing
 from t3a.base.times import seconds_from
+from t3a.domain.tally import Visit
+from t3a.domain.visits import VisitRules
 from t3a.outputs.deployments import SECOND, Deployment, read_deployments
-from t3a.store import Results, timeline
-from t3a.store.events import rules_of
-from t3a.store.visits import CameraVisits, Visit
+from t3a.store import Results, visits
+from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class Effort:
     def __init__(self, results: Results, path: Path | None, cameras: Sequence[str] = ()) -> None:
         self._results = results
         self._stored = list(cameras) or [camera.name for camera in results.cameras()]
-        spans = {name: timeline.span(results, name) for name in self._stored}
+        spans = {name: visits.span(results, name) for name in self._stored}
         given = {name: [Deployment(name, name)] for name in self._stored}
         if path:
             missing: list[str] = []
@@ -69,7 +70,7 @@ class Effort:
         results = self._results
         left_out: dict[str, Counter[str]] = {reason: Counter() for reason in LEFT_OUT}
         for camera in self._stored:
-            own = rules_of(results.camera(camera)).gap
+            own = VisitRules.of(results.camera(camera)).gap
             for visit in CameraVisits(results, camera, min(own, gap) if at_most and gap is not None else gap):
                 if results.model.role_of(visit.label) == "empty":
                     continue

@@ -7,7 +7,6 @@ from pathlib import Path
 from t3a.outputs import r_tables
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
 from t3a.outputs.effort import Effort
-from t3a.outputs.events_csv import write_events
 from t3a.outputs.frames_csv import stored_path, write_frames
 from t3a.outputs.megadetector import write_megadetector
 from t3a.outputs.visits_csv import write_visits
@@ -40,8 +39,6 @@ def write_format(results: Results, format: str, out: Path | None, options: Optio
             write_frames(results, out, camera=camera, name=name, bom=True)
         elif format == "visits":
             write_visits(results, out, camera=camera, name=name, gap=gap, order=options.order)
-        elif format == "events":
-            write_events(results, out, camera=camera, name=name, gap=gap)
         elif format == "megadetector":
             write_megadetector(results, out, camera=camera, name=name)
         elif format == "camtrap-dp":

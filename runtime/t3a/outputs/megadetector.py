@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from t3a.base.names import fold
+from t3a.domain.records import FileRecord, FrameRecord, ModelRecord, Subject
 from t3a.media.box import WHOLE
 from t3a.outputs.file_writer import rounded, writing
 from t3a.outputs.sightings import by_file
-from t3a.store import FrameRecord, ModelRecord, Results, summaries
-from t3a.store.records import FileRecord, Subject
+from t3a.store import Results
 
 logger = logging.getLogger(__name__)
 
@@ -22,9 +22,8 @@ def write_megadetector(
     results: Results, path: Path | None, *, name: Callable[[FileRecord], str], camera: str | None = None
 ) -> None:
     model = results.model
-    labels = [*model.classes, *model.former, *summaries.new_species(results)]
     # Timelapse calls a file incompatible if a detection category's name is a classification's too.
-    species = [label for label in labels if model.role_of(label) == "animal" and fold(label) not in CATEGORIES]
+    species = [label for label in model.labels if model.role_of(label) == "animal" and fold(label) not in CATEGORIES]
     ids = {label: str(at) for at, label in enumerate(species, 1)}
     start = {
         "info": {"format_version": "1.6", "detector": "t3a", "classifier": f"t3a model {model.id}"},
@@ -60,6 +59,8 @@ def _subjects(frame: FrameRecord, model: ModelRecord) -> Sequence[Subject]:
         return frame.subjects
     if (role := model.role_of(frame.label or "")) == "empty":
         return ()
+    if role == "unknown":  # which must not pass for a blank
+        return [Subject(WHOLE, "animal", 1.0, ((role, 1.0),))]
     if frame.correction:
         return [Subject(WHOLE, role, 1.0, ((frame.correction, 1.0),))]
     return [Subject(WHOLE, role, 1.0 - (frame.empty_probability or 0.0), frame.top)]

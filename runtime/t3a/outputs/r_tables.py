@@ -11,13 +11,13 @@ from pathlib import Path
 
 from t3a.base.errors import InputError
 from t3a.base.names import match, unknown
+from t3a.base.times import VISIT_GAP
+from t3a.domain.records import FileRecord
 from t3a.outputs.deployments import SECOND
 from t3a.outputs.effort import DAY, Effort, Span, running
 from t3a.outputs.file_writer import Cell, writing_table
 from t3a.outputs.frames_csv import stored_path
-from t3a.store import Results, summaries
-from t3a.store.events import EventRules
-from t3a.store.records import FileRecord
+from t3a.store import Results
 
 NA = "NA"
 MOST_OCCASIONS = 5000
@@ -60,7 +60,7 @@ def write_record_table(
             seen[deployment.station, one.label].append(record)
     with writing_table(path, RECORD_HEADER) as add:
         for (station, label), records in sorted(seen.items()):
-            for row in _independent(records, EventRules.gap if gap is None else gap):
+            for row in _independent(records, VISIT_GAP if gap is None else gap):
                 times = (row.start.isoformat(" "), row.start.date().isoformat(), row.start.time().isoformat())
                 pauses = (row.pause if length == 1 else round(row.pause / length, 1) for length in UNITS.values())
                 tally = (row.frames, NA if row.count is None else row.count, row.reviewed, row.uncertain, row.visit)
@@ -168,7 +168,7 @@ def write_detection_history(
 ) -> None:
     """Stations by occasions: 1, 0, or NA where no camera ran. Without `species`, each animal seen has a block."""
     model = results.model
-    known = [label for label in (*model.labels, *summaries.new_species(results)) if model.role_of(label) != "empty"]
+    known = [label for label in model.labels if model.role_of(label) not in ("empty", "unknown")]
     if species is not None and (species := match(typed := species, known)) is None:
         raise InputError(unknown("species", typed, known))
     occasions = Occasions(effort, days)

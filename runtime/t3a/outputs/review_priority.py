@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from t3a.adjusters.space import unit
-from t3a.outputs.accuracy import lot_of
+from t3a.domain.tally import Visit
+from t3a.outputs.accuracy import sample_key
 from t3a.store import Results
-from t3a.store.visits import CameraVisits, Visit, find_visit
+from t3a.store.visits import CameraVisits, find_visit
 
 DISAGREEMENT, RARITY, DISTANCE = 0.2, 0.2, 3.0  # weights beside doubt; docs/review.md has the formula
 EVERY = 10  # visits, of which one is drawn
@@ -22,24 +23,24 @@ class Candidate(NamedTuple):
     camera: str
     labels: tuple[str, ...]
     reviewed: bool
-    lot: float
+    sample_key: float
     worth: float  # but for its rarity, which depends on the others
 
 
-class Turn(NamedTuple):
+class Place(NamedTuple):
     candidate: Candidate
-    drawn: bool  # it has this place by its lot, and not by its worth
+    drawn: bool  # it has this place by chance, and not by its worth
 
 
 def candidate_of(results: Results, visit: Visit) -> Candidate:
     worth = 0.0
     if not visit.reviewed:
         least = min(visit.sightings, key=lambda one: one.confidence)
-        worth = 1.0 if visit.outvoted else 1 - least.confidence
+        worth = 1 - least.confidence
         worth += DISAGREEMENT * (least.best.source_label != least.label)
         if (features := results.features(least.best.id)) is not None:
             worth += _unlikeness(results, features, least.label)
-    return Candidate(visit.id, visit.camera, tuple(visit.labels), visit.reviewed, lot_of(visit), worth)
+    return Candidate(visit.id, visit.camera, tuple(visit.labels), visit.reviewed, sample_key(visit), worth)
 
 
 def _unlikeness(results: Results, features: np.ndarray, label: str) -> float:
@@ -61,12 +62,12 @@ def visits_to_review(results: Results, cameras: Iterable[str], order: str = "wor
         yield visit, drawn
 
 
-def review_order(candidates: Sequence[Candidate], order: str = "worth") -> Iterator[Turn]:
+def review_order(candidates: Sequence[Candidate], order: str = "worth") -> Iterator[Place]:
     """Take all the visits of some cameras, and yield the unreviewed ones. With `random`, every one is drawn.
 
     The turn of a drawn visit goes by how many are reviewed, so it comes also for one who asks afresh after each review.
     """
-    drawn, worthiest = _by_lot(candidates), _by_worth(candidates)
+    drawn, worthiest = _at_random(candidates), _by_worth(candidates)
     given: set[str] = set()
     for place in range(sum(one.reviewed for one in candidates), len(candidates)):
         lane = drawn if order == "random" or (place + 1) % EVERY == 0 else worthiest
@@ -75,19 +76,19 @@ def review_order(candidates: Sequence[Candidate], order: str = "worth") -> Itera
         yield turn
 
 
-def _by_lot(candidates: Sequence[Candidate]) -> Iterator[Turn]:
+def _at_random(candidates: Sequence[Candidate]) -> Iterator[Place]:
     """The camera with the smallest sample comes first."""
     cameras = np.unique([one.camera for one in candidates], return_inverse=True)[1]
-    places = np.lexsort((np.array([one.lot for one in candidates]), cameras))
+    places = np.lexsort((np.array([one.sample_key for one in candidates]), cameras))
     ranks = np.arange(len(places)) - np.searchsorted(cameras[places], cameras[places])
     for place in places[np.argsort(ranks, kind="stable")].tolist():
         if not candidates[place].reviewed:
-            yield Turn(candidates[place], True)
+            yield Place(candidates[place], True)
 
 
-def _by_worth(candidates: Sequence[Candidate]) -> Iterator[Turn]:
+def _by_worth(candidates: Sequence[Candidate]) -> Iterator[Place]:
     seen = Counter(one.labels for one in candidates)
     waiting = [one for one in candidates if not one.reviewed]
     worths = [one.worth + RARITY / seen[one.labels] ** 0.5 for one in waiting]
     for place in np.argsort(np.negative(worths), kind="stable").tolist():
-        yield Turn(waiting[place], False)
+        yield Place(waiting[place], False)

@@ -13,11 +13,12 @@ from t3a.base.atomic import replacing_folder
 from t3a.base.errors import FrameError, InputError
 from t3a.base.progress import Progress, silent
 from t3a.base.times import CAPTURE_TIMES
+from t3a.domain.records import FrameRecord
 from t3a.media.clips import Clip
 from t3a.outputs.file_writer import writing_table
 from t3a.outputs.safe_paths import check_folder, copy, safe_name
 from t3a.outputs.sightings import camera_names
-from t3a.store import FrameRecord, Results, pictures, summaries
+from t3a.store import Results, pictures, summaries
 from t3a.store.originals import original_of
 from t3a.store.visits import CameraVisits
 
@@ -37,7 +38,7 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
         raise InputError(f"{folder} is not empty, and its labels may be out of date. Choose a new folder.")
     total = summaries.count_reviewed(results, camera)
     if not total:
-        raise InputError("no frame has been reviewed yet. Relabel or confirm some with `t3a report` and `t3a correct`.")
+        raise InputError("no frame has been reviewed yet. Relabel or confirm some with `t3a serve` or `t3a correct`.")
     counts: Counter[str] = Counter()
     with replacing_folder(folder) as draft, writing_table(draft / LABELS, HEADER, bom=True) as add:
         for name in camera_names(results, camera):
@@ -60,7 +61,7 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
     if counts["thumbnail"]:
         logger.warning(
             "%s frames are only the store's small thumbnails, since their files are gone or they came from a stream, "
-            "of which `t3a watch` keeps each event's best frame alone. For full pictures of files, "
+            "of which `t3a watch` keeps each visit's best frame alone. For full pictures of files, "
             "mount the cards or use `t3a run` on their new folder, and write the data again.",
             f"{counts['thumbnail']:,}",
         )
@@ -70,7 +71,7 @@ def write_reviewed(results: Results, folder: Path, *, camera: str | None = None,
 
 
 def _reviewed(results: Results, camera: str) -> Iterator[FrameRecord]:
-    return (frame for frame in results.frames(camera) if frame.correction and len(frame.named) < 2)
+    return (frame for frame in results.frames(camera) if frame.taught_label)
 
 
 def _pictures(results: Results, frames: Sequence[FrameRecord], folder: Path) -> Iterator[tuple[FrameRecord, Path, str]]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from t3a.base.atomic import replacing
 from t3a.base.errors import InputError
+from t3a.domain.records import FileRecord, stable_id
 from t3a.media.paths import on_disk
 from t3a.store import Results
-from t3a.store.records import FileRecord, stable_id
 
 UNSAFE = re.compile(r'[\x00-\x1f<>:"/\\|?*]|^[. ]|[. ]$')
 DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)

@@ -1,12 +1,12 @@
 """Frames gathered by file and by visit."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from t3a.store import FrameRecord, ModelRecord, Results
-from t3a.store.records import FileRecord
-from t3a.store.visits import CameraVisits, Visit
+from t3a.domain.records import FileRecord, FrameRecord, ModelRecord
+from t3a.domain.tally import Tally, Visit
+from t3a.store import Results
+from t3a.store.visits import CameraVisits
 
 
 def camera_names(results: Results, camera: str | None) -> list[str]:
@@ -17,18 +17,19 @@ def by_file(results: Results, camera: str | None) -> Iterator[tuple[FileRecord, 
     """Yield each file with its rows. Frames from streams have no file, and are passed over."""
     for file, frames in groupby(results.frames(camera), key=lambda frame: frame.file):
         rows = list(frames)
-        # A clip that was completed has rows in two places. Format 1 has no such clips, and no index to find them by.
-        every = results.frames_of(file.id) if file and file.video and file.digest else rows
+        every = results.frames_of(file.id) if file and file.video else rows  # a clip may have rows in two places
         if file and rows[0].seq == min(row.seq for row in every):
             yield file, every
 
 
-def telling_frame(frames: Sequence[FrameRecord], model: ModelRecord) -> FrameRecord:
-    """The frame whose label is its clip's: anything outranks empty, a reviewer the model, and then the votes count."""
-    seen = [frame for frame in frames if frame.label and model.role_of(frame.label) != "empty"] or frames
-    seen = [frame for frame in seen if frame.correction] or seen
-    votes: Counter[str | None] = Counter(frame.label for frame in seen)
-    return max(seen, key=lambda frame: (votes[frame.label], frame.confidence or 0.0))
+def clip_frame(frames: Sequence[FrameRecord], model: ModelRecord) -> FrameRecord:
+    """The frame that stands for a file: its frames are judged as a visit's are."""
+    if frames[0].status != "ok":
+        return frames[0]
+    tally = Tally(frames[0], model)
+    for frame in frames:
+        tally.add(frame)
+    return tally.visit().sightings[0].best
 
 
 def with_visits(results: Results, camera: str | None) -> Iterator[tuple[FrameRecord, Visit | None]]:

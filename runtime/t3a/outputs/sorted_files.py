@@ -9,13 +9,13 @@ from pathlib import Path
 from t3a.adjusters.blanks import UNTUNED
 from t3a.base.errors import InputError, StoreError
 from t3a.base.progress import Progress, silent
+from t3a.domain.records import FileRecord, FrameRecord
 from t3a.media.identity import holds
 from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, safe_name
 from t3a.outputs.sightings import by_file, camera_names
-from t3a.store import FrameRecord, Results, summaries
+from t3a.store import Results, summaries
 from t3a.store.export_paths import marked
 from t3a.store.originals import original_of
-from t3a.store.records import FileRecord
 from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class _Sorter:
     def place(self, frames: Sequence[FrameRecord]) -> tuple[list[str], str | None]:
         """Return the folders of one file's frames and, if nothing was seen, whether it is "empty" or "doubtful"."""
         visits = list({visit.id: visit for frame in frames if (visit := self._visits.of(frame))}.values())
-        labels = (label for visit in visits for label in (*visit.labels, *visit.outvoted))
+        labels = (label for visit in visits for label in visit.labels)
         if seen := sorted({label for label in labels if self._model.role_of(label) != "empty"}):
             return seen, None
         threshold = max(self._thresholds[frame.model] for frame in frames)

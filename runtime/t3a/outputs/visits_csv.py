@@ -6,19 +6,20 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from t3a.base.names import listing
+from t3a.domain.records import FileRecord
+from t3a.domain.tally import Visit
 from t3a.outputs.file_writer import rounded, writing_table
 from t3a.outputs.frames_csv import stored_path
 from t3a.outputs.review_priority import visits_to_review
 from t3a.outputs.sightings import camera_names
 from t3a.store import Results
-from t3a.store.records import FileRecord
-from t3a.store.visits import CameraVisits, Visit
+from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
 
 HEADER = (
     "visit", "camera", "start", "end", "label", "count", "frames", "best_id", "confidence", "reviewed",
-    "uncertain", "label_frames", "best_file", "best_frame", "time_source", "outvoted",
+    "uncertain", "label_frames", "best_file", "best_frame", "time_source",
 )  # fmt: skip
 
 
@@ -41,8 +42,8 @@ def write_visits(
                 row = (
                     visit.id, visit.camera, visit.start.isoformat(), visit.end.isoformat(), seen.label, seen.count,
                     visit.frames, best.id, rounded(seen.confidence), seen.reviewed, seen.uncertain, seen.frames,
-                    name(best.file) if best.file else None, best.number, visit.first.time_source,
-                    "; ".join(visit.outvoted), *drawn,
+                    name(best.file) if best.file else None, best.number, visit.time_source,
+                    *drawn,
                 )  # fmt: skip
                 add(row)
     if undated:

@@ -1,6 +1,5 @@
-"""A results folder: one SQLite file that holds predictions, corrections and each camera's adjuster state."""
+"""A results folder: one SQLite file that holds frames, visits, reviews and each camera's adjuster state."""
 
-from t3a.store.reader import Results
-from t3a.store.records import CameraRecord, FrameRecord, ModelRecord
+from t3a.store.results import Results
 
-__all__ = ["CameraRecord", "FrameRecord", "ModelRecord", "Results"]
+__all__ = ["Results"]

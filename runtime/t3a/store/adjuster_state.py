@@ -5,16 +5,21 @@ import sqlite3
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from t3a.store.database import insert
+from t3a.adjusters import Adjuster, make_adjuster
+from t3a.base.errors import StoreError
+from t3a.domain.records import CameraRecord
+from t3a.store import database
+from t3a.store.reader import Reader
 
 BLOCK = 4000  # bytes: one block fills one of SQLite's pages
 IN_USE = ""  # the snapshot name of a camera's own state
-PARKED = "\n"  # with a model's id, that of the state which waits for that model's featurizer to be put back
 # Nine tenths of a state. A row is replaced only together with its stamp, so no copy is needed to tell which were.
 ROWS, STAMPS = "support_rows", "support_arrivals"
 
@@ -55,9 +60,9 @@ def changes_of(arrays: Arrays, saved: Saved | None) -> Changes:
             blocks.append((name, 0, new))
             sums = [zlib.crc32(new)]
         elif new != old:
-            count = -(-array.nbytes // BLOCK)
-            cuts += [(name, count)] * (count < len(sums))
-            sums = sums[:count] + [0] * (count - len(sums))
+            size = -(-array.nbytes // BLOCK)
+            cuts += [(name, size)] * (size < len(sums))
+            sums = sums[:size] + [0] * (size - len(sums))
             changed = _replaced(arrays, before) if new is None else _differing(new, old)
             for number, block in changed:
                 blocks.append((name, number, block))
@@ -92,7 +97,7 @@ def _replaced(arrays: Arrays, before: Saved) -> Iterable[tuple[int, bytes]]:
         yield number, content[number * BLOCK : (number + 1) * BLOCK].tobytes()
 
 
-def save_state(connection: sqlite3.Connection, camera: str, changes: Changes, snapshot: str = IN_USE) -> None:
+def save_state(connection: sqlite3.Connection, camera: int, changes: Changes, snapshot: str = IN_USE) -> None:
     connection.execute(
         "INSERT INTO states (camera, snapshot, layout, checksum) VALUES (?, ?, ?, ?)"
         " ON CONFLICT (camera, snapshot) DO UPDATE SET layout = excluded.layout, checksum = excluded.checksum",
@@ -106,13 +111,7 @@ def save_state(connection: sqlite3.Connection, camera: str, changes: Changes, sn
     for cut in changes.cuts or ():
         connection.execute("DELETE FROM blocks WHERE state = ? AND array = ? AND number >= ?", (key, *cut))
     otherwise = "ON CONFLICT (state, array, number) DO UPDATE SET data = excluded.data"
-    insert(connection, "blocks", [(key, *block) for block in changes.blocks], otherwise)
-
-
-def drop_state(connection: sqlite3.Connection, camera: str, snapshot: str) -> None:
-    which = "FROM states WHERE camera = ? AND snapshot = ?"
-    connection.execute(f"DELETE FROM blocks WHERE state IN (SELECT key {which})", (camera, snapshot))
-    connection.execute(f"DELETE {which}", (camera, snapshot))
+    database.insert(connection, "blocks", [(key, *block) for block in changes.blocks], otherwise)
 
 
 def _checksum(layout: str, saved: Saved) -> int:
@@ -121,7 +120,7 @@ def _checksum(layout: str, saved: Saved) -> int:
     return zlib.crc32(sums.tobytes(), zlib.crc32(layout.encode()))
 
 
-def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_USE) -> State:
+def load_state(connection: sqlite3.Connection, camera: int, snapshot: str = IN_USE) -> State:
     """Raises ValueError if the arrays are not all there, as they were saved."""
     row = connection.execute(
         "SELECT key, layout, checksum FROM states WHERE camera = ? AND snapshot = ?", (camera, snapshot)
@@ -142,3 +141,49 @@ def load_state(connection: sqlite3.Connection, camera: str, snapshot: str = IN_U
     if row[2] not in (None, _checksum(row[1], state.saved)):
         raise ValueError("its checksum differs")
     return state
+
+
+def add_checksums(connection: sqlite3.Connection) -> None:
+    """Of the states that have none."""
+    query = "SELECT key, camera, snapshot, layout FROM states WHERE checksum IS NULL"
+    for key, camera, snapshot, layout in connection.execute(query).fetchall():
+        with suppress(*database.UNDECODABLE):  # which is named when the camera is used
+            checksum = _checksum(layout, load_state(connection, camera, snapshot).saved)
+            connection.execute("UPDATE states SET checksum = ? WHERE key = ?", (checksum, key))
+
+
+def snapshots(results: Reader, camera: str) -> dict[str, dict[str, Any]]:
+    """Say of each its model, adjuster and M, and how far the log of reviews had got."""
+    query = "SELECT snapshot, about FROM states WHERE camera = ? AND snapshot != ? ORDER BY snapshot"
+    return dict(results.records(lambda row: (row[0], json.loads(row[1])), query, results.key(camera), IN_USE))
+
+
+def spare_snapshot(results: Reader, camera: str, stem: str, unsaved: Iterable[str] = ()) -> str:
+    taken = {*snapshots(results, camera), *unsaved}
+    return next(name for number in count(1) if (name := f"{stem}-{number}") not in taken)
+
+
+def load_adjuster(results: Reader, camera: CameraRecord, snapshot: str = IN_USE) -> tuple[Adjuster, Saved]:
+    """Rebuild a camera's adjuster as of its last row, for `camera.model`."""
+    try:
+        tuning, head = results.model_of(camera.model).tuning, results.head_of(camera.model)
+        adjuster = make_adjuster(camera.adjuster, head, tuning, max_supports=camera.max_supports)
+        with database.explained(results.folder):
+            arrays = load_state(results.connection, results.key(camera.name), snapshot)
+        adjuster.load_state(arrays)
+        unlearned = list(range(camera.next_seq - camera.behind, camera.next_seq)) if snapshot == IN_USE else []
+        for seq, (row, seconds) in sorted(results.features_at(camera.name, unlearned).items()) if unlearned else ():
+            adjuster.step(row[None], [seconds], ids=[seq])
+    except database.UNDECODABLE as error:
+        raise StoreError(
+            f"the saved state of camera {camera.name!r} in {results.folder} is damaged: {error}. "
+            "`t3a streams RESULTS restore CAMERA SNAPSHOT` goes back to a snapshot, and `reset` starts it afresh."
+        ) from error
+    return adjuster, arrays.saved
+
+
+def supports(results: Reader, camera: str) -> dict[str, list[int]]:
+    """Return, by class name, the `seq` of each frame that the camera's adjuster keeps as a support."""
+    record = results.camera(camera)
+    kept = results.by_class(record.model, load_adjuster(results, record)[0].support_ids(), [])
+    return dict(zip(results.model.classes, kept, strict=True))

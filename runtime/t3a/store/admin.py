@@ -10,19 +10,11 @@ from t3a.base.errors import InputError
 from t3a.base.names import fold
 from t3a.media.paths import storable
 from t3a.media.walk import natural
-from t3a.store import packs
-from t3a.store.reader import Results
+from t3a.store import visit_table
+from t3a.store.reader import Reader
 
-OF_A_CAMERA = (
-    "files",
-    "frames",
-    "states",
-    "announced",
-    "stripped",
-    "thinned_events",
-    "faults",
-    "conditions",
-)  # tables with that column
+OF_A_CAMERA = ("files", "visits", "reviews", "states", "faults", "conditions", "outbox", "camera_names")  # tables
+OF_FRAME = "IN (SELECT revision FROM replaced WHERE frame = ?)"
 LISTED = "IN (SELECT value FROM json_each(?))"
 
 
@@ -54,13 +46,13 @@ class _File(NamedTuple):
     video: bool
 
 
-def chosen_files(results: Results, camera: str, choice: Choice) -> list[str] | None:
+def chosen_files(results: Reader, camera: str, choice: Choice) -> list[str] | None:
     """Return their ids, or None for all of the camera, which may have frames without a file."""
     if not (choice.listed or choice.clips):
         return None
     query = """SELECT id, path, import, video FROM files
         WHERE camera = ? AND EXISTS (SELECT 1 FROM frames WHERE file = files.id)"""
-    files = [_File(*row) for row in results.rows(query, camera)]
+    files = [_File(*row) for row in results.rows(query, results.key(camera))]
     reused = len({file.path for file in files}) < len(files)  # then card by card, as they were read
     files.sort(key=lambda file: (reused and file.card, [natural(part) for part in file.path.split("/")]))
     paths = [f"/{fold(file.path)}/" for file in files]
@@ -84,32 +76,28 @@ def chosen_files(results: Results, camera: str, choice: Choice) -> list[str] | N
     return [files[at].id for at in chosen if start <= at <= end and (files[at].video or not choice.clips)]
 
 
-def extent(results: Results, camera: str, files: Sequence[str] | None) -> Extent:
-    condition, values = _frames(camera, files)
+def extent(results: Reader, camera: str, files: Sequence[str] | None) -> Extent:
+    condition, values = _frames(results, camera, files)
     query = """SELECT count(DISTINCT file), count(frames.label), count(corrections.label)
         FROM frames LEFT JOIN corrections ON frame = key"""
     return Extent(*results.row(f"{query} WHERE {condition}", *values))
 
 
-def count_changed(results: Results, camera: str, files: Sequence[str] | None) -> int:
+def count_changed(results: Reader, camera: str, files: Sequence[str] | None) -> int:
     """Count the frames whose answer adaptation changed."""
-    condition, values = _frames(camera, files)
+    condition, values = _frames(results, camera, files)
     return results.row(f"SELECT count(*) FROM frames WHERE label != source_label AND {condition}", *values)[0]
 
 
-def shifts(results: Results, camera: str, files: Sequence[str] | None = None) -> dict[int, int]:
+def shifts(results: Reader, camera: str, files: Sequence[str] | None = None) -> dict[int, int]:
     """Count the frames by the seconds by which each is shifted."""
-    condition, values = _frames(camera, files)
+    condition, values = _frames(results, camera, files)
     return dict(results.rows(f"SELECT shift, count(*) FROM frames WHERE {condition} GROUP BY 1", *values))
 
 
-def has_thinned(results: Results, camera: str) -> bool:
-    return bool(results.row("SELECT 1 FROM thinned_events WHERE camera = ?", camera))
-
-
-def corrected(results: Results, camera: str, files: Sequence[str] | None = None) -> list[str]:
+def corrected(results: Reader, camera: str, files: Sequence[str] | None = None) -> list[str]:
     """Return the ids of the frames that have a correction, in the order in which those were made."""
-    condition, values = _frames(camera, files)
+    condition, values = _frames(results, camera, files)
     query = f"SELECT id FROM corrections CROSS JOIN frames ON key = frame WHERE {condition} ORDER BY revision"
     return [id for (id,) in results.rows(query, *values)]
 
@@ -117,34 +105,39 @@ def corrected(results: Results, camera: str, files: Sequence[str] | None = None)
 # What follows belongs inside a writer's transaction.
 
 
-def shift(results: Results, camera: str, files: Sequence[str] | None, seconds: int, before_seq: int) -> None:
+def shift(results: Reader, camera: str, files: Sequence[str] | None, seconds: int) -> None:
     """Add to the frames' shifts or, with 0, take them away."""
-    condition, values = _frames(camera, files)
-    query = f"UPDATE frames SET shift = (shift + ?) * ? WHERE seq < ? AND {condition}"
-    results.connection.execute(query, (seconds, seconds != 0, before_seq, *values))
+    condition, values = _frames(results, camera, files)
+    execute = results.connection.execute
+    execute(f"UPDATE frames SET shift = (shift + ?) * ? WHERE {condition}", (seconds, seconds != 0, *values))
+    execute(f"UPDATE frames SET moment = moment_of(time, time_source, shift) WHERE {condition}", values)
+    visit_table.recut(results, camera)
 
 
-def rename(results: Results, camera: str, name: str) -> None:
-    results.connection.execute("UPDATE cameras SET name = ? WHERE name = ?", (name, camera))
-    for table in OF_A_CAMERA:
-        results.connection.execute(f"UPDATE {table} SET camera = ? WHERE camera = ?", (name, camera))
+def rename(results: Reader, camera: str, name: str) -> None:
+    """Its old name goes on leading to it, until another camera is given that."""
+    key, execute = results.key(camera), results.connection.execute
+    execute("UPDATE cameras SET name = ? WHERE key = ?", (name, key))
+    execute("REPLACE INTO camera_names VALUES (?, ?)", (fold(name), key))
+    results.refresh()
 
 
-def drop_doubles(results: Results, camera: str, kept: str) -> tuple[int, list[str]]:
-    """Remove the files that the camera `kept` has too. Its frames take their corrections, unless theirs are later.
+def drop_doubles(results: Reader, camera: str, kept: str) -> tuple[int, list[str]]:
+    """Remove the files that the camera `kept` has too. Its frames take their reviews, unless theirs are later.
 
-    Returns how many files went, and the frames that took a correction.
+    Returns how many files went, and the frames that took a review.
     """
     query = "SELECT id, coalesce(digest, fingerprint), fingerprint FROM files WHERE camera = ? AND status = 'ok'"
     originals, doubles, taken, taught = defaultdict(list), [], set(), []
-    for id, *contents in results.rows(query, kept):
+    execute = results.connection.execute
+    for id, *contents in results.rows(query, results.key(kept)):
         for content in contents:
             originals[content].append(id)
-    pairs = """SELECT old.key, new.key, new.id,
+    pairs = """SELECT old.key, old.id, new.key, new.id,
             revision > coalesce((SELECT revision FROM corrections WHERE frame = new.key), 0)
         FROM frames AS old JOIN corrections ON frame = old.key
         LEFT JOIN frames AS new ON new.file = ? AND new.number IS old.number WHERE old.file = ?"""
-    for id, digest, fingerprint in list(results.rows(query, camera)):
+    for id, digest, fingerprint in list(results.rows(query, results.key(camera))):
         # A fingerprint alone is enough only where one of the two has nothing better.
         if not (
             original := next((one for one in originals[digest] or originals[fingerprint] if one not in taken), None)
@@ -152,53 +145,54 @@ def drop_doubles(results: Results, camera: str, kept: str) -> tuple[int, list[st
             continue
         other = results.row("SELECT digest FROM files WHERE id = ?", original)[0]
         moves = list(results.rows(pairs, original, id))
-        if (other in (None, digest) or digest == fingerprint) and all(new for _, new, _, _ in moves):
+        if (other in (None, digest) or digest == fingerprint) and all(move[2] for move in moves):
             taken.add(original)
             doubles.append(id)
-            for old, new, frame, later in moves:
-                if later:
-                    results.connection.execute(
-                        "UPDATE OR REPLACE corrections SET frame = ? WHERE frame = ?", (new, old)
-                    )
-                    taught.append(frame)
+            for old, old_id, new, new_id, later in moves:
+                execute(f"UPDATE reviews SET frame = ? WHERE frame = ? AND revision {OF_FRAME}", (new_id, old_id, old))
+                for table in ("corrections", "replaced") if later else ():
+                    execute(f"UPDATE OR REPLACE {table} SET frame = ? WHERE frame = ?", (new, old))
+                taught += [new_id] * later
     remove_frames(results, camera, doubles)
-    results.connection.execute(f"DELETE FROM files WHERE id {LISTED}", (json.dumps(doubles),))
+    execute(f"DELETE FROM files WHERE id {LISTED}", (json.dumps(doubles),))
     return len(doubles), taught
 
 
-def append(results: Results, camera: str, kept: str, first_seq: int) -> None:
-    """Put one camera's files and frames behind another's, and remove what is left of it."""
-    execute = results.connection.execute
-    execute("UPDATE frames SET camera = ?, seq = seq + ? WHERE camera = ?", (kept, first_seq, camera))
-    execute("UPDATE files SET camera = ? WHERE camera = ?", (kept, camera))
+def append(results: Reader, camera: str, kept: str, first_seq: int) -> None:
+    """Put all that is on record of one camera behind another's, and remove what is left of it."""
+    execute, keys = results.connection.execute, (results.key(kept), results.key(camera))
+    for table in ("frames", "faults"):
+        execute(f"UPDATE {table} SET camera = ?, seq = seq + {first_seq:d} WHERE camera = ?", keys)
+    for table in ("files", "reviews", "outbox", "camera_names"):
+        execute(f"UPDATE {table} SET camera = ? WHERE camera = ?", keys)
+    # Nothing is left to see these end.
+    query = """UPDATE faults SET until = coalesce((SELECT time FROM frames WHERE camera = ?1 ORDER BY seq DESC), since)
+        WHERE camera = ?1 AND seq >= ?2 AND until IS NULL"""
+    execute(query, (keys[0], first_seq))
     remove_camera(results, camera)
+    visit_table.recut(results, kept)
 
 
-def remove_frames(results: Results, camera: str, files: Sequence[str] | None) -> None:
+def remove_frames(results: Reader, camera: str, files: Sequence[str] | None) -> None:
     """A sound file keeps its own row, so that the next run does not classify it again."""
-    execute, (condition, values) = results.connection.execute, _frames(camera, files)
+    execute, (condition, values) = results.connection.execute, _frames(results, camera, files)
     execute("PRAGMA secure_delete = ON")  # they may be pictures of people
-    packs.wipe(results.connection, results.folder, f"SELECT key FROM frames WHERE {condition}", values)
-    execute(
-        f"DELETE FROM files WHERE status IN ('error', 'unread') AND id IN (SELECT file FROM frames WHERE {condition})",
-        values,
-    )
-    for table in ("media", "corrections"):
-        execute(f"DELETE FROM {table} WHERE frame IN (SELECT key FROM frames WHERE {condition})", values)
-    execute(f"DELETE FROM frames WHERE {condition}", values)
-    left = "FROM frames WHERE camera = ?1 AND seq BETWEEN first_seq AND last_seq AND frames.label IS NOT NULL"
-    execute(f"DELETE FROM thinned_events WHERE camera = ?1 AND NOT EXISTS (SELECT 1 {left})", (camera,))
-    execute(f"UPDATE thinned_events SET last_seq = (SELECT max(seq) {left}) WHERE camera = ?1", (camera,))
+    chosen = f"FROM frames WHERE {condition}"
+    execute(f"DELETE FROM files WHERE status IN ('error', 'unread') AND id IN (SELECT file {chosen})", values)
+    execute(f"DELETE FROM outbox WHERE json_extract(event, '$.best_frame') IN (SELECT id {chosen})", values)
+    execute(f"DELETE {chosen}", values)
+    visit_table.recut(results, camera)
 
 
-def remove_camera(results: Results, camera: str) -> None:
-    execute = results.connection.execute
+def remove_camera(results: Reader, camera: str) -> None:
+    execute, key = results.connection.execute, (results.key(camera),)
     remove_frames(results, camera, None)
-    execute("DELETE FROM blocks WHERE state IN (SELECT key FROM states WHERE camera = ?)", (camera,))
-    execute("DELETE FROM cameras WHERE name = ?", (camera,))
-    for table in (*OF_A_CAMERA, "rewrites"):
-        execute(f"DELETE FROM {table} WHERE camera = ?", (camera,))
+    execute("DELETE FROM blocks WHERE state IN (SELECT key FROM states WHERE camera = ?)", key)
+    execute("DELETE FROM cameras WHERE key = ?", key)
+    for table in OF_A_CAMERA:
+        execute(f"DELETE FROM {table} WHERE camera = ?", key)
+    results.refresh()
 
 
-def _frames(camera: str, files: Sequence[str] | None) -> tuple[str, tuple[str, ...]]:
-    return ("camera = ?", (camera,)) if files is None else (f"file {LISTED}", (json.dumps(files),))
+def _frames(results: Reader, camera: str, files: Sequence[str] | None) -> tuple[str, tuple[object, ...]]:
+    return ("camera = ?", (results.key(camera),)) if files is None else (f"file {LISTED}", (json.dumps(files),))

@@ -1,40 +1,31 @@
 """Commands from other processes, for the one that holds the write lock. Anyone may add to this table."""
 
-from t3a.base.errors import InputError
 from t3a.store import database
-from t3a.store.reader import Results
+from t3a.store.reader import Reader
 
 
-def add(results: Results, command: str) -> int:
+def add(results: Reader, command: str) -> int:
     with database.transaction(results.connection, results.folder):
         return results.connection.execute("INSERT INTO commands (command) VALUES (?)", (command,)).lastrowid or 0
 
 
-def applied(results: Results, key: int) -> bool:
-    """Whether a command has been applied. One that was refused is removed, and raises the reason."""
-    row = results.row("SELECT error FROM commands WHERE key = ?", key)
-    if row and row[0] is not None:
+def waiting(results: Reader) -> list[tuple[int, bytes]]:
+    return list(results.rows("SELECT key, CAST(command AS BLOB) FROM commands WHERE outcome IS NULL ORDER BY key"))
+
+
+def answer(results: Reader, key: int, outcome: str) -> None:
+    """Call it inside the transaction that applies the command, or inside one that refuses it."""
+    results.connection.execute("UPDATE commands SET command = '', outcome = ? WHERE key = ?", (outcome, key))
+
+
+def outcome(results: Reader, key: int) -> str | None:
+    """Return None while the command waits. Otherwise it is removed."""
+    (found,) = results.row("SELECT outcome FROM commands WHERE key = ?", key)
+    if found is not None:
         withdraw(results, key)
-        raise InputError(row[0])
-    return row is None
+    return found
 
 
-def waiting(results: Results) -> list[tuple[int, bytes]]:
-    return list(results.rows("SELECT key, CAST(command AS BLOB) FROM commands WHERE error IS NULL ORDER BY key"))
-
-
-def refuse(results: Results, key: int, reason: str) -> None:
+def withdraw(results: Reader, key: int) -> None:
     with database.transaction(results.connection, results.folder):
-        results.connection.execute(
-            "UPDATE commands SET error = ? WHERE key = ?", (reason.encode(errors="replace").decode(), key)
-        )
-
-
-def withdraw(results: Results, key: int) -> None:
-    with database.transaction(results.connection, results.folder):
-        remove(results, key)
-
-
-def remove(results: Results, key: int) -> bool:
-    """Call it inside the transaction that applies the command. Returns whether it was still there."""
-    return bool(results.connection.execute("DELETE FROM commands WHERE key = ?", (key,)).rowcount)
+        results.connection.execute("DELETE FROM commands WHERE key = ?", (key,))

@@ -5,20 +5,21 @@ import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from functools import partial
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
 
-from t3a.base.atomic import replacing
 from t3a.base.errors import StoreBusyError, StoreError, StoreFullError
-from t3a.store import migrations, packs
-from t3a.store.locks import LOCK, only_transaction
+from t3a.base.times import shifted
+from t3a.domain.records import moment_of
+from t3a.store.locks import BUSY_SECONDS, LOCK, only_transaction
 
+FORMAT = 3
+APPLICATION_ID = int.from_bytes(b"t3a\0", "big")
 DATABASE = "results.sqlite"
 PREDICTIONS = "predictions.csv"
 FILES = (DATABASE, f"{DATABASE}-wal", f"{DATABASE}-shm")
-BUSY_SECONDS = 30
 PAGE = 4096
 LIVE_PAGE = 1024  # a commit rewrites a page of each table and index, however few frames it brings
 AT_ONCE = 32  # rows to a statement
@@ -34,6 +35,10 @@ UNDECODABLE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+
+
+class RefusedRowError(StoreError):
+    """The store is sound, and trying again would not help."""
 
 
 def damaged(folder: Path, cause: object) -> StoreError:
@@ -54,10 +59,10 @@ def explained(folder: Path) -> Iterator[None]:
         if "disk is full" in words or "disk I/O error" in words:
             raise StoreFullError(
                 f"cannot write to {folder}: the disk is full or failing ({words}). What was saved is intact. "
-                "Free some space, and run the same command again."
+                "Free some space to go on."
             ) from error
-        if "user-defined function" in words:
-            raise StoreError(f"cannot read a file in {folder / packs.FOLDER}. Check its permissions.") from error
+        if isinstance(error, sqlite3.IntegrityError):
+            raise RefusedRowError(f"{folder} refused a row ({words}), which was not saved") from error
         if "is locked" in words:
             raise StoreBusyError(f"another program has locked {folder / DATABASE}. Close it there.") from error
         if "readonly" in words or "unable to open" in words or "permission" in words:
@@ -97,34 +102,56 @@ def exists(folder: Path) -> bool:
     return path.exists()
 
 
-def create(folder: Path, page: int = PAGE) -> None:
-    """Make an empty store, whole or not at all. Only the holder of the write lock may."""
-    with explained(folder), replacing(folder / DATABASE) as draft, closing(sqlite3.connect(draft)) as connection:
-        connection.executescript(
-            f"PRAGMA page_size = {page}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF"
-        )
-        migrations.migrate(connection)
-        connection.execute("PRAGMA journal_mode = WAL")
+def version(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
-def connect(folder: Path) -> sqlite3.Connection:
+def statuses(folder: Path) -> list[os.stat_result | None]:
+    """Of each of FILES."""
+    found: list[os.stat_result | None] = [None] * len(FILES)
+    for at, name in enumerate(FILES):
+        with suppress(OSError):
+            found[at] = (folder / name).stat()
+    return found
+
+
+def check_local(folder: Path) -> None:
+    if folder.absolute().drive.startswith("\\\\"):
+        raise StoreError(f"{folder} is on a network share, and results need a local disk. Copy the folder to one.")
+
+
+def connect(folder: Path, *, writing: bool = False) -> sqlite3.Connection:
     """Open the store in the format that it has."""
-    path = folder / DATABASE
+    check_local(folder)
     if not exists(folder):
         raise StoreError(f"{folder} is not a results folder: it has no {DATABASE}. `t3a run --out` makes one.")
-    # On read-only media SQLite cannot make its side files, and nobody can be writing.
-    archived = not os.access(folder, os.W_OK) and not (folder / FILES[1]).exists()
+    # On read-only media and on a full disk, SQLite cannot make the index of its log. Then nobody can be writing.
+    logged = (log := statuses(folder)[1]) and log.st_size
+    if writing:
+        return _checked(folder, "mode=rw")
+    if logged or os.access(folder, os.W_OK):
+        with suppress(StoreFullError):
+            return _checked(folder, "mode=rw")
+    return _checked(folder, "mode=rw", "PRAGMA locking_mode = EXCLUSIVE") if logged else _checked(folder, "immutable=1")
+
+
+def connection_to(path: Path, options: str = "mode=rwc") -> sqlite3.Connection:
+    uri = f"{path.absolute().as_uri()}?{options}"
+    connection = sqlite3.connect(uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    connection.create_function("moment_of", 3, _moment_of)
+    return connection
+
+
+def _moment_of(time: str | None, time_source: str | None, shift: int) -> float:
+    return moment_of(shifted(datetime.fromisoformat(time), shift) if time else None, time_source)
+
+
+def _checked(folder: Path, options: str, first: str = "") -> sqlite3.Connection:
     with explained(folder):
-        connection = sqlite3.connect(
-            f"{path.absolute().as_uri()}?{'immutable=1' if archived else 'mode=rw'}",
-            uri=True,
-            timeout=BUSY_SECONDS,
-            isolation_level=None,
-            check_same_thread=False,
-        )
+        connection = connection_to(folder / DATABASE, options)
         try:
+            connection.execute(first)
             _check_format(connection, folder)
-            connection.create_function("unpacked", 1, partial(packs.unpacked, folder.absolute()))
             connection.execute("PRAGMA synchronous = FULL")
             connection.execute(f"PRAGMA journal_size_limit = {8 << 20}")
         except BaseException:
@@ -137,9 +164,7 @@ def _check_format(connection: sqlite3.Connection, folder: Path) -> None:
     path = folder / DATABASE
     if not connection.execute("SELECT 1 FROM sqlite_master").fetchone():
         raise damaged(folder, "it has no tables")
-    if connection.execute("PRAGMA application_id").fetchone()[0] != migrations.APPLICATION_ID:
+    if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
         raise StoreError(f"{path} is a database that t3a did not write. Use another results folder.")
-    if (version := migrations.version(connection)) > migrations.FORMAT:
-        raise StoreError(
-            f"{path} has format version {version}, and this t3a reads up to {migrations.FORMAT}. Upgrade t3a."
-        )
+    if (found := version(connection)) > FORMAT:
+        raise StoreError(f"{path} has format version {found}, and this t3a reads up to {FORMAT}. Upgrade t3a.")

@@ -10,25 +10,20 @@ from pathlib import Path
 from t3a.base.errors import InputError
 from t3a.base.names import fold
 from t3a.data.listed_paths import forward
+from t3a.domain.records import FileRecord
 from t3a.media.paths import storable
-from t3a.store.reader import Results
-from t3a.store.records import FileRecord, FrameRecord
+from t3a.store.reader import Reader
 
 # The latest card first: of the files that were ever at one path, its file is the one that may still be there.
 FILES = """
-    SELECT id, camera, path, root FROM files JOIN imports ON imports.key = import
-    ORDER BY status = 'unread', import DESC, camera, path
+    SELECT id, name, path, root FROM files JOIN imports ON imports.key = import JOIN cameras ON cameras.key = camera
+    ORDER BY status = 'unread', import DESC, name, path
 """
 ROOTS = "SELECT root FROM imports WHERE key IN (SELECT import FROM files)"
 INDEX = """
     CREATE TABLE places (id TEXT PRIMARY KEY, camera, path, whole, name, backwards);
     CREATE INDEX by_name ON places (name);
 """
-SEARCH = """
-    CREATE INDEX by_ending ON places (backwards);
-    CREATE TABLE spans (id TEXT PRIMARY KEY, first, last);
-"""
-SPANS = "SELECT file, min(seq), max(seq) FROM frames WHERE file IS NOT NULL GROUP BY file"
 
 
 @dataclass(frozen=True)
@@ -38,8 +33,6 @@ class Place:
     path: str  # relative to its own SOURCE
     whole: str  # absolute, with forward slashes
     name: str | None  # relative to the root; None outside it
-    first: int  # the `seq` of its first and last rows
-    last: int
 
 
 def marked(path: str, id: str) -> str:
@@ -51,9 +44,8 @@ def marked(path: str, id: str) -> str:
 class Places:
     """Made by `open_places`. The index is a temporary database, so memory does not grow with the files."""
 
-    def __init__(self, results: Results, root: Path | None, index: sqlite3.Connection) -> None:
+    def __init__(self, results: Reader, root: Path | None, index: sqlite3.Connection) -> None:
         self._results, self._index = results, index
-        self._searchable = False
         self.displaced = 0  # files whose path a later card has reused
         roots = [_folder(root) for (root,) in results.rows(ROOTS)]
         self.root = _folder(storable(str(root.resolve()))) if root else _shared(roots)
@@ -85,21 +77,15 @@ class Places:
         key = _key(tail)
         return self._select("backwards >= ? AND backwards < ?", key, key[:-1] + chr(ord("/") + 1))
 
-    def frames(self, place: Place) -> list[FrameRecord]:
-        found = (self._results.frame_at(place.camera, seq) for seq in range(place.first, place.last + 1))
-        return [frame for frame in found if frame and frame.file and frame.file.id == place.id]
-
     def _select(self, condition: str, *values: str) -> list[Place]:
-        if not self._searchable:
-            self._index.executescript(SEARCH)
-            self._index.executemany("INSERT INTO spans VALUES (?, ?, ?)", self._results.rows(SPANS))
-            self._searchable = True
-        query = f"SELECT id, camera, path, whole, name, first, last FROM places JOIN spans USING (id) WHERE {condition}"
-        return [Place(*row) for row in self._index.execute(query, values)]
+        self._index.execute("CREATE INDEX IF NOT EXISTS by_ending ON places (backwards)")
+        query = f"SELECT id, camera, path, whole, name FROM places WHERE {condition}"
+        found = (Place(*row) for row in self._index.execute(query, values))
+        return [place for place in found if self._results.row("SELECT 1 FROM frames WHERE file = ?", place.id)]
 
 
 @contextmanager
-def open_places(results: Results, root: Path | None) -> Iterator[Places]:
+def open_places(results: Reader, root: Path | None) -> Iterator[Places]:
     """Without `root`, names start at the deepest folder that holds every SOURCE."""
     with closing(sqlite3.connect("")) as index:
         yield Places(results, root, index)

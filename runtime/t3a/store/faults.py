@@ -1,12 +1,11 @@
 """What has been wrong with each camera's view, and since when."""
 
-import sqlite3
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from t3a.base.times import shifted
-from t3a.store.reader import Results
+from t3a.store.reader import Reader
 
 KINDS = ("moved", "blocked", "fogged", "dark")
 
@@ -36,17 +35,18 @@ class Fault(NamedTuple):
         return {"kind": self.kind, "since": since, "until": until, "frame": self.frame}
 
 
-def faults_of(results: Results, camera: str | None = None, *, lasting: bool = False) -> list[Fault]:
+def faults_of(results: Reader, camera: str | None = None, *, lasting: bool = False) -> list[Fault]:
     """Return one camera's faults, or every camera's, oldest first. With `lasting`, only those that have not ended."""
-    query = """SELECT faults.camera, kind, since, until, id,
+    query = """SELECT name, kind, since, until, id,
             coalesce(shift, (SELECT shift FROM frames WHERE camera = faults.camera AND seq <= faults.seq
                 ORDER BY seq DESC LIMIT 1), 0)
-        FROM faults LEFT JOIN frames ON frames.camera = faults.camera AND frames.seq = faults.seq
-        WHERE coalesce(faults.camera = ?, 1) AND NOT (? AND until IS NOT NULL) ORDER BY faults.camera, faults.seq"""
+        FROM faults JOIN cameras ON cameras.key = faults.camera
+        LEFT JOIN frames ON frames.camera = faults.camera AND frames.seq = faults.seq
+        WHERE coalesce(name = ?, 1) AND NOT (? AND until IS NOT NULL) ORDER BY name, faults.seq"""
     return list(results.records(_fault, query, camera, lasting))
 
 
-def lasting_faults(results: Results) -> dict[str, list[Fault]]:
+def lasting_faults(results: Reader) -> dict[str, list[Fault]]:
     """Return, for every camera, the faults that have not ended."""
     found: dict[str, list[Fault]] = {name: [] for (name,) in results.rows("SELECT name FROM cameras ORDER BY name")}
     for fault in faults_of(results, lasting=True):
@@ -54,18 +54,15 @@ def lasting_faults(results: Results) -> dict[str, list[Fault]]:
     return found
 
 
-def saved_condition(results: Results, camera: str) -> dict[str, bytes]:
-    return dict(results.rows("SELECT part, data FROM conditions WHERE camera = ?", camera))
+def saved_condition(results: Reader, camera: str) -> dict[str, bytes]:
+    return dict(results.rows("SELECT part, data FROM conditions WHERE camera = ?", results.key(camera)))
 
 
 def save(
-    connection: sqlite3.Connection,
-    camera: str,
-    condition: Mapping[str, bytes],
-    saved: Mapping[str, bytes],
-    changes: Iterable[Change],
+    results: Reader, name: str, condition: Mapping[str, bytes], saved: Mapping[str, bytes], changes: Iterable[Change]
 ) -> None:
     """Write the parts of `condition` that differ from those `saved`, and the faults that it has found since."""
+    connection, camera = results.connection, results.key(name)
     gone = [(camera, part) for part in saved.keys() - condition.keys()]
     connection.executemany("DELETE FROM conditions WHERE camera = ? AND part = ?", gone)
     new = [(camera, part, data) for part, data in condition.items() if saved.get(part) != data]

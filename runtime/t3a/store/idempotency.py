@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from t3a.store.reader import Results
+from t3a.store.reader import Reader
 
 
 class Receipt(NamedTuple):
@@ -11,6 +11,6 @@ class Receipt(NamedTuple):
     answer: str
 
 
-def find(results: Results, camera: str, key: str) -> Receipt | None:
+def find(results: Reader, camera: str, key: str) -> Receipt | None:
     query = "SELECT token, digest, answer FROM receipts CROSS JOIN frames ON key = frame WHERE token = ? AND camera = ?"
-    return Receipt(*row) if (row := results.row(query, key, camera)) else None
+    return Receipt(*row) if (row := results.row(query, key, results.key(camera))) else None

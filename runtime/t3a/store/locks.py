@@ -18,6 +18,7 @@ from t3a.base.errors import StoreBusyError
 
 LOCK = "writer.lock"
 BRIEF_SECONDS = 2.0
+BUSY_SECONDS = 30.0  # for which another process's transaction is waited for
 # The bytes that every connection holds for reading, as start and length (sqlite.org/walformat.html): in the database,
 # without which a reader that leaves deletes the log, and in the log's index, without which one that comes empties it.
 IN_USE = {"": (0x40000002, 510), "-shm": (128, 1)}
@@ -39,11 +40,11 @@ def write_lock(folder: Path, *, create: bool = True) -> ExitStack:
     """Take the write lock, which lasts until it is closed or the process dies. Without `create`, no file is made."""
     with ExitStack() as stack:
         try:
-            stack.enter_context(_flocked(folder, wait=False))  # the folder itself, which cannot be deleted by mistake
+            stack.enter_context(_flocked(folder))  # the folder itself, which cannot be deleted by mistake
             file = folder / LOCK if create or (folder / LOCK).exists() else ":memory:"
             holder = sqlite3.connect(file, timeout=0, isolation_level=None, check_same_thread=False)
             stack.callback(holder.close)
-            holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")  # for Windows, and older releases
+            holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")  # for Windows
         except (BlockingIOError, sqlite3.OperationalError) as error:
             if isinstance(error, sqlite3.OperationalError) and "locked" not in str(error):
                 raise
@@ -67,7 +68,17 @@ def awaited_write_lock(folder: Path) -> ExitStack:
 @contextmanager
 def only_transaction(log: Path) -> Iterator[None]:
     """Wait for other processes' transactions. SQLite itself never locks its log, so that file is free for this."""
-    with _flocked(log, wait=True):
+    deadline = time.monotonic() + BUSY_SECONDS
+    with ExitStack() as stack:
+        while True:
+            with suppress(BlockingIOError):
+                stack.enter_context(_flocked(log))
+                break
+            if time.monotonic() > deadline:
+                raise StoreBusyError(
+                    f"another program has locked {log.parent}. Close it, or let it go on if suspended."
+                )
+            time.sleep(0.002)
         yield
 
 
@@ -88,12 +99,12 @@ def marked_in_use(database: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _flocked(path: Path, *, wait: bool) -> Iterator[None]:
+def _flocked(path: Path) -> Iterator[None]:
     with ExitStack() as stack:
         if sys.platform != "win32":
             try:
                 descriptor = stack.enter_context(_opened(path))
-                fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)
             except BlockingIOError:
                 raise

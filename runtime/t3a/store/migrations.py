@@ -1,51 +1,109 @@
-"""The ladder of formats: `formats/N.sql` takes a store from format N - 1 to N, and a new store climbs from nothing."""
+"""The ladder of formats, and all that knows of an old one. `formats/N.sql` takes a store from format N - 1 to N, and a
+new store climbs from nothing."""
 
+import json
+import logging
+import shutil
 import sqlite3
-from contextlib import closing
+import zlib
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-FORMAT = 2
-APPLICATION_ID = int.from_bytes(b"t3a\0", "big")
+from t3a.base.names import fold
+from t3a.domain.records import role_by_name
+from t3a.store import database, visit_table, visits
+from t3a.store.adjuster_state import add_checksums
+from t3a.store.reader import Reader
+
+log = logging.getLogger(__name__)
+
+PACKS = "packs"  # beside a store of format 2, the folder of its live cameras' features and pictures
 
 
-def version(connection: sqlite3.Connection) -> int:
-    return connection.execute("PRAGMA user_version").fetchone()[0]
+def is_old(connection: sqlite3.Connection) -> bool:
+    return database.version(connection) < database.FORMAT
 
 
-def migrate(connection: sqlite3.Connection) -> None:
+def migrate(connection: sqlite3.Connection, folder: Path) -> None:
     """Climb to the current format in one transaction, so that a kill leaves the store as it was."""
-    steps = [Path(__file__).with_name("formats") / f"{n}.sql" for n in range(version(connection) + 1, FORMAT + 1)]
-    if steps:
-        script = "\n".join(step.read_text(encoding="utf-8") for step in steps)
-        try:
-            connection.executescript(
-                f"BEGIN IMMEDIATE; {script}\n"
-                f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}; COMMIT"
+    steps = range(database.version(connection) + 1, database.FORMAT + 1)
+    script = "\n".join((Path(__file__).with_name("formats") / f"{n}.sql").read_text(encoding="utf-8") for n in steps)
+    functions = {"fold": fold, "role_by_name": role_by_name, "with_label": _with_label}
+    for name, function in (functions | {"unpacked": partial(_unpacked, folder)}).items():
+        connection.create_function(name, -1, function)  # type: ignore[arg-type]
+    try:
+        connection.executescript(f"BEGIN IMMEDIATE; {script}")
+        reader = Reader(folder, connection)
+        add_checksums(connection)
+        for (camera,) in list(reader.rows("SELECT name FROM cameras")):
+            visit_table.recut(reader, camera)
+        for revision, id in list(reader.rows("SELECT revision, frame FROM reviews WHERE visit = ''")):
+            connection.execute(
+                "UPDATE reviews SET visit = ? WHERE revision = ?", (visits.id_around(reader, id), revision)
             )
-        finally:
-            connection.rollback()
+        for key, text in list(reader.rows("SELECT key, command FROM commands")):
+            with suppress(ValueError, LookupError, TypeError):  # the writer refuses one that it cannot read
+                connection.execute("UPDATE commands SET command = ? WHERE key = ?", (_command(json.loads(text)), key))
+        connection.execute(f"PRAGMA application_id = {database.APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {database.FORMAT}")
+        connection.execute("COMMIT")
+    finally:
+        connection.rollback()
 
 
-def present_as_current(connection: sqlite3.Connection) -> None:
-    """Let a reader query an older store as a current one, without writing to it.
+def copy_side_files(folder: Path, copy: Path) -> None:
+    with suppress(FileNotFoundError):
+        shutil.copytree(folder / PACKS, copy / PACKS)
 
-    Temporary tables and views stand in for what it lacks. So a format may add tables, and columns whose default is
-    right for old rows; any other change must be mirrored here.
-    """
-    connection.execute("PRAGMA temp_store = MEMORY")
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as current:
-        migrate(current)
-        schema = "SELECT name, sql FROM sqlite_master WHERE type = ? AND name != 'timeline'"
-        for table, _ in current.execute(schema, ("table",)).fetchall():
-            has = {column[1] for column in connection.execute(f"PRAGMA main.table_info({table})")}
-            columns = {column[1]: column[4] or "NULL" for column in current.execute(f"PRAGMA table_info({table})")}
-            if has != columns.keys():
-                listed = ", ".join(name if name in has else f"{default} AS {name}" for name, default in columns.items())
-                source = f"FROM main.{table}" if has else "WHERE 0"
-                connection.execute(f"CREATE TEMP VIEW {table} AS SELECT {listed} {source}")
-        for _, view in current.execute(schema, ("view",)).fetchall():
-            connection.execute(view.replace("VIEW", "TEMP VIEW", 1))
-    connection.executescript(
-        """CREATE TEMP TABLE timeline (frame INTEGER PRIMARY KEY, camera TEXT, turn INTEGER, moment REAL);
-        INSERT INTO timeline SELECT * FROM moments; CREATE INDEX timeline_in_order ON timeline (camera, moment, turn)"""
-    )
+
+def remove_side_files(folder: Path) -> None:
+    """They are in the store once it has been migrated."""
+    with suppress(OSError):
+        for path in (folder / PACKS).glob("*.pack"):
+            path.unlink()
+        (folder / PACKS).rmdir()
+
+
+def _unpacked(folder: Path, value: str | bytes) -> bytes:
+    if isinstance(value, bytes):
+        return value
+    key, start, size, checksum = json.loads(value)
+    path = folder / PACKS / f"{key:08}.pack"
+    with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
+        file.seek(start)
+        if zlib.crc32(data := file.read(size)) == checksum:
+            return data
+    _warn(path)
+    return b""
+
+
+@cache
+def _warn(path: Path) -> None:
+    log.warning("%s is missing or damaged, so some frames have lost their features and pictures", path)
+
+
+def _with_label(label: str | None, animals: str | None) -> str:
+    return json.dumps({label: None} | json.loads(animals or "{}") if label else {})
+
+
+def _command(old: dict[str, Any]) -> str:
+    """Reword one that was still waiting for a writer."""
+    action, camera, name = old["action"], old.get("camera"), old.get("name")
+    said = [(*one, None)[:3] for one in old.get("corrections") or ()]
+    seconds, files, kinds = old.get("shift") or (0, None, ())
+    reviews = [
+        {"target": id, "animals": {label: None} | (animals or {}) if label else {}} for id, label, animals in said
+    ]
+    commands: dict[str, tuple[str, dict[str, Any]]] = {
+        "correct": ("AddReviews", {"reviews": reviews, "new_species": True}),
+        "relearn": ("Relearn", {"frames": [id for id, *_ in said]}),
+        "clock": ("ShiftClock", {"seconds": seconds, "files": files, "kinds": kinds}),
+        "import": ("Import", {"file": old.get("learning"), "snapshot": name}),
+        "reset": ("Reset", {"adjuster": name}),
+        "freeze": ("Freeze", {"frozen": True}),
+        "unfreeze": ("Freeze", {"frozen": False}),
+    }
+    kind, values = commands.get(action, (action.title(), {"snapshot": name}))
+    return json.dumps([kind, {"camera": camera, **values}])

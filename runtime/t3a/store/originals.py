@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from t3a.domain.records import FrameRecord
 from t3a.media.identity import holds
-from t3a.store.records import FrameRecord
 
 
 def original_of(frame: FrameRecord) -> Path | None:

@@ -1,17 +1,16 @@
-"""Event messages on their way out: committed with their frames, and removed only once they are delivered."""
+"""Messages on their way out: committed with their frames, and removed only once they are delivered."""
 
 import json
 import logging
-import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from t3a.store.reader import Results
+from t3a.store.reader import Reader
+from t3a.store.results import Results
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +18,13 @@ STDOUT, MQTT = "stdout", "mqtt"
 MAX_UNSAVED = 1000  # messages kept in memory while the store cannot be written
 HELD_SECONDS = 2.0  # for which a snapshot waits in memory alone, since most are delivered by then
 
-Progress = tuple[int, dict[str, Any] | None]
-
 
 @dataclass(frozen=True, slots=True)
 class Message:
     key: int
     event: str  # JSON
     snapshot: bytes | None  # JPEG
+    camera: str = ""
 
 
 @dataclass(frozen=True)
@@ -35,23 +33,23 @@ class Unsaved:
 
     messages: list[Message]
     delivered: dict[str, int]  # each sink's last key
-    progress: dict[str, Progress]  # of the cameras that have news
     snapshots: dict[int, bytes]  # by key, of these messages or earlier ones
 
-    def save(self, connection: sqlite3.Connection) -> None:
+    def save(self, results: Reader) -> None:
+        connection = results.connection
         for sink, key in self.delivered.items():
             connection.execute("DELETE FROM outbox WHERE sink = ? AND key <= ?", (sink, key))
             connection.executemany(  # an empty snapshot is one that is held in memory
-                "INSERT INTO outbox VALUES (?, ?, ?, CASE WHEN ? THEN x'' END)",
-                [(sink, m.key, m.event, sink == MQTT and bool(m.snapshot)) for m in self.messages if m.key > key],
+                "INSERT INTO outbox VALUES (?, ?, ?, CASE WHEN ? THEN x'' END, ?)",
+                [
+                    (sink, m.key, m.event, sink == MQTT and bool(m.snapshot), results.key(m.camera))
+                    for m in self.messages
+                    if m.key > key
+                ],
             )
         connection.executemany(
             "UPDATE outbox SET snapshot = ? WHERE sink = ? AND key = ?",
             [(jpeg, MQTT, key) for key, jpeg in self.snapshots.items()],
-        )
-        connection.executemany(
-            "INSERT OR REPLACE INTO announced VALUES (?, ?, ?)",
-            [(camera, first_seq, json.dumps(started)) for camera, (first_seq, started) in self.progress.items()],
         )
 
 
@@ -69,9 +67,6 @@ class Outbox:
         self._held: dict[int, tuple[bytes, float]] = {}  # snapshots that the store lacks, by key, and since when
         self._delivered = dict.fromkeys(sinks, 0)  # each sink's last key
         self._removed = dict(self._delivered)  # the same, as the store has it
-        self._progress: dict[str, Progress] = {}
-        self._news: set[str] = set()  # the cameras whose messages or progress no commit has taken
-        self._taken: set[str] = set()  # and those that the commit under way has
         self._failing = self._closed = False
         self.lost = 0
 
@@ -82,27 +77,13 @@ class Outbox:
 
     def add(self, camera: str, event: str, snapshot: bytes | None) -> None:
         with self._changed:
-            self._news.add(camera)
             self._last_key += 1
-            self._unsaved.append(Message(self._last_key, event, snapshot))
+            self._unsaved.append(Message(self._last_key, event, snapshot, camera))
             if snapshot and MQTT in self._delivered:
                 self._held[self._last_key] = snapshot, time.monotonic()
             if self._failing:
                 self._shed()
                 self._changed.notify_all()
-
-    def progress(self, camera: str) -> Progress:
-        """Return the `seq` at which a camera's latest event began, and its start message if its end is still owed."""
-        query = "SELECT first_seq, started FROM announced WHERE camera = ?"
-        with self._changed:
-            stored = self._results.records(lambda row: (row[0], json.loads(row[1])), query, camera)
-            return self._progress.setdefault(camera, next(stored, (0, None)))
-
-    def set_progress(self, camera: str, first_seq: int, started: dict[str, Any] | None) -> None:
-        with self._changed:
-            if self._progress.get(camera) != (first_seq, started):
-                self._progress[camera] = first_seq, started
-                self._news.add(camera)
 
     def next(self, sink: str, timeout: float) -> Message | None:
         """Wait for the sink's oldest message. It is given again until it is marked as delivered."""
@@ -130,16 +111,14 @@ class Outbox:
                 if not self._closed
             }
 
-    def unsaved(self, *, sparing: bool = False) -> Unsaved | None:
+    def unsaved(self, *, defer: bool = False) -> Unsaved | None:
         """Return what a commit should write, which then calls `saved` or `failed`."""
         with self._changed:
-            self._taken, self._news = self._news, set()
-            latest = time.monotonic() - HELD_SECONDS * sparing
+            latest = time.monotonic() - HELD_SECONDS * defer
             snapshots = {key: jpeg for key, (jpeg, since) in self._held.items() if since <= latest}
-            if not self._taken and not snapshots and self._delivered == self._removed:
+            if not self._unsaved and not snapshots and self._delivered == self._removed:
                 return None
-            progress = {camera: self._progress[camera] for camera in self._taken}
-            return Unsaved(list(self._unsaved), dict(self._delivered), progress, snapshots)
+            return Unsaved(list(self._unsaved), dict(self._delivered), snapshots)
 
     def saved(self, written: Unsaved | None) -> None:
         with self._changed:
@@ -154,7 +133,6 @@ class Outbox:
     def failed(self) -> None:
         with self._changed:
             self._failing = True
-            self._news |= self._taken
             self._changed.notify_all()
 
     def close(self) -> None:
@@ -181,5 +159,5 @@ class Outbox:
             self._held.pop(key := self._unsaved.popleft().key, None)
             if key > everywhere:
                 if not self.lost:
-                    log.warning("more than %d event messages wait in memory; dropping the oldest", MAX_UNSAVED)
+                    log.warning("more than %d messages wait in memory; dropping the oldest", MAX_UNSAVED)
                 self.lost += 1

@@ -5,51 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from t3a.base.errors import StoreError
-from t3a.store import database
-from t3a.store.reader import Results
-from t3a.store.records import FrameRecord
-from t3a.store.writer import answer_values
+from t3a.domain.records import FrameRecord
+from t3a.store import database, labels, visit_table
+from t3a.store.reader import Reader
+from t3a.store.rows import ANSWER, answer_values
 
-ANSWER = (
-    "model", "label", "confidence", "source_label", "source_confidence", "uncertain", "top", "empty_probability", "box",
-    "subjects",
-)  # fmt: skip
-COLUMNS, FIRST_COLUMNS = ", ".join(ANSWER), ", ".join(f"first_{name}" for name in ANSWER)
+COLUMNS = f"model, {ANSWER}"
+FIRST_COLUMNS = ", ".join(f"first_{name}" for name in COLUMNS.split(", "))
 UNREVIEWED = "NOT EXISTS (SELECT 1 FROM corrections WHERE frame = frames.key AND corrections.label IS NOT NULL)"
 PAGE = 500  # rows to a query, so that no reading holds up the log of a running writer
 
 
-def corrected(results: Results, camera: str, revision: int = 0) -> list[FrameRecord]:
-    """Return the frames whose correction was made, changed or withdrawn after a revision, the oldest first."""
-    condition = """WHERE frames.key IN (SELECT frame FROM corrections WHERE revision > ?) AND +frames.camera = ?
-        ORDER BY revision"""
-    return list(results.frames_where(condition, revision, camera))
-
-
-def due(results: Results, camera: str) -> tuple[int, int]:
+def due(results: Reader, camera: str) -> tuple[int, int]:
     """Count a camera's unreviewed frames that have another model's answer. Also returns the last one's `seq`, or -1."""
     query = f"""SELECT count(*), coalesce(max(seq), -1) FROM frames
         WHERE camera = ? AND label IS NOT NULL AND model != ? AND {UNREVIEWED}"""
-    return results.row(query, camera, results.model.id)
+    return results.row(query, results.key(camera), results.model.id)
 
 
-def answered(results: Results, camera: str, last: int) -> Iterator[FrameRecord]:
+def answered(results: Reader, camera: str, last: int) -> Iterator[FrameRecord]:
     """Yield a camera's classified frames in their order, up to the `seq` `last`."""
     condition = "WHERE frames.camera = ? AND seq > ? AND seq <= ? AND frames.label IS NOT NULL ORDER BY seq LIMIT ?"
     seq = -1
-    while page := list(results.frames_where(condition, camera, seq, last, PAGE)):
+    while page := list(results.frames_where(condition, results.key(camera), seq, last, PAGE)):
         yield from page
         seq = page[-1].seq
 
 
-def highest_uncertain(results: Results, camera: str) -> float | None:
-    """Return the highest confidence that a camera marked as uncertain at the time."""
-    query = """SELECT max(coalesce(first_confidence, confidence)) FROM frames
-        LEFT JOIN first_answers ON first_frame = key WHERE camera = ? AND coalesce(first_uncertain, uncertain)"""
-    return results.row(query, camera)[0]
-
-
-def add(results: Results, model: str, features: Mapping[str, np.ndarray], answers: Sequence[FrameRecord] = ()) -> None:
+def add(results: Reader, model: str, features: Mapping[str, np.ndarray], answers: Sequence[FrameRecord] = ()) -> None:
     """Give frames, by their ids, a model's features and answers, in one transaction.
 
     No camera's state rests on these, so the write lock is not needed. A frame that has been reviewed or removed
@@ -72,4 +55,6 @@ def add(results: Results, model: str, features: Mapping[str, np.ndarray], answer
             values = execute(f"SELECT {FIRST_COLUMNS} {own}", (*key, model)).fetchone()
             values = values or (model, *answer_values(frame))
             execute(f"DELETE {own}", (*key, model))
-            execute(f"UPDATE frames SET ({COLUMNS}) = ({', '.join('?' * len(ANSWER))}) WHERE key = ?", (*values, *key))
+            execute(f"UPDATE frames SET ({COLUMNS}) = ({', '.join('?' * len(values))}) WHERE key = ?", (*values, *key))
+        labels.add_those_of(results, answers)
+        visit_table.retally(results, answers)

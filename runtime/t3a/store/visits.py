@@ -1,162 +1,90 @@
-"""Visits: stays at a camera, cut by time alone and labelled with hindsight. They are derived whenever they are read."""
+"""Reads the table of visits."""
 
+import json
 import re
-from bisect import bisect_right, insort
-from collections.abc import Iterator
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import islice
+from typing import Any
 
-from t3a.base.times import seconds_of
-from t3a.store import timeline
-from t3a.store.events import apart, rules_of
-from t3a.store.hindsight import Hindsight, Sighting
-from t3a.store.reader import Results
-from t3a.store.records import FrameRecord
-from t3a.store.timeline import START, Position
+from t3a.base.times import paused, seconds_of
+from t3a.domain import privacy
+from t3a.domain.records import UNDATED, FrameRecord, Position
+from t3a.domain.tally import Sighting, Visit
+from t3a.domain.visits import VisitRules, cut
+from t3a.store.reader import Reader
 
 # The id of its first frame under another letter, and the gap where that is not the camera's own.
 VISIT_ID = re.compile(r"v([0-9a-f]{19})(?:-(\d+(?:\.\d+)?(?:e[+-]\d+)?|inf))?", re.ASCII)
-LONG = 8  # rows, above which a visit that had to be searched for is remembered
-
-
-@dataclass(frozen=True)
-class Visit:
-    id: str
-    camera: str
-    start: datetime
-    end: datetime
-    frames: int  # with those that retention has dropped
-    first: FrameRecord
-    last: FrameRecord
-    sightings: tuple[Sighting, ...]  # one for each species, the most seen first; an empty visit has its empty label
-    emptiness: float  # the lowest P(empty) of the frames that nobody has reviewed
-    outvoted: tuple[str, ...]  # labels that were confirmed on a frame, against the rest of the visit
-    rows: int  # the frames that the store still has
-    mentioned: frozenset[str | None]  # every label that anyone has given any of them
-    version: str  # it changes with what reviewers have said and with its frames, and comes back after an undo
-
-    @property
-    def label(self) -> str:
-        return self.sightings[0].label
-
-    @property
-    def labels(self) -> list[str]:
-        return [one.label for one in self.sightings]
-
-    @property
-    def reviewed(self) -> bool:
-        return all(one.reviewed for one in self.sightings) and not self.outvoted
-
-    @property
-    def dated(self) -> bool:
-        """False for files that hold no capture time."""
-        return self.first.time_source != "file"
-
-    def holds(self, frame: FrameRecord) -> bool:
-        if frame.camera != self.camera or not frame.label or not frame.time:
-            return False
-        if not self.dated or frame.time_source == "file":
-            return self.first.seq <= frame.seq <= self.last.seq and frame.time_source == self.first.time_source
-        return seconds_of(self.start) <= seconds_of(frame.time) <= seconds_of(self.end)
-
-    def label_of(self, frame: FrameRecord) -> str:
-        """Of two species, the one that this frame has."""
-        return frame.label if frame.label and frame.label in self.labels else self.label
+START, END = Position(-1e18, 0), Position(1e18, 0)
+NEAR = 100  # visits on either side that may make one private
 
 
 class CameraVisits:
-    """One camera's visits, by the gap that it ran under unless another is given. Iterating yields them in order."""
+    """One camera's visits, in order of time. With another gap than its own, they are cut anew from all its frames."""
 
-    def __init__(self, results: Results, camera: str, gap: float | None = None) -> None:
+    def __init__(self, results: Reader, camera: str, gap: float | None = None) -> None:
         self._results, self._camera = results, camera
-        rules = rules_of(results.camera(camera))
-        self._gap = rules.gap if gap is None else gap
-        self._period = max(rules.max_length, self._gap)
-        self._suffix = "" if self._gap == rules.gap else f"-{self._gap:.12g}"
-        self._thinned_until = timeline.thinned_until(results, camera)
-        self._current: Visit | None = None
-        self._following: Iterator[Visit] = iter(())
-        self._upcoming: str | None = None  # the id of the frame that begins the next of those
-        self._long: list[Visit] = []  # in order
+        self._latest: Visit | None = None
+        self._recut: list[Visit] | None = None
+        if gap is not None and gap != (rules := VisitRules.of(results.camera(camera))).gap:
+            found = cut(frames_between(results, camera), replace(rules, gap=gap), results.model)
+            self._recut = [replace(visit, id=f"{visit.id}-{gap:.12g}") for visit in found]
 
     def __iter__(self) -> Iterator[Visit]:
-        return self._after(START)
+        return after(self._results, self._camera) if self._recut is None else iter(self._recut)
 
     def of(self, frame: FrameRecord) -> Visit | None:
-        """Return the visit that holds a frame. It is quickest for frames that are asked for in order of time."""
-        if not frame.label or not frame.time:
+        """Return the visit that holds a frame. The row of a failed file has none."""
+        if frame.status != "ok":
             return None
-        if self._current and self._current.holds(frame):
-            return self._current
-        # Where clocks jump to and fro, a long visit would otherwise be weighed again for each of its frames.
-        at = bisect_right(self._long, _place(frame), key=lambda visit: _place(visit.first))
-        if at and self._long[at - 1].holds(frame):
-            return self._long[at - 1]
-        self._current = next(self._following, None) if frame.id == self._upcoming else None
-        if not (self._current and self._current.holds(frame)):
-            self._following = self._after(self._start_of(frame))
-            self._current = next(self._following)
-            if self._current.rows > LONG:
-                insort(self._long, self._current, key=lambda visit: _place(visit.first))
-        return self._current
-
-    def _start_of(self, frame: FrameRecord) -> Position:
-        position = timeline.position_of(self._results, frame)
-        assert position
-        for earlier in timeline.frames_before(self._results, self._camera, position):
-            if not self._joined(earlier, frame):
-                return timeline.position_of(self._results, earlier) or START
-            frame = earlier
-        return START
-
-    def _after(self, position: Position) -> Iterator[Visit]:
-        seen, rows = None, 0
-        for frame in timeline.frames_after(self._results, self._camera, position):
-            if seen and not self._joined(seen.last, frame):
-                self._upcoming = frame.id
-                yield self._visit(seen, rows)
-                seen, rows = None, 0
-            seen, rows = seen or Hindsight(frame, self._results.model), rows + 1
-            event = self._thinned(frame)
-            seen.weigh(frame, 1 + event.lost if event and frame.seq == event.stand_in else 1)
-        if seen:
-            yield self._visit(seen, rows)
-
-    def _joined(self, one: FrameRecord, following: FrameRecord) -> bool:
-        assert one.time and following.time
-        if "file" in (one.time_source, following.time_source):
-            # A file's date may be when its whole card was copied, so it joins only stills that got the same answer.
-            if one.time_source != following.time_source or one.number is not None or following.number is not None:
-                return one.file == following.file
-            if one.first_label != following.first_label:
-                return False
-        streamed = one.time_source == following.time_source == "clock" and self._period  # it need never pause
-        if streamed and seconds_of(one.time) // self._period != seconds_of(following.time) // self._period:
-            return False
-        if apart(one, following) <= self._gap:
-            return True
-        return (event := self._thinned(one)) is not None and event == self._thinned(following)
-
-    def _thinned(self, frame: FrameRecord) -> timeline.Thinned | None:
-        return timeline.thinned_event(self._results, frame) if frame.seq < self._thinned_until else None
-
-    def _visit(self, seen: Hindsight, rows: int) -> Visit:
-        first, last, sightings = seen.first, seen.last, seen.sightings()
-        assert first.time and last.time
-        return Visit(
-            f"v{first.id[1:]}{self._suffix}", self._camera, first.time, last.time, seen.frames, first, last,
-            sightings, seen.emptiness, seen.outvoted(sightings), rows, frozenset(seen.mentioned),
-            f"{seen.words.hexdigest()[:16]}.{rows}",
-        )  # fmt: skip
+        if self._recut is not None:
+            return self._recut[bisect_right(self._recut, frame.position, key=lambda visit: visit.first) - 1]
+        if not (self._latest and self._latest.holds(frame)):
+            self._latest = next(before(self._results, self._camera, frame.position), None)
+        return self._latest
 
 
-def _place(frame: FrameRecord) -> tuple[bool, float]:
-    assert frame.time
-    return (True, frame.seq) if frame.time_source == "file" else (False, seconds_of(frame.time))
+def after(
+    results: Reader, camera: str, start: Position = START, condition: str = "1", *values: object
+) -> Iterator[Visit]:
+    """Yield the visits that begin there or later."""
+    clauses = f"camera = ? AND (moment, seq) >= (?, ?) AND {condition} ORDER BY moment, seq"
+    return _select(results, camera, clauses, results.key(camera), *start, *values)
 
 
-def find_visit(results: Results, id: str) -> Visit | None:
+def before(results: Reader, camera: str, start: Position = END) -> Iterator[Visit]:
+    """Yield the visits that begin there or earlier, the nearest first."""
+    clauses = "camera = ? AND (moment, seq) <= (?, ?) ORDER BY moment DESC, seq DESC"
+    return _select(results, camera, clauses, results.key(camera), *start)
+
+
+def keys(results: Reader) -> dict[int, str]:
+    """Return each visit's camera, by a key that is another as soon as anything about the visit is."""
+    return dict(
+        results.rows(
+            "SELECT visits.key, name FROM visits JOIN cameras ON cameras.key = camera ORDER BY name, moment, seq"
+        )
+    )
+
+
+def with_key(results: Reader, camera: str, key: int) -> Visit:
+    return next(_select(results, camera, "key = ?", key))
+
+
+def around(results: Reader, frame: FrameRecord) -> Visit | None:
+    return CameraVisits(results, frame.camera).of(frame)
+
+
+def id_around(results: Reader, frame: str) -> str:
+    visit = (found := results.frame(frame)) and around(results, found)
+    return visit.id if visit else ""
+
+
+def find_visit(results: Reader, id: str) -> Visit | None:
     """An id goes on naming its visit after earlier frames have joined it, and given it a new one."""
     found = VISIT_ID.fullmatch(id)
     if not found or not (frame := results.frame(f"f{found[1]}")):
@@ -164,8 +92,60 @@ def find_visit(results: Results, id: str) -> Visit | None:
     return CameraVisits(results, frame.camera, float(found[2]) if found[2] else None).of(frame)
 
 
-def frames_of(results: Results, visit: Visit) -> Iterator[FrameRecord]:
+def frames_between(
+    results: Reader, camera: str, first: Position = START, last: Position = END
+) -> Iterator[FrameRecord]:
+    clauses = """WHERE frames.camera = ? AND frames.label IS NOT NULL AND (moment, seq) BETWEEN (?, ?) AND (?, ?)
+        ORDER BY moment, seq"""
+    return results.frames_where(clauses, results.key(camera), *first, *last)
+
+
+def frames_of(results: Reader, visit: Visit) -> Iterator[FrameRecord]:
     """Yield a visit's frames in order of time."""
-    start = timeline.position_of(results, visit.first)
-    assert start
-    return islice(timeline.frames_after(results, visit.camera, start.just_before), visit.rows)
+    return frames_between(results, visit.camera, visit.first, visit.last)
+
+
+def span(results: Reader, camera: str) -> tuple[datetime, datetime] | None:
+    """Return the times of the first and last frames that have one of their own."""
+    last = next(before(results, camera, Position(UNDATED, -1)), None)
+    return (next(after(results, camera)).start, last.end) if last else None
+
+
+def may_show_person(results: Reader, visit: Visit) -> bool:
+    return privacy.may_show_person(visit, _neighbours(results, visit), results.model)
+
+
+def _neighbours(results: Reader, visit: Visit) -> Iterator[Visit]:
+    gap = VisitRules.of(results.camera(visit.camera)).gap
+    earlier = before(results, visit.camera, visit.first._replace(seq=visit.first.seq - 1))
+    later = after(results, visit.camera, visit.last._replace(seq=visit.last.seq + 1))
+    for others, edge, facing in ((earlier, visit.start, "end"), (later, visit.end, "start")):
+        for other in islice(others, 1 if visit.dated else NEAR):
+            if paused(seconds_of(edge), seconds_of(getattr(other, facing)), gap):
+                break
+            yield other
+
+
+def _select(results: Reader, camera: str, clauses: str, *values: object) -> Iterator[Visit]:
+    query = f"SELECT moment, seq, labels, about FROM visits WHERE {clauses}"
+    return results.records(partial(_visit, results, camera), query, *values)
+
+
+def _visit(results: Reader, camera: str, row: Sequence[Any]) -> Visit:
+    moment, seq, labels, about = row
+    id, start, end, source, last, frames, emptiness, mentioned, revision, seen = json.loads(about)
+    time, sightings = datetime.fromisoformat, []
+    for label, (count, showing, since, until, confidence, reviewed, uncertain, by, details, best) in zip(
+        json.loads(labels), seen, strict=True
+    ):
+        if (frame := results.frame_at(camera, best)) is None:
+            raise LookupError(f"visit {id} has lost its best frame")
+        sightings.append(
+            Sighting(
+                label, count, showing, time(since), time(until), confidence, reviewed, uncertain, by, details, frame
+            )
+        )
+    return Visit(
+        id, camera, time(start), time(end), source, Position(moment, seq), Position(*last), frames, emptiness,
+        frozenset(mentioned), revision, tuple(sightings),
+    )  # fmt: skip

@@ -4,24 +4,24 @@ import io
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 
 from t3a.adjusters import Head
+from t3a.base.atomic import replacing
 from t3a.base.errors import StoreError, StoreFullError
-from t3a.store import command_queue, database, idempotency, locks, migrations
-from t3a.store.adjuster_state import IN_USE, PARKED, Arrays, Changes, Saved, changes_of, drop_state, save_state
-from t3a.store.files import Files, file_values
-from t3a.store.packs import Packs
-from t3a.store.reader import Results
-from t3a.store.records import CameraRecord, FrameRecord, ModelRecord
-
-CAMERA = "model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings, behind"
+from t3a.base.names import fold
+from t3a.domain.records import CameraRecord, FrameRecord, ModelRecord
+from t3a.store import database, idempotency, labels, locks, migrations, reviews, visit_table
+from t3a.store.adjuster_state import IN_USE, Arrays, Changes, changes_of, save_state, spare_snapshot
+from t3a.store.files import Files
+from t3a.store.results import Results
+from t3a.store.rows import CAMERA, answer_values, now, text_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +38,7 @@ class FolderGoneError(StoreError):
 
 def check_writable(folder: Path) -> None:
     """Raise what would keep a `Writer` from making, locking or writing this folder, and leave no trace."""
+    database.check_local(folder)
     try:
         nearest = next(place for place in (folder, *folder.absolute().parents) if _is_there(place))
         for name in folder.parts:
@@ -62,16 +63,26 @@ def _is_there(path: Path) -> bool:
     return True
 
 
+def _create(folder: Path, page: int) -> None:
+    """Make an empty store, whole or not at all."""
+    with replacing(folder / database.DATABASE) as draft, closing(database.connection_to(draft)) as connection:
+        connection.executescript(
+            f"PRAGMA page_size = {page}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF"
+        )
+        migrations.migrate(connection, folder)
+        connection.executescript("VACUUM; PRAGMA journal_mode = WAL")
+
+
 class Writer:
-    """Opening one migrates the store. Every change but those of the model belongs inside `transaction`.
+    """Opening one migrates the store. Every change belongs inside `transaction`.
 
     A `brief` one, which others wait for, waits for nobody. Nor does it back SQLite's locks with its own, because to let
-    go of those would cost its process's readers theirs. A `live` one spares the disk, for commits of a few frames
-    that go on for years.
+    go of those would cost its process's readers theirs. A `live` one makes a store for commits of a few frames.
     """
 
     def __init__(self, folder: Path, *, brief: bool = False, live: bool = False) -> None:
         self.folder = folder = folder.absolute()  # the program may change its working directory
+        database.check_local(folder)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -79,95 +90,120 @@ class Writer:
         with ExitStack() as stack, database.explained(folder):
             stack.enter_context(locks.write_lock(folder) if brief else locks.awaited_write_lock(folder))
             if not database.exists(folder):
-                database.create(folder, database.LIVE_PAGE if live else database.PAGE)
-            self.connection = stack.enter_context(closing(database.connect(folder)))
+                _create(folder, database.LIVE_PAGE if live else database.PAGE)
+            self.connection = stack.enter_context(closing(database.connect(folder, writing=True)))
             if not brief:
                 stack.enter_context(locks.marked_in_use(folder / database.DATABASE))
-            migrations.migrate(self.connection)
+            if migrations.is_old(self.connection):
+                migrations.migrate(self.connection, folder)
+            migrations.remove_side_files(folder)
             self.results = Results(folder, self.connection)
-            self.files = Files(self.results)
-            self.packs = Packs(self.connection, folder, in_use=live)
-            self._inodes = self._identify_files()
+            self.files, self._visits = Files(self.results), visit_table.Appender(self.results)
+            self._inodes = [status and status.st_ino for status in database.statuses(folder)]
             self._opened = stack.pop_all()
 
     def close(self) -> None:
         self._opened.close()
 
-    def transaction(self) -> AbstractContextManager[None]:
-        return database.transaction(self.connection, self.folder)
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        self.check_files()
+        try:
+            with database.transaction(self.connection, self.folder):
+                yield
+        except BaseException:
+            self._forget()
+            raise
+        self.check_files()
 
-    def why_gone(self) -> FolderGoneError | None:
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """A part of a transaction, which may fail alone."""
+        self.connection.execute("SAVEPOINT part")
+        try:
+            with database.explained(self.folder):
+                yield
+        except database.RefusedRowError:
+            self.connection.execute("ROLLBACK TO part")
+            self._forget()
+            raise
+
+    def _forget(self) -> None:
+        self.results.refresh()
+        self._visits.forget()
+
+    def check_files(self) -> None:
         """SQLite goes on writing to files that have been deleted, without a word."""
-        for name, now, before in zip(database.FILES, self._identify_files(), self._inodes, strict=True):
-            if now != before:
-                return FolderGoneError(
+        for name, status, inode in zip(database.FILES, database.statuses(self.folder), self._inodes, strict=True):
+            if (status and status.st_ino) != inode:
+                raise FolderGoneError(
                     f"{self.folder / name} was deleted, moved or replaced while in use, so nothing more can be saved "
                     "there. Start again, with the folder in place or with a new one."
                 )
-        return None
-
-    def _identify_files(self) -> list[int | None]:
-        inodes: list[int | None] = []
-        for name in database.FILES:
-            try:
-                inodes.append((self.folder / name).stat().st_ino)
-            except OSError:
-                inodes.append(None)
-        return inodes
 
     def bind(self, model: ModelRecord, head: Head) -> None:
         """Keep what the adjusters need of the model, so that the folder works without it."""
         stored = self.results.find_model()
-        if stored is None:
-            self.take_up(model, head)
-        elif (stored.featurizer, stored.folder) != (model.featurizer, model.folder):
-            with suppress(StoreFullError):
-                self.take_up(model, head)
+        if stored is None or (stored.featurizer, stored.folder, stored.tuning) != (
+            model.featurizer,
+            model.folder,
+            model.tuning,
+        ):
+            with suppress(*[StoreFullError] * bool(stored)), self.transaction():
+                self.set_model(model, head)
 
-    def take_up(self, model: ModelRecord, head: Head, kin: Sequence[str] = (), queued: int | None = None) -> None:
-        """Make a model the one in use, in one transaction. `kin` share its featurizer; `queued` asked for it."""
-        execute, file, before = self.connection.execute, io.BytesIO(), self.results.find_model()
+    def set_model(self, model: ModelRecord, head: Head, compatible: Sequence[str] = ()) -> None:
+        """Make a model the one in use. The `compatible` ones share its featurizer."""
+        execute, results, file = self.connection.execute, self.results, io.BytesIO()
+        spellings = results.spellings if results.find_model() else {}
         np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
-        about: dict[str, object] = {"classes": model.classes, "roles": model.roles, "tuning": asdict(model.tuning)}
-        about |= {"featurizer": model.featurizer, "folder": model.folder, "turn": before.turn + 1 if before else 0}
-        with self.transaction():
-            for id in kin:
-                query = "UPDATE models SET about = json_set(about, '$.featurizer', ?) WHERE id = ?"
-                execute(query, (model.featurizer, id))
-            execute(
-                """INSERT INTO models VALUES (?, ?, ?, ?)
-                ON CONFLICT (id) DO UPDATE SET precision = excluded.precision, about = excluded.about""",
-                (model.id, model.precision, json.dumps(about), file.getvalue()),
-            )
-            if queued is not None and not command_queue.remove(self.results, queued):
-                raise StoreError("the upgrade has been called off")
-        self.results.refresh()
+        about = {key: value for key, value in asdict(model).items() if key not in ("id", "precision", "others")}
+        for id in compatible:
+            execute("UPDATE models SET about = json_set(about, '$.featurizer', ?) WHERE id = ?", (model.featurizer, id))
+        execute(
+            "REPLACE INTO models VALUES (?, ?, ?, ?)", (model.id, model.precision, json.dumps(about), file.getvalue())
+        )
+        query = "INSERT INTO labels VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET role = excluded.role"
+        self.connection.executemany(query, [(name, model.role_of(name)) for name in model.classes])
+        self._forget()
+        for camera in results.cameras() if results.spellings != spellings else ():
+            visit_table.recut(results, camera.name)
 
     def add_frames(self, frames: Sequence[NewFrame]) -> None:
-        """Rows go in together, up to each file that has been stored before, or takes the place of one."""
+        """Their cameras have been saved."""
         ids = json.dumps([new.record.file.id for new in frames if new.record.file])
         query = "SELECT id FROM files WHERE id IN (SELECT value FROM json_each(?))"
         known, start, file = {id for (id,) in self.connection.execute(query, (ids,))}, 0, None
         files: list[tuple[object, ...]] = []
+        moved, classified = set(), defaultdict(list)
+        # Rows go in together, up to each file that has been stored before, or takes the place of one.
         for at, new in enumerate(frames):
+            if new.record.status == "ok":
+                classified[new.record.camera].append(new.record)
             if new.record.file is not None and new.record.file is not file:
                 file = new.record.file
                 if file.replaces or file.id in known:
                     self._insert(files, frames[start:at])
-                    self.files.save(file)
+                    moved |= {file.camera} if self.files.save(file) else set()
                     start, files = at, []
                 else:
-                    files.append(file_values(file))
+                    files.append(self.files.values(file))
                 known.add(file.id)
         self._insert(files, frames[start:])
+        labels.add_those_of(self.results, (new.record for new in frames))
+        for camera, records in classified.items():
+            self._visits.add(camera, records)
+        for camera in moved:
+            visit_table.recut(self.results, camera)
 
     def _insert(self, files: Sequence[tuple[object, ...]], frames: Sequence[NewFrame]) -> None:
         rows, media, posted = [], [], []
         for key, new in enumerate(frames, self.results.row("SELECT coalesce(max(key), 0) + 1 FROM frames")[0]):
             frame = new.record
             rows.append((
-                key, frame.id, frame.camera, frame.seq, frame.model, frame.file and frame.file.id, frame.number,
-                _text(frame.recorded_time), frame.time_source, *answer_values(frame), frame.shift,
+                key, frame.id, self.results.key(frame.camera), frame.seq, frame.model, frame.file and frame.file.id,
+                frame.number, text_of(frame.recorded_time), frame.time_source, *answer_values(frame), frame.shift,
+                frame.position.moment, frame.weight, frame.joined,
             ))  # fmt: skip
             if new.receipt:
                 posted.append((key, *new.receipt))
@@ -175,88 +211,50 @@ class Writer:
                 media.append(
                     (key, b"" if new.features is None else new.features.astype("<f2").tobytes(), new.thumbnail)
                 )
-        placed = self.packs.placed("media", media)
-        for table, each in ("files", files), ("frames", rows), ("receipts", posted), ("media", placed):
+        for table, each in ("files", files), ("frames", rows), ("receipts", posted), ("media", media):
             database.insert(self.connection, table, each)
 
     def cameras_behind(self) -> list[str]:
         return [name for (name,) in self.results.rows("SELECT name FROM cameras WHERE behind")]
 
-    def save_record(self, camera: CameraRecord) -> None:
-        values = (
-            camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq,
-            camera.seen, camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings),
-            camera.behind,
-        )  # fmt: skip
-        marks = ", ".join("?" * (len(values) - 1))
-        # To replace the row would rewrite a page of its index too.
-        query = f"UPDATE cameras SET ({CAMERA}) = ({marks}) WHERE name = ?"
-        if not self.connection.execute(query, (*values[1:], camera.name)).rowcount:
-            database.insert(self.connection, "cameras", [values])
-
-    def save_camera(self, camera: CameraRecord, arrays: Arrays, saved: Saved | None) -> None:
-        self.save_changes(camera, changes_of(arrays, saved))
-
-    def save_changes(self, camera: CameraRecord, changes: Changes) -> None:
-        if changes.cuts is None:
-            self._park(camera)
-        self.save_record(camera)
-        save_state(self.connection, camera.name, changes)
+    def save_camera(self, camera: CameraRecord, changes: Changes | None) -> None:
+        """Without `changes`, its saved state stays as it is."""
+        results, execute = self.results, self.connection.execute
+        query = "SELECT model, json_extract(settings, '$.visits') FROM cameras WHERE name = ?"
+        if not (before := results.row(query, camera.name)):
+            database.insert(self.connection, "cameras", [(None, *_values(camera))])
+            execute("REPLACE INTO camera_names VALUES (?, ?)", (fold(camera.name), results.key(camera.name)))
+        else:
+            if before[0] != camera.model and before[0] not in results.compatible_models():
+                self._set_aside(results.camera(camera.name))
+            # To set its name too would rewrite a page of that index.
+            columns, values = CAMERA.removeprefix("name, "), _values(camera)[1:]
+            execute(
+                f"UPDATE cameras SET ({columns}) = (?{', ?' * (len(values) - 1)}) WHERE name = ?",
+                (*values, camera.name),
+            )
+            if json.loads(before[1] or "{}") != camera.settings.get("visits", {}):
+                visit_table.recut(results, camera.name)
+        if changes:
+            save_state(self.connection, results.key(camera.name), changes)
 
     def save_snapshot(self, camera: CameraRecord, name: str, arrays: Arrays) -> None:
-        save_state(self.connection, camera.name, changes_of(arrays, None), name)
-        self._describe(camera, name)
+        save_state(self.connection, self.results.key(camera.name), changes_of(arrays, None), name)
+        self._describe(camera, name, name)
 
-    def _park(self, camera: CameraRecord) -> None:
-        """A state that another featurizer's is about to replace is kept, in case that featurizer is put back."""
-        stored, execute = self.results.find_camera(camera.name), self.connection.execute
-        if stored is None or stored.model == camera.model:
-            return
-        kin = self.results.kin()
-        for id in kin:
-            drop_state(self.connection, camera.name, PARKED + id)
-        if stored.model not in kin:
-            query = "UPDATE states SET snapshot = ? WHERE camera = ? AND snapshot = ?"
-            execute(query, (PARKED + stored.model, camera.name, IN_USE))
-            self._describe(stored, PARKED + stored.model)
+    def _set_aside(self, camera: CameraRecord) -> None:
+        """What was learned beside another featurizer becomes a snapshot, in case that one is put back."""
+        self._describe(camera, IN_USE, spare_snapshot(self.results, camera.name, "before-upgrade"))
 
-    def _describe(self, camera: CameraRecord, name: str) -> None:
-        about = {
-            "model": camera.model,
-            "adjuster": camera.adjuster,
-            "max_supports": camera.max_supports,
-            "revision": self._revision(),
-            "made": _now(),
-        }
-        self.connection.execute(
-            "UPDATE states SET about = ? WHERE camera = ? AND snapshot = ?", (json.dumps(about), camera.name, name)
-        )
-
-    def set_correction(
-        self, id: str, label: str | None, new_species: bool, animals: Mapping[str, int | None] | None = None
-    ) -> None:
-        self.connection.execute(
-            "INSERT OR REPLACE INTO corrections SELECT key, ?, ?, ?, ?, ? FROM frames WHERE id = ?",
-            (label, new_species, self._revision() + 1, _now(), json.dumps(animals) if animals else None, id),
-        )
-
-    def _revision(self) -> int:
-        return self.results.row("SELECT coalesce(max(revision), 0) FROM corrections")[0]
+    def _describe(self, camera: CameraRecord, snapshot: str, name: str) -> None:
+        about = {"model": camera.model, "adjuster": camera.adjuster, "max_supports": camera.max_supports}
+        about |= {"revision": reviews.revision(self.results), "made": now()}
+        query = "UPDATE states SET snapshot = ?, about = ? WHERE camera = ? AND snapshot = ?"
+        self.connection.execute(query, (name, json.dumps(about), self.results.key(camera.name), snapshot))
 
 
-def answer_values(frame: FrameRecord) -> tuple[object, ...]:
-    """Return the columns of `frames` from `label` to `subjects`."""
+def _values(camera: CameraRecord) -> tuple[object, ...]:
     return (
-        frame.model_label, frame.model_confidence, frame.source_label, frame.source_confidence, frame.model_uncertain,
-        json.dumps(frame.top), frame.empty_probability,
-        frame.box and json.dumps([round(share, 4) for share in frame.box]),
-        None if frame.subjects is None else json.dumps(frame.subjects),
+        camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq, camera.seen,
+        camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings), camera.behind,
     )  # fmt: skip
-
-
-def _text(time: datetime | None) -> str | None:
-    return time.isoformat() if time else None
-
-
-def _now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")

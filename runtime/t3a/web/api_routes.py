@@ -1,7 +1,6 @@
 """The routes under /v1, which other programs may rely on."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timezone
 from typing import Annotated, Any, Literal
@@ -13,14 +12,14 @@ from pydantic import Field, StrictInt
 from t3a.base.errors import InputError
 from t3a.base.names import checked_name, match
 from t3a.base.times import has_clock, parse_time
-from t3a.store import Results
+from t3a.domain.reviews import NewReview
+from t3a.store import Results, pages
 from t3a.store.faults import faults_of
-from t3a.store.frame_pages import frame_page
-from t3a.store.visit_pages import VisitFilter, cursor_at, visit_page
+from t3a.store.visits import around
 from t3a.web import marks
 from t3a.web.context import Served
-from t3a.web.folder import frame_of, visit_around, visit_of
-from t3a.web.marks import Animals, Mark, Marks, Strict
+from t3a.web.folder import Folder, frame_of, visit_of
+from t3a.web.marks import Animals, Strict
 from t3a.web.messages import read_json
 from t3a.web.schemas import Camera, Error, Frame, Page, Prediction, Visit
 
@@ -53,19 +52,19 @@ class Filter(Paging):
     def size(self) -> int:
         return min(self.limit, 1000)
 
-    def wanted(self, results: Results) -> VisitFilter | None:
+    def wanted(self, results: Results) -> pages.Filter | None:
         """Return None if it names a camera that has sent nothing yet."""
         until = _moment("until", self.until)
         if until and not (until.tzinfo or has_clock(self.until or "")):
             until = until.replace(hour=23, minute=59, second=59, microsecond=999_999)
         label = (match(self.label, results.model.labels) or self.label) if self.label else None
-        wanted = VisitFilter(
+        wanted = pages.Filter(
             None, label, _moment("since", self.since), until, self.min_confidence, self.max_confidence, self.reviewed
         )
         if not self.camera:
             return wanted
-        camera = match(self.camera, [one.name for one in results.cameras()])
-        return replace(wanted, camera=camera) if camera else None
+        camera = results.find_camera(self.camera)
+        return replace(wanted, camera=camera.name) if camera else None
 
 
 class VisitsFilter(Filter):
@@ -88,12 +87,13 @@ async def _label(request: Request) -> Label:
     return await read_json(request, Label, MAX_LABEL_BODY)
 
 
-async def _version(if_match: Annotated[str, Header(description="The version that you saw.")] = "*") -> str | None:
-    return None if if_match.strip() == "*" else if_match.strip().removeprefix("W/").strip('"')
+async def _version(if_match: Annotated[str, Header(description="The version that you saw.")] = "*") -> list[str]:
+    tags = [tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")]
+    return [] if "*" in tags else tags
 
 
 Given = Annotated[Label, Depends(_label)]
-Version = Annotated[str | None, Depends(_version)]
+Version = Annotated[list[str], Depends(_version)]
 LABEL: dict[str, Any] = {
     "requestBody": {"required": True, "content": {"application/json": {"schema": Label.model_json_schema()}}}
 }
@@ -143,19 +143,19 @@ def visits(site: Served, asked: Annotated[VisitsFilter, Query()]) -> Page[Visit]
         items, cursor = site.orders.page(asked.order, wanted, asked.cursor, asked.size) if wanted else ([], None)
         return Page[Visit](items=items, next=cursor)
     with site.folder.reading() as results:
-        cursor = _decoded(asked.cursor) or (asked.start and cursor_at(results, visit_of(results, asked.start)))
-        wanted = asked.wanted(results)
-        found, cursor = visit_page(results, wanted, cursor, limit=asked.size) if wanted else ([], None)
-        return Page[Visit](items=[site.folder.shown(results, one) for one in found], next=_encoded(cursor))
+        start, wanted = asked.start and visit_of(results, asked.start), asked.wanted(results)
+        cursor = asked.cursor or (pages.cursor_at(start.camera, start.first) if start else None)
+        found, cursor = pages.visit_page(results, wanted, cursor, asked.size) if wanted else ([], None)
+        return Page[Visit](items=[site.folder.shown(results, one) for one in found], next=cursor)
 
 
 @router.get("/frames")
 def frames(site: Served, asked: Annotated[Filter, Query()]) -> Page[Frame]:
     """List frames by camera, each camera's in the order in which they were classified."""
     with site.folder.reading() as results:
-        cursor, wanted = _decoded(asked.cursor), asked.wanted(results)
-        found, cursor = frame_page(results, wanted, cursor, limit=asked.size) if wanted else ([], None)
-        return Page[Frame](items=[Frame.of(*one) for one in found], next=_encoded(cursor))
+        wanted = asked.wanted(results)
+        found, cursor = pages.frame_page(results, wanted, asked.cursor, asked.size) if wanted else ([], None)
+        return Page[Frame](items=[Frame.of(*one) for one in found], next=cursor)
 
 
 @router.get("/visits/{id}")
@@ -168,43 +168,43 @@ def visit(site: Served, id: str, response: Response) -> Visit:
 def frame(site: Served, id: str, response: Response) -> Frame:
     with site.folder.reading() as results:
         found = frame_of(results, id)
-        return _tagged(response, Frame.of(found, visit_around(results, found)))
+        return _tagged(response, Frame.of(found, around(results, found)))
 
 
 @router.get("/frames/{id}/picture", response_class=Response, responses={200: {"content": PICTURE}})
 def picture(
     site: Served, id: str, width: Annotated[int | None, Query(ge=16, description="At most so many pixels.")] = None
 ) -> Response:
-    """The `original`, or else a live event's `kept` picture, or else the `thumbnail`, as T3A-Picture says."""
+    """The `original`, or else a live visit's `kept` picture, or else the `thumbnail`, as T3A-Picture says."""
     return site.pictures.best(id, width)
 
 
 @router.put("/frames/{id}/label", openapi_extra=LABEL)
 def label_frame(site: Served, id: str, given: Given, version: Version, response: Response) -> Frame:
     """Correct or confirm a frame, which teaches its camera."""
-    return _tagged(response, marks.mark(site.folder, _marks(given, version, frame=id)).frames[0])
+    return _tagged(response, _review(site.folder, id, given, version, visit=False))
 
 
 @router.delete("/frames/{id}/label")
 def withdraw_frame(site: Served, id: str, version: Version, response: Response) -> Frame:
-    return _tagged(response, marks.mark(site.folder, _marks(None, version, frame=id)).frames[0])
+    return _tagged(response, _review(site.folder, id, None, version, visit=False))
 
 
 @router.put("/visits/{id}/label", openapi_extra=LABEL)
 def label_visit(site: Served, id: str, given: Given, version: Version, response: Response) -> Visit:
-    """Correct or confirm a visit. Its frames that show nothing are left as they are."""
-    return _tagged(response, marks.mark(site.folder, _marks(given, version, visit=id)).visits[0])
+    """Correct or confirm a visit. Its frames that the model called empty become `unknown`."""
+    return _tagged(response, _review(site.folder, id, given, version, visit=True))
 
 
 @router.delete("/visits/{id}/label")
 def withdraw_visit(site: Served, id: str, version: Version, response: Response) -> Visit:
-    return _tagged(response, marks.mark(site.folder, _marks(None, version, visit=id)).visits[0])
+    return _tagged(response, _review(site.folder, id, None, version, visit=True))
 
 
-def _marks(given: Label | None, version: str | None, *, frame: str | None = None, visit: str | None = None) -> Marks:
-    animals = {given.label: given.count, **given.also} if given else {}
-    mark = Mark.model_construct(frame=frame, visit=visit, version=version, animals=animals)
-    return Marks.model_construct(marks=[mark], new_species=bool(given and given.new_species))
+def _review(folder: Folder, id: str, given: Label | None, versions: list[str], *, visit: bool) -> Any:
+    review = NewReview(id, {given.label: given.count, **given.also} if given else {}, versions=versions)
+    outcome = marks.review(folder, [review], [id] * visit, [id] * (not visit), bool(given and given.new_species))
+    return outcome.visits[0] if visit else outcome.frames[0]
 
 
 def _tagged(response: Response, shape: Any) -> Any:
@@ -222,14 +222,3 @@ def _moment(name: str, text: str | None) -> datetime | None:
         if re.fullmatch(r"\d{1,11}(\.\d+)?", text, re.ASCII):
             return datetime.fromtimestamp(float(text), timezone.utc)
         raise InputError(f"{name}: {error} Or give seconds since 1970.") from None
-
-
-def _encoded(cursor: str | None) -> str | None:
-    """So that it can stand in an address as it is."""
-    return cursor and cursor.encode().hex()
-
-
-def _decoded(cursor: str | None) -> str | None:
-    with suppress(ValueError):
-        return cursor and bytes.fromhex(cursor).decode()
-    raise InputError(f"{(cursor or '')[:80]!r} is not a cursor; expected the one that the page before gave")

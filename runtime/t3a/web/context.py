@@ -8,12 +8,12 @@ from fastapi import Depends, Request
 
 from t3a.engine.pipeline import Pipeline
 from t3a.outputs.effort import Effort
-from t3a.web.census import Census, Charts
 from t3a.web.folder import Folder
 from t3a.web.intake import Intake
 from t3a.web.orders import Orders
 from t3a.web.pictures import Pictures
 from t3a.web.report.privacy import warn_if_blind
+from t3a.web.visit_cache import Charts, VisitCache
 
 
 class Site:
@@ -33,8 +33,8 @@ class Site:
                     warn_if_blind(results)
             self.pictures = stack.enter_context(closing(Pictures(self.folder)))
             self.intake = stack.enter_context(closing(Intake(pipeline, self.folder))) if pipeline else None
-            self.census, self.charts = Census(self.folder), Charts(self.folder, deployments)
-            self.orders = Orders(self.folder, self.census)
+            self.charts = Charts(self.folder, deployments)
+            self.orders = Orders(self.folder, VisitCache(self.folder))
             self._opened = stack.pop_all()
 
     def close(self) -> None:

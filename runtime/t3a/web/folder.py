@@ -3,16 +3,18 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from t3a.base.errors import InputError, StoreBusyError, StoreError
-from t3a.engine.cameras import Cameras, Command, submit
-from t3a.store import FrameRecord, Results, migrations, revisions
-from t3a.store.visits import CameraVisits, Visit, find_visit
-from t3a.store.writer import Writer
-from t3a.web import schemas as shapes
-from t3a.web.report.privacy import may_show_person
+from t3a.base.errors import InputError, StoreError
+from t3a.domain.records import FrameRecord
+from t3a.domain.tally import Visit
+from t3a.engine.cameras import Cameras, submit
+from t3a.engine.cameras.commands import Command
+from t3a.store import Results, reviews, summaries
+from t3a.store.visits import find_visit, may_show_person
+from t3a.web import schemas
 
 GIVE_WAY_SECONDS = 0.2  # at a time, so that a long job still gets on while requests never let up
 
@@ -32,10 +34,6 @@ class Folder:
         self._posted = self._committed = object()
         with Results.latest(self.path) as results:
             _ = results.model
-            old = migrations.version(results.connection) < migrations.FORMAT
-        if old:  # or every request would have to put all its frames in order of time
-            with suppress(StoreError), closing(Writer(self.path, brief=True)):
-                pass
         self._standing = Results.latest(self.path)  # it also spares SQLite making its side files for each request
         self._standing_lock = threading.Lock()
 
@@ -79,25 +77,19 @@ class Folder:
             yield results
 
     def stamp(self) -> tuple[int, int]:
-        """Return a number that changes with each commit, and one that changes with each correction."""
+        """Return a number that changes with each commit, and one that changes with each review."""
         with self.reading() as results, self._standing_lock:
-            return revisions.commits(self._standing), revisions.newest(results).revision
+            return summaries.commits(self._standing), reviews.revision(results)
 
-    def change(self, command: Command) -> None:
+    def change(self, command: Command) -> Any:
         """Return once it is on the disk."""
-        if self._cameras:
-            self._cameras.carry_out(command)
-        elif not submit(self.path, command):
-            raise StoreBusyError(
-                "the program that writes these results does not answer. The change is queued for it; "
-                "repeat the request to learn whether it has been made."
-            )
+        return self._cameras.carry_out(command) if self._cameras else submit(self.path, command)
 
     def hides(self, results: Results, visit: Visit) -> bool:
         return not self.people and may_show_person(results, visit)
 
-    def shown(self, results: Results, visit: Visit) -> shapes.Visit:
-        return shapes.Visit.of(visit, self.hides(results, visit))
+    def shown(self, results: Results, visit: Visit) -> schemas.Visit:
+        return schemas.Visit.of(visit, self.hides(results, visit))
 
 
 def frame_of(results: Results, id: str) -> FrameRecord:
@@ -110,8 +102,3 @@ def visit_of(results: Results, id: str) -> Visit:
     if (visit := find_visit(results, id)) is None:
         raise NotFoundError(f"there is no visit with the id {id[:80]!r}")
     return visit
-
-
-def visit_around(results: Results, frame: FrameRecord) -> Visit | None:
-    """The row of a file that failed has none."""
-    return CameraVisits(results, frame.camera).of(frame)

@@ -30,7 +30,7 @@ class Intake:
         self._pipeline, self._cameras, self._folder = pipeline, pipeline.cameras, folder
         self._pool = ThreadPoolExecutor(pipeline.observer.workers, thread_name_prefix="t3a-worker")
         self.room, self._bytes = max(MAX_WAITING, 4 * pipeline.observer.workers), 0
-        self._turns = [threading.Lock() for _ in range(1024)]  # a repeat waits for the request that it repeats
+        self._repeats = [threading.Lock() for _ in range(1024)]  # a repeat waits for the request that it repeats
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)  # the server has stopped, so nobody waits for those
@@ -53,10 +53,9 @@ class Intake:
 
     def _answer(self, camera: str, picture: bytes, time: datetime | None, key: str | None) -> tuple[str, bool]:
         digest = hashlib.sha256(f"{time}\n".encode() + picture).hexdigest()[:24] if key else ""
-        with (
-            self._turns[hash((camera, key)) % len(self._turns)] if key else nullcontext(),
-            self._pipeline.gate.passing(),
-        ):
+        with self._repeats[hash(key) % len(self._repeats)] if key else nullcontext():
+            record = self._cameras.record(camera)
+            camera, settings = (record.name, record.settings) if record else (camera, {})
             if key and (earlier := self._cameras.receipt(camera, key)):
                 if earlier.digest != digest:
                     raise InputError(
@@ -64,8 +63,7 @@ class Intake:
                         "give each frame its own"
                     )
                 return earlier.answer, False
-            record = self._cameras.record(camera)
-            crop = Crop.parse(record.settings.get("crop")) if record else None
+            crop = Crop.parse(settings.get("crop"))
             seen = self._pipeline.observer.observe(picture, time, crop=crop)
             if record is None:  # only now, so that a picture that is refused leaves no camera behind
                 self._cameras.open(camera, None, crop=None)
@@ -74,6 +72,7 @@ class Intake:
                 return Prediction.of(prediction_of(answer, seen)).model_dump_json()
 
             receipt = (lambda answer: Receipt(key, digest, worded(answer))) if key else None
-            (answer,) = self._cameras.answer(camera, [seen], receipt=receipt)
+            least = settings.get("min_confidence")
+            answer = self._pipeline.answer(camera, seen, lambda: picture, crop, min_confidence=least, receipt=receipt)
             self._folder.posted()
             return worded(answer), True

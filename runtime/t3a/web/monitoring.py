@@ -65,7 +65,7 @@ class Monitor:
 
     @property
     def _writable(self) -> bool:
-        return not (self._cameras and (self._cameras.fault or self._cameras.failure))
+        return not (self._cameras and (self._cameras.write_error or self._cameras.failure))
 
     def _view_faults(self) -> dict[str, list[Fault]] | None:
         """None if the results folder cannot be read."""

@@ -41,8 +41,7 @@ def about(site: Served) -> dict[str, Any]:
             "folder": site.folder.path.name,
             "store": summaries.folder_id(results),
             "labels": [
-                {"name": name, "role": model.role_of(name), "new": name not in model.labels}
-                for name in (*model.labels, *summaries.new_species(results))
+                {"name": name, "role": model.role_of(name), "new": name in model.others} for name in model.labels
             ],
             "cameras": [camera.name for camera in results.cameras()],
             "people": site.folder.people,
@@ -59,7 +58,7 @@ def visit(site: Served, id: str) -> dict[str, Any]:
         frames += {one.best.id: one.best for one in found.sightings if one.best.id not in listed}.values()
         sources = site.pictures.sources(results, frames, shown.hidden)
     rows = [Frame.of(frame, found).model_dump() | source for frame, source in zip(frames, sources, strict=True)]
-    return {"visit": shown, "frames": rows, "more": found.rows > len(frames)}
+    return {"visit": shown, "frames": rows, "more": len(listed) == MAX_FRAMES < found.frames}
 
 
 @router.get("/page/frames/{id}/thumbnail")
@@ -76,7 +75,8 @@ def clip(site: Served, id: str) -> Response:
 def progress(site: Served, camera: str = "", label: str = "") -> dict[str, Any]:
     with site.folder.reading() as results:
         faults = [{"camera": one.camera, **one.as_json()} for one in faults_of(results, camera or None, lasting=True)]
-    return site.census.progress(camera, label) | {"faults": faults}
+        visits, reviewed = summaries.count_visits(results, camera or None, label)
+    return {"visits": visits, "reviewed": reviewed, "faults": faults}
 
 
 @router.get("/page/charts")

@@ -17,12 +17,13 @@ from t3a.base.atomic import replacing
 from t3a.base.cores import usable_cores
 from t3a.base.errors import FrameError
 from t3a.base.times import seconds_from
+from t3a.domain.records import FrameRecord
 from t3a.media import playback
 from t3a.media.clips import USUAL_RATE
 from t3a.media.decode import decode, file_content, open_header
-from t3a.store import FrameRecord, Results, pictures
+from t3a.store import Results, pictures, visits
 from t3a.store.originals import original_of
-from t3a.web.folder import Folder, NotFoundError, frame_of, visit_around
+from t3a.web.folder import Folder, NotFoundError, frame_of
 
 SHOWN_AS_IT_IS = {"JPEG": "image/jpeg", "MPO": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp"}
 KEPT = {"Cache-Control": "private, max-age=600"}  # so that the page can load the next visit ahead
@@ -98,7 +99,7 @@ class Pictures:
         frame = frame_of(results, id)
         if frame.status != "ok":
             raise NotFoundError(f"{id} is the row of a file that could not be read, so it has no picture")
-        if not self._folder.people and (visit := visit_around(results, frame)) and self._folder.hides(results, visit):
+        if not self._folder.people and (visit := visits.around(results, frame)) and self._folder.hides(results, visit):
             raise HTTPException(403, "this visit may show a person, and the server leaves people out")
         return frame
 

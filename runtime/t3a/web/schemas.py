@@ -1,25 +1,20 @@
 """The JSON that goes out. /openapi.json is made from it."""
 
-import hashlib
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, Field
 
+from t3a.domain import tally
+from t3a.domain.records import CameraRecord, FrameRecord
+from t3a.domain.reviews import version_of
 from t3a.engine import stream
-from t3a.store import CameraRecord, FrameRecord, visits
 from t3a.store.faults import Fault as StoredFault
-from t3a.store.records import Correction
 
 Item = TypeVar("Item")
 Box = tuple[float, float, float, float]
 
 BOX = "x, y, width and height, as shares of the upright picture from its top left"
 VERSION = "Send it back as If-Match, and a change is refused if someone else has made one since."
-
-
-def version_of(frame: FrameRecord) -> str:
-    """From what reviewers have said, as a visit's is."""
-    return hashlib.sha256(repr(Correction.on(frame)).encode()).hexdigest()[:16]
 
 
 class Error(BaseModel):
@@ -109,7 +104,7 @@ class Frame(BaseModel):
     model_config = {"protected_namespaces": ()}
 
     @classmethod
-    def of(cls, frame: FrameRecord, visit: visits.Visit | None) -> "Frame":
+    def of(cls, frame: FrameRecord, visit: tally.Visit | None) -> "Frame":
         own = {name: getattr(frame, name) for name in cls.model_fields if hasattr(FrameRecord, name)}
         boxes = [Detection(label=one.label, confidence=one.top[0][1], box=one.box) for one in frame.subjects or ()]
         return cls.model_validate(
@@ -151,13 +146,12 @@ class Visit(BaseModel):
     confidence: float
     reviewed: bool
     sightings: list[Sighting] = Field(description="One for each species. The first gives the visit its label.")
-    outvoted: list[str] = Field(description="Labels that were confirmed on a frame, against the rest of the visit.")
     drawn: bool = Field(default=False, description="Whether it has its place in this list by chance: see `order`.")
     hidden: bool = Field(description="Whether --no-people withholds its pictures.")
     version: str = Field(description=VERSION)
 
     @classmethod
-    def of(cls, visit: visits.Visit, hidden: bool) -> "Visit":
+    def of(cls, visit: tally.Visit, hidden: bool) -> "Visit":
         sightings = [
             Sighting(
                 label=one.label, count=one.count, frames=one.frames, best_id=one.best.id, confidence=one.confidence,
@@ -169,6 +163,6 @@ class Visit(BaseModel):
         return cls(
             id=visit.id, camera=visit.camera, start=visit.start.isoformat(), end=visit.end.isoformat(),
             dated=visit.dated, label=main.label, count=main.count, frames=visit.frames, best_id=main.best_id,
-            confidence=main.confidence, reviewed=visit.reviewed, sightings=sightings, outvoted=list(visit.outvoted),
-            hidden=hidden, version=visit.version,
+            confidence=main.confidence, reviewed=visit.reviewed, sightings=sightings,
+            hidden=hidden, version=version_of(visit),
         )  # fmt: skip

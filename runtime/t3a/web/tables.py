@@ -23,7 +23,6 @@ from t3a.web.marks import Strict
 FILES = {
     "csv": "frames.csv",
     "visits": "visits.csv",
-    "events": "events.csv",
     "record-table": "record-table.csv",
     "effort": "effort.csv",
     "detection-history": "detection-history.csv",

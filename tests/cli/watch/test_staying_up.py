@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from t3a.adjusters import make_adjuster
-from t3a.store import Results
+from t3a.store import Results, adjuster_state
 from tests.cli.watch.rig import HttpCamera, jpeg_of
 
 
@@ -59,7 +59,9 @@ def test_after_sigkill_rows_state_and_events_agree(watch, visits):
         again = make_adjuster("t3a", results.head, results.model.tuning)
         for row in rows:
             again.step(results.features(row.id)[None].astype(np.float32), ids=[row.seq])
-        assert list(map(sorted, again.support_ids())) == list(map(sorted, results.supports("gate").values()))
+        assert list(map(sorted, again.support_ids())) == list(
+            map(sorted, adjuster_state.supports(results, "gate").values())
+        )
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it sets another process's limit on file size")

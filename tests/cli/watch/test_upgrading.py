@@ -6,11 +6,11 @@ import shutil
 import signal
 from pathlib import Path
 
-from t3a.engine.cameras import Command, submit
 from t3a.model import Model
 from tests.cards import current_rows
 from tests.cli.test_season import MONTHS, blocks
 from tests.cli.watch.rig import HttpCamera, Listener, Watcher, mosquitto
+from tests.reviews import review
 from tests.runtime.engine.upgrading.moving import taught, write_hues
 from tests.runtime.outputs.survey import rows_of
 
@@ -127,7 +127,7 @@ def test_sighup_takes_up_the_model_the_cameras_and_the_rules(watch, model, other
     watcher = watch((before := text(stays="stays", goes="goes")) + "[cameras.pond]\nfolder = 'uploads'\n")
     watcher.until(lambda: heard("stays") and heard("goes") and heard("pond"), "the events to start")
     config = watcher.config.read_text()
-    submit(watcher.out, Command("correct", corrections=[(watcher.rows("pond")[0].id, "deer")]))
+    review(watcher.out, [(watcher.rows("pond")[0].id, "deer")])
     hang_up(config + "[events\n", "going on as before", "not valid TOML")
     hang_up(config.replace("fps = 5", "adjuster = 't3a'"), "going on as before", "has been using the adjuster")
     after = "commit_seconds = 1\n[events]\nignore = 'fox'\n" + text(stays="stays", comes="comes") + "crop = 'top=5%'\n"

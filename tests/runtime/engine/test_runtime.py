@@ -97,7 +97,7 @@ def test_cameras_are_unloaded_to_bound_memory_and_change_no_answer(model, tmp_pa
         streams, seen = [runtime.stream(f"camera {number}") for number in range(20)], []
         for frame in FRAMES[:6]:
             seen.append([stream.classify(frame).probabilities for stream in streams])
-            assert len(runtime._pipeline.cameras._roster.loaded) <= 8
+            assert len(runtime._pipeline.cameras._cache.loaded) <= 8
     assert seen == [[one] * 20 for one in alone(model)[:6]]
 
 
@@ -110,7 +110,7 @@ def test_room_grows_for_cameras_that_keep_coming_back_and_for_no_others(model, t
             for stream in streams:
                 stream.classify(frame)
             runtime._pipeline.cameras.commit()
-            loaded.append(len(runtime._pipeline.cameras._roster.loaded))
+            loaded.append(len(runtime._pipeline.cameras._cache.loaded))
     assert loaded[0] <= 3 and loaded[-1] == 20
 
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 from PIL import Image
 
-from t3a.engine.cameras import Command, submit
 from tests.cards import NOON, frames_of, ingest, write_clip, write_still
 from tests.models import make_model, picture_of
+from tests.reviews import review
 
 CLASSES = ("empty", "deer", "fox", "person", "=hare")
 STILLS = {  # the label, and the seconds after noon
@@ -45,7 +45,7 @@ class Survey:
         return [frame.id for frame in frames_of(self.out) if frame.file and frame.file.path == path]
 
     def correct(self, path, label, at=0):
-        assert submit(self.out, Command("correct", corrections=[(self.ids(path)[at], label)], new_species=True))
+        review(self.out, [(self.ids(path)[at], label)], new_species=True)
 
 
 def rows_of(path):

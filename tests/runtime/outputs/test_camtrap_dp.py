@@ -9,13 +9,13 @@ import pytest
 import t3a
 from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
-from t3a.engine.cameras import Command, submit
+from t3a.domain.records import Correction
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
 from t3a.store import Results
 from t3a.store.export_paths import open_places
-from t3a.store.records import Correction
 from tests.cards import NOON, write_still
 from tests.models import picture_of
+from tests.reviews import review
 from tests.runtime.outputs.survey import CLASSES, rows_of
 
 ABOUT = Survey(title="Spring survey", contact="The field station", sampling_design="opportunistic")
@@ -135,7 +135,7 @@ def test_a_camera_that_was_moved(survey, caplog):
 
 def test_effort_without_photos_outages_and_a_second_species(survey, test_data):
     (id,) = survey.ids("north/DCIM/IMG_1.JPG")
-    assert submit(survey.out, Command("correct", corrections=[Correction(id, "deer", {"deer": 2, "fox": None})]))
+    review(survey.out, [Correction(id, "deer", {"deer": 2, "fox": None})])
     places = (
         "camera,latitude,longitude,utc_offset,start,end,outage_start,outage_end\n=süd,1,1,0,,,,\n"
         "north,2,2,0,2024-05-01,2024-05-20,2024-05-10,2024-05-11\nmute,3,3,0,2024-04-01,2024-04-30,,\n"

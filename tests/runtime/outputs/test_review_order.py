@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 
 from t3a import Runtime
-from t3a.engine.cameras import Command, submit
 from t3a.outputs.accuracy import accuracy_of
 from t3a.outputs.review_priority import visits_to_review
 from t3a.store import Results
-from t3a.store.reviews import review
 from t3a.store.visits import CameraVisits, frames_of
 from tests.models import picture_of
+from tests.reviews import review
 from tests.runtime.web.report.stores import START, Shot, hourly, make_store
 from tools.benchmarks.intervals import REVIEWERS, simulate
 
@@ -31,7 +30,7 @@ def hours(turns):
 def label(folder, visits, label_of=lambda visit: visit.label):
     with Results.open(folder) as results:
         words = [review(frames_of(results, visit), {label_of(visit): None}, results.model) for visit in visits]
-    assert submit(folder, Command("correct", corrections=[one for word in words for one in word]))
+    review(folder, [one for word in words for one in word])
 
 
 def accuracy(folder):

@@ -3,11 +3,11 @@ import shutil
 import pytest
 
 from t3a.adjusters import Tuning
-from t3a.engine.cameras import Command, submit
 from t3a.outputs.sorted_files import write_sorted
 from t3a.store import Results
 from tests.cards import frames_of, ingest
 from tests.models import make_model
+from tests.reviews import review
 from tests.runtime.outputs.survey import CLASSES, add_still
 
 STILLS = {"a1": ("empty", 0), "a2": ("deer", 1), "a3": ("empty", 2), "b1": ("empty", 500), "b2": ("empty", 501)}
@@ -42,5 +42,5 @@ def test_only_whole_visits_above_the_models_threshold_are_empty(tmp_path, thresh
 def test_a_doubtful_visit_is_empty_once_all_of_it_is_reviewed(tmp_path):
     *_, one, other = season(tmp_path, Tuning(blank_thresholds={"none": 1.0}))
     for frame, home in ((one, "doubtful"), (other, "empty")):
-        assert submit(tmp_path / "results", Command("correct", corrections=[(frame.id, "empty")]))
+        review(tmp_path / "results", [(frame.id, "empty")])
         assert sort(tmp_path)[home] == ["b1", "b2"]

@@ -4,7 +4,8 @@ from contextlib import closing
 import pytest
 
 import t3a
-from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import Reset
 from t3a.store import Results
 from tests.cards import blend, frames_of
 from tests.models import make_model
@@ -41,7 +42,7 @@ def test_a_damaged_or_foreign_file_is_named_and_left_alone(model, out):
 
 def test_reading_a_wrong_folder_leaves_nothing_in_it(tmp_path):
     with pytest.raises(t3a.StoreError, match="not a results folder"):
-        submit(tmp_path, Command("reset", "gate"))
+        submit(tmp_path, Reset("gate"))
     assert not list(tmp_path.iterdir())
 
 
@@ -65,7 +66,7 @@ def test_damaged_state_is_named_and_can_be_reset(model, out):
     execute(out, "DELETE FROM blocks")
     with t3a.Runtime(model, state=out) as runtime, pytest.raises(t3a.StoreError, match="reset"):
         runtime.stream("gate")
-    assert submit(out, Command("reset", "gate"))
+    submit(out, Reset("gate"))
     with t3a.Runtime(model, state=out) as runtime:
         runtime.stream("gate").classify(blend(1))
     assert [frame.seq for frame in frames_of(out)] == [0, 1]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from t3a.store import Results, migrations
+from t3a.store import Results, adjuster_state, migrations
 from t3a.store.writer import Writer
 from tests.cards import frames_of
 
@@ -52,6 +52,6 @@ def test_reading_an_old_folder_writes_nothing(old, monkeypatch, writable):
     monkeypatch.setattr(os, "access", lambda *arguments: writable)  # root may write anywhere
     with Results.open(old) as results:
         assert len(list(results.frames())) == results.count() > 0
-        assert all(results.adjuster(camera) for camera in results.cameras())
+        assert all(adjuster_state.load_adjuster(results, camera) for camera in results.cameras())
         assert writable or [path.name for path in old.iterdir()] == ["results.sqlite"]
     assert (old / "results.sqlite").read_bytes() == RELEASED.read_bytes()

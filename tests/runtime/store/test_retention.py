@@ -4,16 +4,16 @@ import sys
 from datetime import datetime, timedelta
 
 import pytest
+from t3a.store.events import stored_events
 
 from t3a import Runtime
 from t3a.adjusters import Tuning
+from t3a.domain.records import FileRecord
 from t3a.engine.observer import Look, Observation
 from t3a.media import prepare
 from t3a.media.box import WHOLE
 from t3a.media.identity import fingerprint
 from t3a.media.paths import storable, volume_of
-from t3a.store.events import stored_events
-from t3a.store.records import FileRecord
 from t3a.store.retention import Retention
 from t3a.store.visits import CameraVisits
 from tests.models import make_model, picture_of
@@ -75,7 +75,7 @@ class Store:
         return [
             self.results.frame_at(camera, seq).id
             for camera in CAMERAS
-            for seqs in self.results.supports(camera).values()
+            for seqs in adjuster_state.supports(self.results, camera).values()
             for seq in seqs
         ]
 
@@ -90,7 +90,7 @@ class Store:
 def store(tmp_path):
     model = make_model(tmp_path / "model", CLASSES, tuning=Tuning(max_supports=3))
     with Runtime(model, state=tmp_path / "results", threads=1) as runtime:
-        runtime._pipeline.cameras._upkeep.stop()
+        runtime._pipeline.cameras._thread.stop()
         yield Store(runtime)
 
 
@@ -169,7 +169,7 @@ def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, 
     store.fill(2)
     (folder := tmp_path / "files").mkdir()
     volume = str(folder) if place == "a share that is away" else volume_of(folder)
-    with store.cameras.writing() as writer, writer.transaction():
+    with store.cameras._writing() as writer, writer.transaction():
         key = writer.files.add_import(str(folder), volume, watched=place != "a card")
     there = os.fsdecode(b"th\xe9re.jpg") if sys.platform == "linux" else "there.jpg"
     if place != "an empty mount point":
@@ -198,7 +198,7 @@ def test_a_limit_that_cannot_be_kept_is_said_once(store, caplog):
 
 def test_waiting_snapshots_go_before_their_messages(store):
     store.fill(2)
-    with store.cameras.writing() as writer, writer.transaction():
+    with store.cameras._writing() as writer, writer.transaction():
         writer.connection.executemany(
             "INSERT INTO outbox VALUES ('mqtt', ?, '{}', zeroblob(50000))", [(n,) for n in range(60)]
         )

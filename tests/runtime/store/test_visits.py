@@ -5,16 +5,15 @@ from contextlib import closing
 from datetime import timedelta, timezone
 
 import pytest
+from t3a.store.hindsight import Hindsight
+from t3a.store.visit_pages import VisitFilter, visit_page
 
 from t3a.base.errors import InputError
-from t3a.engine.cameras import Command, submit
+from t3a.domain.records import Correction
 from t3a.outputs.sightings import with_visits
 from t3a.store import Results, timeline, visit_pages
-from t3a.store.hindsight import Hindsight
-from t3a.store.records import Correction
-from t3a.store.reviews import review
-from t3a.store.visit_pages import VisitFilter, visit_page
 from t3a.store.visits import CameraVisits, find_visit, frames_of
+from tests.reviews import review
 from tests.runtime.web.report.stores import START, Shot, make_store
 
 LABELS = {"-": "empty", "d": "deer", "f": "fox", "p": "person"}
@@ -43,7 +42,7 @@ def labels_in(folder, gap=None):
 def label_visit(folder, id, animals):
     with Results.open(folder) as results:
         corrections = review(frames_of(results, find_visit(results, id)), animals, results.model)
-    assert submit(folder, Command("correct", corrections=corrections))
+    review(folder, corrections)
     return corrections
 
 
@@ -127,16 +126,16 @@ def test_confirming_never_changes_a_count(tmp_path, seed):
     before = labels_in(make_store(tmp_path, {"gate": shots}))
     for share in (0.3, 1):
         confirmed = [(shot.id, shot.label) for shot in shots if rng.random() < share]
-        assert submit(tmp_path, Command("correct", corrections=confirmed))
+        review(tmp_path, confirmed)
         assert labels_in(tmp_path) == before
 
     relabelled = [(shot.id, rng.choice([*LABELS.values(), None, None])) for shot in rng.sample(shots, 60)]
-    assert submit(tmp_path, Command("correct", corrections=relabelled))
+    review(tmp_path, relabelled)
     visits = visits_in(tmp_path)
     with Results.open(tmp_path) as results:
         reviews = (review(frames_of(results, one), dict.fromkeys(one.labels), results.model) for one in visits)
         corrections = [one for some in reviews for one in some]
-    assert submit(tmp_path, Command("correct", corrections=corrections))
+    review(tmp_path, corrections)
     assert [(one.id, set(one.labels), one.reviewed) for one in visits_in(tmp_path)] == [
         (one.id, set(one.labels), True) for one in visits
     ]
@@ -169,13 +168,13 @@ def test_two_species_and_their_counts_survive_confirming(tmp_path):
 
     label_visit(tmp_path, visit.id, {"deer": 3, "fox": None})
     label_visit(tmp_path, visit.id, {"deer": None, "fox": None})
-    assert submit(tmp_path, Command("correct", corrections=[(shot.id, "deer") for shot in shots]))
+    review(tmp_path, [(shot.id, "deer") for shot in shots])
     assert counts() == {"deer": 3, "fox": None}
     label_visit(tmp_path, visit.id, {"deer": 2})
     assert counts() == {"deer": 2}
     for wrong in ({"deer": 0}, {"deer": 1.5}, {"empty": 1}, {"deer": None, "empty": None}, {"deer": 1, "yeti": 1}):
         with pytest.raises(InputError):
-            submit(tmp_path, Command("correct", corrections=[Correction(shots[0].id, "deer", wrong)]))
+            review(tmp_path, [Correction(shots[0].id, "deer", wrong)])
 
 
 def test_the_timeline_follows_the_frames(tmp_path):

@@ -7,14 +7,14 @@ from contextlib import closing, nullcontext
 import pytest
 
 import t3a
-from t3a.engine.cameras import Command, submit
-from t3a.store import Results
-from t3a.store.records import Correction
+from t3a.domain.records import Correction
+from t3a.store import Results, adjuster_state
 from t3a.store.visits import CameraVisits
 from t3a.store.writer import Writer
 from t3a.web.folder import Folder
 from tests.cards import frames_of
 from tests.models import picture_of
+from tests.reviews import review
 from tests.runtime.store.test_migrations import RELEASED
 from tests.runtime.web.report.stores import Shot, make_store
 from tests.runtime.web.serving import Client, served
@@ -42,7 +42,7 @@ def words(folder):
 def test_a_label_is_on_disk_and_has_taught_when_it_is_answered(model, tmp_path, locked):
     def taught():
         with Results.open(tmp_path) as results:
-            adjuster, _ = results.adjuster(results.camera("gate"))
+            adjuster, _ = adjuster_state.load_adjuster(results, results.camera("gate"))
             return adjuster.predict(results.features(id)[None])[0, 2]  # how much the frame looks like a fox
 
     with t3a.Runtime(model, state=tmp_path) as runtime:
@@ -121,7 +121,7 @@ def test_another_process_that_gets_in_after_the_reading(folder, client, monkeypa
 
     def overtaken(self, command):
         monkeypatch.undo()
-        submit(folder, Command("correct", corrections=[(frames_of(folder)[1].id, "person")]))
+        review(folder, [(frames_of(folder)[1].id, "person")])
         change(self, command)
 
     monkeypatch.setattr(Folder, "change", overtaken)

@@ -11,7 +11,7 @@ def command(
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="A new or empty folder.")],
 ) -> None:
     """Copy a results folder as it is at one moment, and check the copy. Works while `run` or `watch` does."""
-    from t3a.store.backup import back_up
+    from t3a.store.results import back_up
 
     back_up(folder, copy)
     print(f"{copy} is a results folder with all that was saved in {folder}.")

@@ -1,36 +1,32 @@
-"""`t3a correct`: a reviewer's labels, for a frame, a visit or an event, or from a CSV."""
+"""`t3a correct`: a reviewer's labels, for a frame or a visit, or from a CSV."""
 
-import logging
 import re
-from functools import cache
-from itertools import takewhile
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from t3a.base.errors import InputError
-from t3a_cli.commands.streams import QUEUED
+from t3a_cli.commands.streams import unless_queued
 from t3a_cli.loading import loading
 
 if TYPE_CHECKING:
     from t3a.store import Results
-    from t3a.store.records import Correction
-
-log = logging.getLogger(__name__)
 
 
 def command(
     folder: Annotated[Path, typer.Argument(metavar="RESULTS", help="A results folder.")],
     target: Annotated[
-        str, typer.Argument(metavar="ID|CSV", help="The id of a frame, visit or event; a file; or a CSV of labels.")
+        str, typer.Argument(metavar="ID|CSV", help="The id of a frame or a visit; a file; or a CSV of labels.")
     ],
     label: Annotated[str | None, typer.Argument(metavar="[LABEL]", help="What it shows.")] = None,
     count: Annotated[int | None, typer.Option(metavar="N", min=1, help="How many of them there are.")] = None,
     also: Annotated[
         list[str] | None, typer.Option(metavar="LABEL[=N]", help="A further species, and its count. May be repeated.")
     ] = None,
-    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back its correction.")] = False,
+    by: Annotated[str | None, typer.Option(metavar="NAME", help="Who says so, for the log of reviews.")] = None,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take back its review.")] = False,
     new_species: Annotated[
         bool, typer.Option("--new-species", help="Record labels that the model lacks, for retraining.")
     ] = False,
@@ -39,7 +35,7 @@ def command(
         Path | None, typer.Option(metavar="FOLDER", help="The folder that the CSV's paths start from.")
     ] = None,
     overrule: Annotated[
-        bool, typer.Option("--overrule", help="Let a CSV replace corrections that may be later than it.")
+        bool, typer.Option("--overrule", help="Let a CSV replace reviews that may be later than it.")
     ] = False,
     no_csv: Annotated[bool, typer.Option("--no-csv", hidden=True)] = False,
 ) -> None:
@@ -52,16 +48,18 @@ def command(
     animals = {} if label is None else {label: count, **dict(map(_counted, also or ()))}
 
     with loading():
-        from t3a.engine.cameras import Command, submit
+        from t3a.domain.reviews import NewReview
+        from t3a.engine.cameras import submit
+        from t3a.engine.cameras.commands import AddReviews
         from t3a.store import Results
 
-    with Results.open(folder) as results:
+    with Results.latest(folder) as results:
         if one_frame:
-            corrections = _corrections_of(results, target, animals, new_species)
+            reviews = [NewReview(_id_of(results, target), animals)]
         else:
             from t3a.outputs.corrections_csv import read_corrections
 
-            corrections = read_corrections(
+            reviews = read_corrections(
                 results,
                 Path(target),
                 label_column=label_column,
@@ -69,13 +67,10 @@ def command(
                 new_species=new_species,
                 overrule=overrule,
             )
-    if not submit(folder, Command("correct", corrections=corrections, new_species=new_species)):
-        print(QUEUED)
-        return
-    withdrawn = sum(label is None for _, label, *_ in corrections)
-    print(f"Recorded {len(corrections) - withdrawn:,} and withdrew {withdrawn:,} corrections.")
-    with Results.open(folder) as results:
-        _warn_of_outvoted(results, [id for id, label, *_ in corrections if label])
+    with unless_queued():
+        submit(folder, AddReviews([replace(one, by=by) for one in reviews], new_species))
+        withdrawn = sum(not one.animals for one in reviews)
+        print(f"Recorded {len(reviews) - withdrawn:,} and withdrew {withdrawn:,} reviews.")
 
 
 def _counted(text: str) -> tuple[str, int | None]:
@@ -83,53 +78,14 @@ def _counted(text: str) -> tuple[str, int | None]:
     return (found[1], int(found[2])) if found else (text, None)
 
 
-def _corrections_of(
-    results: "Results", target: str, animals: dict[str, int | None], new_species: bool
-) -> list["Correction | tuple[str, str | None]"]:
-    from t3a.store.events import find_event
-    from t3a.store.records import Correction
-    from t3a.store.reviews import review
-    from t3a.store.visits import VISIT_ID, find_visit, frames_of
-
-    if VISIT_ID.fullmatch(id := target.strip().lower()):
-        if not (visit := find_visit(results, id)):
-            raise InputError(f"{results.folder} has no visit {target!r}; `t3a results --format visits` lists them")
-        return [*review(frames_of(results, visit), animals, results.model, new_species=new_species)]
-    if re.fullmatch(r"e[0-9a-f]{19}", id):
-        if not (event := find_event(results, id)):
-            raise InputError(
-                f"{results.folder} has no event {target!r}. Corrections and --gap cut events anew, so list them again "
-                "with `t3a results --format events`, or give a visit's id."
-            )
-        frames = takewhile(lambda frame: frame.seq <= event.last.seq, results.frames(event.camera, event.first.seq))
-        return [*review(frames, animals, results.model, new_species=new_species)]
-    plain = len(animals) < 2 and not any(animals.values())
-    return [Correction(_frame_id(results, target), next(iter(animals), None), None if plain else animals)]
-
-
-def _warn_of_outvoted(results: "Results", ids: list[str]) -> None:
-    from t3a.base.names import listing
-    from t3a.store.visits import CameraVisits
-
-    visits = cache(lambda camera: CameraVisits(results, camera))
-    # Nothing is outvoted in a visit in which a label was changed, so a long one need not be read.
-    frames = (frame for frame in map(results.frame, ids) if frame and frame.label == frame.model_label)
-    found = (visit for frame in frames if (visit := visits(frame.camera).of(frame)) and frame.label in visit.outvoted)
-    if names := {f"{visit.id} ({visit.label}, not {visit.outvoted[0]})": None for visit in found}:
-        log.warning(
-            "Confirming a frame changes no count, so these visits keep the label of most of their frames: %s. "
-            "To change one, give its id and its label, with --also for a second species.",
-            listing(names, len(names)),
-        )
-
-
-def _frame_id(results: "Results", target: str) -> str:
+def _id_of(results: "Results", target: str) -> str:
     from t3a.data.listed_paths import forward
     from t3a.media.paths import storable
     from t3a.store.summaries import frames_at_path
+    from t3a.store.visits import VISIT_ID
 
-    if results.frame(target):
-        return target
+    if results.frame(id := target.strip().lower()) or VISIT_ID.fullmatch(id):
+        return id
     ids = frames_at_path(results, storable(target), 2) or frames_at_path(results, storable(forward(target)), 2)
     if len(ids) > 1:
         raise InputError(

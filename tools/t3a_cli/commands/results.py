@@ -18,7 +18,6 @@ log = logging.getLogger(__name__)
 class Format(str, Enum):
     csv = "csv"
     visits = "visits"
-    events = "events"
     record_table = "record-table"
     effort = "effort"
     detection_history = "detection-history"
@@ -53,7 +52,7 @@ SORTED = (Format.copies, Format.links)
 PICTURES = (*SORTED, Format.data)
 FOR_R = (Format.record_table, Format.effort, Format.detection_history)
 FORMAT_HELP = (
-    "csv: a row for each frame. visits: a row for each stay and species. events: as `watch` announces them. "
+    "csv: a row for each frame. visits: a row for each stay and species. "
     "record-table, effort, detection-history: for camtrapR and unmarked. megadetector: JSON for Timelapse. camtrap-dp: "
     "a package for GBIF. copies, links: files in a folder for each label. data: reviewed frames, for `t3a train`."
 )

@@ -56,9 +56,9 @@ def command(
                 device=device.value,
                 precision=precision.value,
                 threads=1,
-                upgradable=True,
             )
             pipeline = stack.enter_context(opened)
+            pipeline.on_upgrade = pipeline.upgrade
         site = stack.enter_context(closing(Site(folder, pipeline, people=people, deployments=deployments)))
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
             if hasattr(signal, name):
@@ -70,7 +70,5 @@ def command(
         log.info("Press Ctrl-C to stop.")
         while not signals and server.alive and not (pipeline and pipeline.cameras.failure):
             time.sleep(0.1)
-            if pipeline:
-                pipeline.see_to_upgrade()
         if not signals:
             raise (pipeline and pipeline.cameras.failure) or T3AError("the server has stopped by itself")

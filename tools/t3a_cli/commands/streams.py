@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import Enum
 from pathlib import Path
 from typing import Annotated, Any
@@ -38,7 +40,7 @@ VALUES |= dict.fromkeys((Action.export, Action.import_), "FILE")
 DONE = {
     Action.freeze: "is frozen: it no longer learns from its frames.",
     Action.unfreeze: "learns from its frames again.",
-    Action.reset: "starts afresh. Its predictions, corrections and snapshots are kept.",
+    Action.reset: "starts afresh. Its predictions, reviews and snapshots are kept.",
     Action.save: "is saved as the snapshot {}, inside the results folder.",
     Action.accept: "has no fault now, and its view is learned anew.",
     Action.restore: "is back at the snapshot {}.",
@@ -84,35 +86,56 @@ def command(
             f"expected: t3a streams RESULTS {action.value} CAMERA {VALUES.get(action, '')}".strip()
         )
 
-    from t3a.engine.cameras import Command, submit
     from t3a.store.admin import Choice
     from t3a_cli import mending, moving
 
-    if action is Action.export:
-        moving.export(folder, camera, Path(values[0]))
-    elif action is Action.import_:
-        if not moving.take(folder, camera, Path(values[0])):
-            print(QUEUED)
-    elif action is Action.rename:
-        mending.rename(folder, camera, values[0])
-    elif action is Action.remove:
-        mending.remove(folder, camera, Choice(values, first, last, clips), confirmed=yes)
-    elif action is Action.clock:
-        if not mending.shift_clock(folder, camera, values[0], Choice((), first, last, clips)):
-            print(QUEUED)
-    else:
-        applied = submit(
-            folder, Command(action.value, camera, adjuster.value if adjuster else next(iter(values), None))
-        )
-        print(f"Camera {camera} {DONE[action].format(*values)}" if applied else QUEUED)
-        if action is Action.save and re.search(r"[/\\]|\.[A-Za-z]\w*$", values[0]):
-            instead = shlex.join(["t3a", "streams", str(folder), "export", camera, values[0]])
-            print(f"warning: no file {values[0]} was written. To write one: {instead}", file=sys.stderr)
+    with unless_queued():
+        if action is Action.export:
+            moving.export(folder, camera, Path(values[0]))
+        elif action is Action.import_:
+            moving.take(folder, camera, Path(values[0]))
+        elif action is Action.rename:
+            mending.rename(folder, camera, values[0])
+        elif action is Action.remove:
+            mending.remove(folder, camera, Choice(values, first, last, clips), confirmed=yes)
+        elif action is Action.clock:
+            mending.shift_clock(folder, camera, values[0], Choice((), first, last, clips))
+        else:
+            _control(folder, action, camera, adjuster.value if adjuster else next(iter(values), ""))
+
+
+@contextmanager
+def unless_queued() -> Iterator[None]:
+    from t3a.engine.cameras.submitting import QueuedError
+
+    try:
+        yield
+    except QueuedError:
+        print(QUEUED)
+
+
+def _control(folder: Path, action: Action, camera: str, value: str) -> None:
+    from t3a.engine.cameras import commands, submit
+
+    command = {
+        Action.freeze: commands.Freeze(camera),
+        Action.unfreeze: commands.Freeze(camera, False),
+        Action.reset: commands.Reset(camera, value or None),
+        Action.save: commands.Save(camera, value),
+        Action.restore: commands.Restore(camera, value),
+        Action.accept: commands.Accept(camera),
+    }[action]
+    submit(folder, command)
+    print(f"Camera {camera} {DONE[action].format(value)}")
+    if action is Action.save and re.search(r"[/\\]|\.[A-Za-z]\w*$", value):
+        instead = shlex.join(["t3a", "streams", str(folder), "export", camera, value])
+        print(f"warning: no file {value} was written. To write one: {instead}", file=sys.stderr)
 
 
 def _cameras(folder: Path) -> list[dict[str, Any]]:
     from t3a.outputs.accuracy import accuracy_of
     from t3a.store import Results
+    from t3a.store.adjuster_state import snapshots
     from t3a.store.faults import faults_of
 
     with Results.open(folder) as results:
@@ -126,7 +149,7 @@ def _cameras(folder: Path) -> list[dict[str, Any]]:
                 "drift": camera.drift,
                 "max_supports": camera.max_supports,
                 "supports": dict(zip(results.model.classes, camera.supports, strict=True)),
-                "snapshots": list(results.snapshots(camera.name)),
+                "snapshots": list(snapshots(results, camera.name)),
                 "faults": [fault.as_json() for fault in faults_of(results, camera.name)],
                 "accuracy": found.as_json() if (found := accuracy_of(results, camera.name)) else None,
             }

@@ -64,17 +64,16 @@ def _of_upgrade(done: "Upgraded", folder: Path, model: "Model") -> list[str]:
         lines.append(
             "The featurizer is the same, so cameras keep what they have learned."
             if done.same_featurizer
-            else "The featurizer is an earlier one, so cameras go on from what they had learned with it."
-            if done.returning
-            else "The featurizer is another, so cameras start afresh, and relearn their corrections."
+            else "The featurizer is another, so cameras start afresh, and relearn their reviews. "
+            "What each had learned becomes a snapshot."
         )
     if done.unreachable:
         lines.append(
-            f"Corrections that teach nothing, since their originals cannot be reached: {_counts(done.unreachable)}. "
+            f"Reviews that teach nothing, since their originals cannot be reached: {_counts(done.unreachable)}. "
             "They stay on record. Mount the cards, or use `t3a run` on their new folder, and repeat this command."
         )
     if done.classless:
-        lines.append(f"Corrections that teach nothing, since the model lacks their class: {_counts(done.classless)}.")
+        lines.append(f"Reviews that teach nothing, since the model lacks their class: {_counts(done.classless)}.")
     if done.snapshots:
         names = listing((f"{name} of {camera}" for camera, name in done.snapshots), len(done.snapshots), SHOWN)
         lines.append(f"Snapshots that cannot be restored with this featurizer: {names}.")

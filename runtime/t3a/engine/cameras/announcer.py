@@ -1,17 +1,17 @@
-"""Turns one camera's frames into the messages that say when its events start and end."""
+"""Turns one camera's frames into the messages that say when its visits start and end."""
 
-import copy
 import json
 import time
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
+from t3a.domain.records import CameraRecord, FrameRecord
+from t3a.domain.tally import Visit
+from t3a.domain.visits import Cutter, VisitRules
 from t3a.engine.cameras.best_frames import BestFrames
-from t3a.store import FrameRecord, Results
-from t3a.store.events import Event, EventRules, EventTracker
+from t3a.store import Results, visits
 from t3a.store.outbox import Outbox
-from t3a.store.timeline import thinned_until
 
 MESSAGE_VERSION = 1
 
@@ -19,107 +19,88 @@ MESSAGE_VERSION = 1
 class Announcer:
     """`Cameras` calls it with each answer, so that a frame and its messages fall into one commit.
 
-    Silence and stopping end an event for the listeners, but not for the tracker. So the events stay those that the
-    stored frames give, and one that goes on after all (a late upload, a quick restart) starts again under its id.
+    It cuts visits as the store does. Silence and stopping end one only for the listeners, so one that goes on after
+    all (a late upload, a quick restart) starts again under its id.
     """
 
-    def __init__(
-        self,
-        camera: str,
-        rules: EventRules,
-        wanted: frozenset[str],
-        results: Results,
-        outbox: Outbox,
-        best: BestFrames,
-        *,
-        snapshots: bool,
-    ) -> None:
-        self._camera, self._outbox = camera, outbox
-        self._results, self._best, self._with_snapshots = results, best, snapshots
+    def __init__(self, camera: CameraRecord, results: Results, outbox: Outbox, best: BestFrames) -> None:
+        self.wanted, self.with_snapshots = frozenset[str](), False
+        self.started: dict[str, Any] | None = camera.settings.get("announced")  # the message whose end is owed
+        self._camera, self._results, self._outbox, self._best = camera.name, results, outbox, best
         self._snapshots: dict[str, bytes] = {}  # by frame id, of those that may yet be a best frame
-        self._last_frame: float | None = time.monotonic()  # None once the listeners know that the event is over
+        self._last_frame: float | None = time.monotonic()  # None once the listeners know that the visit is over
         self._over: tuple[str, int] | None = None  # the id and length with which it was ended
-        self._first_seq, self._started = outbox.progress(camera)
-        self.follow(rules, wanted)
+        self.follow(camera)
 
-    def follow(self, rules: EventRules, wanted: frozenset[str]) -> None:
-        """Go on from the committed frames, by these rules and the model in use. An event under way is not ended."""
-        self._gap, self._wanted = rules.gap, wanted
-        self._tracker = EventTracker(rules, self._results.model.all_roles)
-        self._resume()
+    def follow(self, camera: CameraRecord) -> None:
+        """Go on from the committed frames, by the camera's rules and the model in use."""
+        results, self._rules = self._results, VisitRules.of(camera)
+        self._cutter = Cutter(self._rules, results.model)
+        owed = visits.find_visit(results, self.started["id"]) if self.started else None
+        last = next(visits.before(results, self._camera), None)
+        for frame in visits.frames_of(results, last) if last else ():
+            self._cutter.add(frame)
+        if owed and not (last and last.id == owed.id):
+            self._end(owed)
+        elif self.started and not owed:  # its frames are gone
+            self._outbox.add(
+                self._camera, json.dumps(self.started | {"type": "end", "end": self.started["start"]}), None
+            )
+            self.started = None
+        if last and not self.started:
+            self._over = last.id, last.frames
 
     def add(self, frame: FrameRecord, snapshot: Callable[[], bytes] | None) -> None:
-        ended = self._tracker.add(frame)
-        candidates = self._tracker.candidates
-        if snapshot and self._with_snapshots and frame.id in candidates:
+        ended, candidates = self._cutter.add(frame), self._cutter.candidates
+        if snapshot and self.with_snapshots and frame.id in candidates:
             self._snapshots[frame.id] = snapshot()
-        for event in ended:
-            self._end(event)
-        if current := self._tracker.current:
-            self._first_seq = current.first.seq
+        if ended:
+            self._end(ended)
+        if not self.started and (current := self._cutter.current()):
             self._start(current)
         self._snapshots = {id: jpeg for id, jpeg in self._snapshots.items() if id in candidates}
         self._best.narrow(self._camera, candidates)
         self._last_frame, self._over = time.monotonic(), None
-        self._outbox.set_progress(self._camera, self._first_seq, self._started)
 
     @property
     def quiet(self) -> bool:
-        return self._last_frame is not None and time.monotonic() - self._last_frame > self._gap
+        return self._last_frame is not None and time.monotonic() - self._last_frame > self._rules.gap
 
     def end(self) -> None:
-        for event in copy.deepcopy(self._tracker).close():
-            self._end(event)
-            self._over = event.id, event.frames
+        if visit := self._cutter.current():
+            self._end(visit)
+            self._over = visit.id, visit.frames
         self._last_frame = None
-        self._outbox.set_progress(self._camera, self._first_seq, self._started)
 
-    def _resume(self) -> None:
-        """Go through the frames of the event that was under way, and any that another command has added since."""
-        for frame in self._results.frames(
-            self._camera, max(self._first_seq, thinned_until(self._results, self._camera))
-        ):
-            for event in self._tracker.add(frame):
-                if self._started and self._started["id"] == event.id:
-                    self._end(event)
-        current = self._tracker.current
-        if self._started and not (current and current.id == self._started["id"]):  # its frames are gone
-            end = self._started | {"type": "end", "end": self._started["start"]}
-            self._outbox.add(self._camera, json.dumps(end), None)
-            self._started = None
-        if not self._started:
-            self._over = next(((event.id, event.frames) for event in copy.deepcopy(self._tracker).close()), None)
-        self._first_seq = current.first.seq if current else self._first_seq
-        self._outbox.set_progress(self._camera, self._first_seq, self._started)
+    def _start(self, visit: Visit, *, ending: bool = False) -> None:
+        """One that is never sure is announced when it ends."""
+        if not self.started and visit.label in self.wanted and (ending or not visit.sightings[0].uncertain):
+            self.started = self._send("start", visit)
 
-    def _start(self, event: Event) -> None:
-        if not self._started and event.label in self._wanted and not event.best.uncertain:
-            self._started = self._send("start", event)
+    def _end(self, visit: Visit) -> None:
+        self._best.settle([one.best.id for one in visit.sightings])
+        if self._over != (visit.id, visit.frames):
+            self._start(visit, ending=True)
+            if self.started:
+                self._send("end", visit)
+        self.started = None
 
-    def _end(self, event: Event) -> None:
-        self._best.settle([frame.id for frame in event.telling(self._results.model)])
-        if self._over != (event.id, event.frames):
-            self._start(event)
-            if self._started:
-                self._send("end", event)
-        self._started = None
-
-    def _send(self, kind: str, event: Event) -> dict[str, Any]:
-        best = event.best
+    def _send(self, kind: str, visit: Visit) -> dict[str, Any]:
+        best = visit.sightings[0].best
         message = {
             "version": MESSAGE_VERSION,
             "type": kind,
-            "id": event.id,
-            "camera": event.camera,
-            "label": event.label,
+            "id": self.started["id"] if self.started else visit.id,
+            "camera": visit.camera,
+            "label": visit.label,
             "confidence": round(best.confidence or 0.0, 4),
-            "start": _stamp(event.start),
-            "end": _stamp(event.end) if kind == "end" else None,
-            "frames": event.frames,
+            "start": _stamp(visit.start),
+            "end": _stamp(visit.end) if kind == "end" else None,
+            "frames": visit.frames,
             "best_frame": best.id,
             "file": best.file.path if best.file else None,
         }
-        snapshot = self._snapshots.get(best.id) or self._results.thumbnail(best.id) if self._with_snapshots else None
+        snapshot = self._snapshots.get(best.id) or self._results.thumbnail(best.id) if self.with_snapshots else None
         self._outbox.add(self._camera, json.dumps(message), snapshot)
         return message
 

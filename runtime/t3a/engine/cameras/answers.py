@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from t3a.adjusters import Adjuster
+from t3a.domain.records import ModelRecord, Subject
 from t3a.engine.observer import Observation
 from t3a.media.box import Species
-from t3a.store.records import ModelRecord, Subject
 
 TOP = 5  # classes whose probabilities the store keeps
 TRUST = 0.8  # in another tool's score for one of our classes, so that the model still decides where the tool wavers

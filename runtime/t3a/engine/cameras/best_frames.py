@@ -1,4 +1,4 @@
-"""Holds the pictures of frames that may yet be their event's best, so that only the winner is ever written."""
+"""Holds the pictures of frames that may yet be their visit's best, so that only the winner is ever written."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -13,7 +13,7 @@ class BestFrames:
 
     def __init__(self) -> None:
         self._held: defaultdict[str, dict[str, Kept | None]] = defaultdict(dict)  # by camera; None without a picture
-        self._due: dict[str, tuple[str, Kept]] = {}  # with the camera
+        self._due: dict[str, Kept] = {}
 
     def narrow(self, camera: str, candidates: Iterable[str]) -> None:
         self._held[camera] = {id: self._held[camera].get(id) for id in candidates}
@@ -26,15 +26,15 @@ class BestFrames:
 
     def settle(self, ids: Collection[str] | None = None) -> None:
         """Have the next commit write these, or all that are held."""
-        for camera, held in self._held.items():
+        for held in self._held.values():
             for id in [id for id in held if ids is None or id in ids]:
                 if picture := held.pop(id):
-                    self._due[id] = camera, picture
+                    self._due[id] = picture
         self.saved(list(self._due)[:-MAX_DUE])
 
-    def due(self, waiting: Collection[str]) -> dict[str, Kept]:
-        """Return what a commit should write. The rows of the cameras that are `waiting` are not in it."""
-        return {id: picture for id, (camera, picture) in self._due.items() if camera not in waiting}
+    def due(self) -> dict[str, Kept]:
+        """Return what a commit should write."""
+        return dict(self._due)
 
     def saved(self, ids: Iterable[str]) -> None:
         for id in ids:

@@ -10,10 +10,12 @@ from t3a.adjusters import Adjuster
 from t3a.adjusters.base import all_or_nothing, state_in_place, step_from_output
 from t3a.adjusters.head import head_output
 from t3a.base.times import shifted
+from t3a.domain.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
 from t3a.engine.cameras.answers import is_uncertain, verdict
+from t3a.engine.cameras.view import View
 from t3a.engine.observer import Observation
+from t3a.store import Results, reviews
 from t3a.store.adjuster_state import Arrays, Saved
-from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
 
 OBJECTS = 48 << 10  # bytes
 
@@ -23,11 +25,19 @@ class Answer(NamedTuple):
     probabilities: dict[str, float]  # by label, the model's classes first
 
 
+class Snapshot(NamedTuple):
+    record: CameraRecord
+    name: str
+    arrays: Arrays
+
+
 class Camera:
     def __init__(self, model: ModelRecord, record: CameraRecord, adjuster: Adjuster, saved: Saved | None = None):
         self.record, self.adjuster, self._model = record, adjuster, model
         self.saved = saved  # of the state that the store holds, to compare the next one with
         self.altered = saved is None  # since then, in a way that its stored rows cannot repeat
+        self.view: View | None = None  # until it is first needed
+        self.snapshots: list[Snapshot] = []  # for the next commit
         self.worked = False  # whether it has had a frame since it was loaded
         self.used = 0.0  # when, on the monotonic clock
 
@@ -46,6 +56,18 @@ class Camera:
     def to_save(self) -> tuple[CameraRecord, Arrays]:
         """Return a copy of its record, and its state, which the next frame will change."""
         return replace(self.summary(), behind=0), state_in_place(self.adjuster)
+
+    def view_in(self, results: Results) -> View:
+        self.view = self.view or View(results, self.record.name)
+        return self.view
+
+    def take_snapshot(self, name: str) -> None:
+        self.snapshots.append(Snapshot(self.summary(), name, self.adjuster.state()))
+
+    def withdraw_outdated(self, results: Results, revision: int) -> None:
+        """A state from then must not bring back a label that has since been changed or taken back."""
+        for frame in reviews.reviewed_since(results, self.record.name, revision):
+            self.adjuster.withdraw(frame.seq)
 
     def answer(
         self, frames: Sequence[Observation], min_confidence: float | None, file: FileRecord | None
@@ -74,7 +96,7 @@ class Camera:
         )
 
     def teach(self, seq: int, features: np.ndarray | None, label: str | None) -> None:
-        """A new species, or a frame without features, cannot teach, but still replaces an earlier correction."""
+        """A new species, or a frame without features, cannot teach, but still replaces an earlier review."""
         if features is not None and label in self._model.classes:
             self.adjuster.correct(seq, features.astype(np.float32), self._model.classes.index(label))
         else:
@@ -93,7 +115,9 @@ class Camera:
             plain = output.logits
         fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model)
         row = FrameRecord(
-            id=file.frame_id(seen.number) if file else _stream_id(self.record.name, seq, seen),
+            id=file.frame_id(seen.number)
+            if file
+            else _stream_id(self.record.settings.get("seed", self.record.name), seq, seen),
             camera=self.record.name,
             seq=seq,
             model=self._model.id,

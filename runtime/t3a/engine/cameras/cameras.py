@@ -1,6 +1,7 @@
 """Steps each camera through its frames, and commits rows and the state that they led to together."""
 
 import copy
+import json
 import logging
 import os
 import threading
@@ -15,25 +16,28 @@ from typing import Any
 import numpy as np
 
 from t3a.adjusters import Head
-from t3a.base.errors import InputError, StoreError
-from t3a.engine.cameras import commands
+from t3a.base.errors import InputError, StoreBusyError, StoreError, StoreFullError, T3AError
+from t3a.domain.records import CameraRecord, FileRecord, ModelRecord
 from t3a.engine.cameras.announcer import Announcer
-from t3a.engine.cameras.cache import Roster
-from t3a.engine.cameras.camera import Answer
-from t3a.engine.cameras.commands import Command
-from t3a.engine.cameras.commit_thread import COMMIT_SECONDS, Upkeep
-from t3a.engine.cameras.model_change import Handover, Target
-from t3a.engine.cameras.pending_commit import Backlog
+from t3a.engine.cameras.cache import Cache
+from t3a.engine.cameras.camera import Answer, Camera
+from t3a.engine.cameras.commands import Command, Upgrade, check_adjuster
+from t3a.engine.cameras.commit_thread import COMMIT_SECONDS, CommitThread
+from t3a.engine.cameras.model_change import relearn
+from t3a.engine.cameras.pending_commit import Batch, PendingCommit
 from t3a.engine.observer import Observation
 from t3a.media.paths import storable, volume_of
+from t3a.media.view_signature import Sight
 from t3a.media.visit_picture import Kept
-from t3a.store import CameraRecord, ModelRecord, Results, command_queue, idempotency
-from t3a.store.events import EventRules
+from t3a.store import Results, command_queue, idempotency
+from t3a.store.adjuster_state import spare_snapshot
+from t3a.store.database import RefusedRowError
 from t3a.store.faults import Fault, lasting_faults
 from t3a.store.idempotency import Receipt
 from t3a.store.outbox import Outbox
-from t3a.store.records import FileRecord
-from t3a.store.writer import NewFrame, Writer
+from t3a.store.retention import Retention
+from t3a.store.reviews import reviewed_since
+from t3a.store.writer import FolderGoneError, NewFrame, Writer
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +50,19 @@ MAX_WAITING = 5000  # rows kept in memory while the disk lags behind, or cannot 
 class Live:
     """For cameras that cannot wait: while the store cannot be written they go on, and the oldest waiting rows go."""
 
-    sinks: Sequence[str]  # of event messages
+    sinks: Sequence[str]  # of the messages that announce visits
     commit_seconds: float = COMMIT_SECONDS
+
+
+class ModelChangedError(T3AError):
+    """An upgrade came between a frame's observation and its answer."""
 
 
 class Cameras:
     """Every method may be called from any thread. Without a writer, nothing is stored and nothing is unloaded.
 
     One lock guards what is in memory, and another the writer. A commit holds the first only to copy what it will write,
-    so no answer waits for the disk. Whoever needs both takes the writer's first.
+    so answers do not wait for the disk. Whoever needs both takes the writer's first.
     """
 
     def __init__(
@@ -64,37 +72,36 @@ class Cameras:
         writer: Writer | None,
         live: Live | None = None,
         read: Path | None = None,
-        *,
-        upgradable: bool = False,
+        upgrade: Callable[[Upgrade], object] | None = None,
     ) -> None:
-        """`read` is a results folder to resume from without a writer. If `upgradable`, their owner sees to `asked`."""
-        folder = writer.folder if writer else read
+        """`read` is a results folder to resume from without a writer. `upgrade` loads another model."""
         self.model = model
-        self.fault: StoreError | None = None  # why the last commit failed
-        self.asked: dict[int, Path] = {}  # the models that queued upgrades name, by their keys
+        self.write_error: StoreError | None = None  # why the last commit failed
         self._writer, self._live, self._process = writer, live, os.getpid()
         self._memory_lock, self._writer_lock = threading.RLock(), threading.RLock()
         self._announcers: dict[str, Announcer] = {}
-        self._closed, self._upgradable = False, upgradable
-        self._upkeep: Upkeep | None = None
+        self._refused: dict[str, StoreError] = {}  # by camera, until someone has been told
+        self._closed, self._upgrade = False, upgrade or self.carry_out
+        self._thread: CommitThread | None = None
         with ExitStack() as stack:
-            self._results = stack.enter_context(Results.latest(folder)) if folder else None
-            if self._results:
-                self._results.head = head  # the same arrays, so all cameras share one copy
-            self._roster = Roster(model, head, self._results)
-            self.outbox = stack.enter_context(closing(Outbox(folder, live.sinks))) if folder and live else None
-            self._backlog = Backlog(self.outbox)
+            opened = Results.latest(writer.folder) if writer else Results.open(read) if read else None
+            self._results = stack.enter_context(opened) if opened else None
+            for results in filter(None, (opened, writer.results if writer else None)):
+                results.heads[model.id] = head  # the same arrays, so all cameras share one copy
+            self._cache = Cache(model, head, self._results)
+            self.outbox = stack.enter_context(closing(Outbox(writer.folder, live.sinks))) if writer and live else None
+            self._pending = PendingCommit(self.outbox)
             if writer:
                 self._catch_up(writer)
-                self._apply_queued()
-                on_time = partial(self.commit, sparing=bool(live))
-                self._upkeep = Upkeep(on_time, self._tend, live.commit_seconds if live else COMMIT_SECONDS)
+                self._apply_queued(upgrades=upgrade is None)  # an owner is not ready for one yet
+                on_time = partial(self.commit, defer=bool(live), asked=False)
+                self._thread = CommitThread(on_time, self._tend, live.commit_seconds if live else COMMIT_SECONDS)
             self._opened = stack.pop_all()
 
     @property
     def failure(self) -> Exception | None:
         """What has gone wrong in the background, other than a commit that may yet succeed."""
-        return self._upkeep.failure if self._upkeep else None
+        return self._thread.failure if self._thread else None
 
     def check_open(self) -> None:
         if self._closed:
@@ -104,22 +111,23 @@ class Cameras:
                 "this runtime and its results folder belong to the parent process; open one after the fork"
             )
 
-    def open(self, name: str, adjuster: str | None, **settings: Any) -> None:
-        """Resume a camera, or create it. With `adjuster` None, it keeps the one it has."""
+    def open(self, name: str, adjuster: str | None, **settings: Any) -> str:
+        """Resume a camera, or create it, and return the name that it has now. Without `adjuster`, it keeps its own."""
         self._make_room(strict=False)
         with self._memory():
-            if self._roster.record(name) is None:
-                self._roster.start_afresh(name, adjuster or DEFAULT_ADJUSTER)
-            record = self._roster.load(name).record
-            commands.check_adjuster(record, adjuster)
+            if self._cache.find(name) is None:
+                self._cache.start_afresh(name, adjuster or DEFAULT_ADJUSTER)
+            record = self._cache.load(name).record
+            check_adjuster(record, adjuster)
             if record.seen and (before := record.settings.get("crop")) != (crop := settings.get("crop", before)):
                 log.warning("camera %s had the crop %s, and now has %s", name, before, crop)
             if not settings.items() <= record.settings.items():
-                self._roster.change(name).record.settings.update(settings)
+                self._cache.change(name).record.settings.update(settings)
+            return record.name
 
     def record(self, name: str) -> CameraRecord | None:
         with self._memory():
-            return copy.copy(self._roster.record(name))
+            return copy.copy(self._cache.find(name))
 
     def answer(
         self,
@@ -133,31 +141,34 @@ class Cameras:
     ) -> list[Answer]:
         """Step a camera through frames, which are committed together, each with any `receipt` that is made for it.
 
-        `snapshot` makes a JPEG for event messages.
+        `snapshot` makes a JPEG for messages.
         """
         self._make_room(strict=True)
         with self._memory():
-            camera, backlog = self._roster.answering(name), self._backlog
+            if frames[0].model not in (None, self.model.id):
+                raise ModelChangedError
+            camera = self._cache.answering(name)
+            if error := self._refused.pop(name := camera.record.name, None):
+                raise error
             answers = camera.answer(frames, min_confidence, file)
-            if not (self._writer and self._results):
+            if not self._writer:
                 return answers
             for seen, answer in zip(frames, answers, strict=True):
                 features = seen.looks[0].half if seen.looks else None
-                made = receipt(answer) if receipt else None
-                backlog.rows.append(NewFrame(answer.row, features, seen.thumbnail, made))
+                self._pending.rows.append(NewFrame(answer.row, features, seen.thumbnail, receipt and receipt(answer)))
             for seen, (row, _) in zip(frames, answers, strict=True):
                 if name in self._announcers:
                     self._announcers[name].add(row, snapshot)
                 if seen.glance is not None:
-                    backlog.conditions.see(self._results, camera.record, seen.glance, seen.time, row.seq)
+                    self._check_view(self._cache.loaded[name], seen.glance, seen.time, row.seq)
             return answers
 
     def glance(self, name: str, glance: np.ndarray, time: datetime) -> None:
         """Check a camera's view for faults, in a frame that is not classified. Its last row stands in for it."""
         with self._memory():
-            if self._writer and self._results:
-                record = self._roster.load(name).record
-                self._backlog.conditions.see(self._results, record, glance, time, record.next_seq - 1)
+            camera = self._cache.load(name)
+            if self._writer and camera.view_in(self._stored).condition.due(time):
+                self._check_view(self._cache.answering(name), glance, time, camera.record.next_seq - 1)
 
     def faults(self) -> dict[str, list[Fault]]:
         """Return the lasting faults of each camera's view, as of the last commit."""
@@ -167,108 +178,108 @@ class Cameras:
     def keep(self, name: str, id: str, picture: Callable[[], Kept | None]) -> None:
         """Offer a picture of the frame that a live camera has just had. It is made only if it may be needed."""
         with self._memory():
-            wanted = self._backlog.best.wants(name, id)
+            wanted = self._pending.best.wants(name, id)
         if wanted and (kept := picture()):  # outside the lock, since it takes milliseconds
             with self._memory():
-                self._backlog.best.hold(name, id, kept)
+                self._pending.best.hold(name, id, kept)
 
     def receipt(self, name: str, key: str) -> Receipt | None:
         """Find one of a camera's receipts, whether or not it has been committed yet."""
-        assert self._results
         with self._memory():
-            for new in self._backlog.uncommitted():
+            for new in self._pending.uncommitted():
                 if new.receipt and new.receipt.key == key and new.record.camera == name:
                     return new.receipt
-            return idempotency.find(self._results, name, key)
+            return idempotency.find(self._stored, name, key)
 
     def record_failure(self, file: FileRecord) -> None:
         self._make_room(strict=True)
         with self._memory():
-            self._backlog.rows.append(NewFrame(self._roster.change(file.camera).failure(file)))
+            self._pending.rows.append(NewFrame(self._cache.change(file.camera).failure(file)))
 
     def add_import(self, root: Path, *, watched: bool = False) -> int:
-        with self.writing(commit=False) as writer, writer.transaction():
+        with self._writing() as writer, writer.transaction():
             return writer.files.add_import(storable(str(root)), volume_of(root), watched=watched)
 
     def update_files(self, changes: Mapping[str, FileRecord | None]) -> None:
-        with self.writing() as writer, writer.transaction():
-            writer.files.update(changes)
+        with self._writing() as writer:
+            self.commit()
+            with writer.transaction():
+                writer.files.update(changes)
 
-    def announce(self, name: str, rules: EventRules, wanted: frozenset[str], *, snapshots: bool) -> None:
-        """From now on, put messages in the outbox when this camera's events of these labels start and end."""
-        if self._results and self.outbox:
-            with self._memory():
+    def retention(self, limit: int) -> Retention:
+        """Return what `trim` takes."""
+        with self._writing() as writer:
+            return Retention(writer, limit)
+
+    def trim(self, retention: Retention) -> bool:
+        """Take one short step towards keeping the store within its size. Returns whether there was one to take."""
+        with self._writing():
+            if retention.due():
+                self.commit(asked=False)
+            return retention.step()
+
+    def announce(self, name: str, wanted: frozenset[str], *, snapshots: bool) -> None:
+        """From now on, put messages in the outbox when this camera's visits with these labels start and end."""
+        if self.outbox:
+            with self.paused():
+                with suppress(StoreError):  # which is reported, and tried again, in the background
+                    self.commit(asked=False)
+                record = self._cache.answering(name).record
                 if name in self._announcers:
-                    self._announcers[name].follow(rules, wanted)
+                    self._announcers[name].follow(record)
                 else:
-                    self._announcers[name] = Announcer(
-                        name, rules, wanted, self._results, self.outbox, self._backlog.best, snapshots=snapshots
-                    )
+                    self._announcers[name] = Announcer(record, self._stored, self.outbox, self._pending.best)
+                self._announcers[name].wanted, self._announcers[name].with_snapshots = wanted, snapshots
 
-    def silence(self, name: str) -> None:
-        """End a camera's event, and announce no more of it."""
+    def end_visits(self, names: Collection[str], *, if_quiet: bool = False, for_good: bool = False) -> None:
+        """Tell the listeners that these cameras' visits are over."""
         with self._memory():
-            self._announcers.pop(name).end()
-
-    def end_events(self, names: Collection[str], *, if_quiet: bool = False) -> None:
-        with self._memory():
-            for announcer in filter(None, map(self._announcers.get, names)):
-                if announcer.quiet or not if_quiet:
-                    announcer.end()
+            for name in self._announcers.keys() & names:
+                if self._announcers[name].quiet or not if_quiet:
+                    self._announcers[name].end()
+                    self._cache.answering(name).record.settings["announced"] = None
+                if for_good:
+                    del self._announcers[name]
 
     def teach(self, name: str, seq: int, features: np.ndarray | None, label: str | None) -> None:
         """Correct a frame that is in no store."""
         with self._memory():
-            self._roster.change(name).teach(seq, features, label)
+            self._cache.change(name).teach(seq, features, label)
 
-    def carry_out(self, command: Command, queued: int | None = None) -> None:
-        """Apply a command and commit it. `queued` is its key in the store's queue, from which it is then removed."""
-        self.check_open()
-        with self._writer_lock:
-            self.commit()
-            if self._writer:
-                commands.check(command, self._writer.results)
-            with self._memory():
-                self._backlog.writes += commands.apply(command, self._roster, self._results)
-                self._backlog.best.settle(
-                    {id for id, *_ in command.corrections}
-                )  # a reviewed frame is its event's best
-                if command.action == "accept" and self._results:
-                    self._backlog.conditions.accept(self._results, command.camera, datetime.now().astimezone())
-                if queued is not None:
-                    self._backlog.writes.append(lambda writer: command_queue.remove(writer.results, queued))
-            self.commit()
-
-    def prepare(self, target: Target) -> Handover:
-        """The long half of an upgrade, during which answers go on."""
-        with ExitStack() as stack:
-            with self.writing() as writer, self._memory():
-                running = {name: self._roster.loaded.get(name) for name in (*self._roster.loaded, *self._announcers)}
-                handover = Handover(target, stack.enter_context(Results.open(writer.folder)), running)
-            handover.prepare()
-        return handover
-
-    def upgrade(self, handover: Handover, queued: int | None) -> None:
-        """Change the model, wholly or not at all. No observation of the old one may follow."""
-        assert self._results
-        model, head, kin = handover.target
-        with self._writer_lock, self._memory(), self.writing() as writer:
-            cameras = handover.finish(self._results, self._roster.loaded)
-            writer.take_up(model, head, kin, queued)
-            self._results.refresh()
-            self.model, self._results.head, self._roster = model, head, Roster(model, head, self._results)
-            for camera in cameras:
-                self._roster.put(camera)
+    def carry_out(self, command: Command, queued: int | None = None) -> Any:
+        """Apply a command and commit it, or else raise and change nothing. `queued` is its key in the store's queue."""
+        with self.paused():
+            if not (writer := self._writer):
+                return command.apply(self._cache, writer)  # type: ignore[arg-type]
+            self._pending.best.settle()  # so that a frame which is reviewed has its picture
+            self.commit(asked=False)
+            batch = None
+            try:
+                with writer.transaction():
+                    value = command.apply(self._cache, writer)
+                    (batch := self._take()).write(writer)
+                    if queued is not None:
+                        command_queue.answer(writer.results, queued, json.dumps([None, value]))
+            except BaseException:
+                for name in [*self._cache.unsaved, *(part.record.name for part in (batch.parts if batch else ()))]:
+                    self._cache.drop(name)
+                raise
+            self._pending.saved(batch, self._cache)
+            self._stored.refresh()
+            changed = {part.record.name for part in batch.parts}
+            if isinstance(command, Upgrade):
+                self.model, changed = self._stored.model, set(self._announcers)
+                self._cache = Cache(self.model, self._stored.head, self._results)
+            for name in changed & self._announcers.keys():
+                self._announcers[name].follow(self._cache.answering(name).record)
+            return value
 
     @contextmanager
-    def writing(self, *, commit: bool = True) -> Iterator[Writer]:
-        """Lend the writer, by default after a commit, for a change that touches no camera's state. Answers go on."""
-        assert self._writer
-        with self._writer_lock:
-            self.check_open()
-            if commit:
-                self.commit()
-            yield self._writer
+    def paused(self) -> Iterator[None]:
+        """No other thread gets an answer or commits meanwhile."""
+        self.check_open()
+        with self._writer_lock, self._memory():
+            yield
 
     def release(self, name: str) -> None:
         """Save a camera and free its memory. Without a store, it is forgotten."""
@@ -277,34 +288,38 @@ class Cameras:
         with self._writer_lock:
             self.commit()
             with self._memory():
-                if not (self._writer and name in self._roster.unsaved):  # another thread may have used it since
-                    self._roster.loaded.pop(name, None)
+                if not (self._writer and name in self._cache.unsaved):  # another thread may have used it since
+                    self._cache.drop(name)
 
-    def commit(self, *, early: bool = False, sparing: bool = False) -> None:
-        """Write the waiting rows and the state that goes with them. If that fails, they wait for the next try.
+    def commit(self, *, defer: bool = False, asked: bool = True) -> None:
+        """Write the waiting rows and the state that goes with them. If the disk fails, they wait for the next try.
 
-        An `early` commit takes only the cameras that have news for the outbox. A `sparing` one lets their saved state
-        fall behind their rows, and leaves the newest snapshots in memory.
+        With `defer`, saved state may fall behind its rows, and the newest snapshots stay in memory. One that is `asked`
+        for raises what has kept any camera's rows out of the store since the last.
         """
         self.check_open()
         if self._writer:
-            with self._writer_lock:
-                self.check_open()
-                self._commit(self._writer, early=early, sparing=sparing)
+            with self._writing() as writer:
+                self._commit(writer, defer=defer, asked=asked)
 
     def close(self) -> None:
-        if self._upkeep:
-            self._upkeep.stop()
+        if self._thread:
+            self._thread.stop()
         with self._writer_lock:
             with self._memory_lock:
                 if self._closed:
                     return
                 self._closed = True  # first, so that no frame is answered after the last commit
-                self._backlog.best.settle()
+                self._pending.best.settle()
             with self._opened:
                 if self._writer:
-                    self._commit(self._writer)
-            self._roster.loaded.clear()
+                    self._commit(self._writer, defer=False, asked=True)
+            self._cache.loaded.clear()
+
+    @property
+    def _stored(self) -> Results:
+        assert self._results
+        return self._results
 
     @contextmanager
     def _memory(self) -> Iterator[None]:
@@ -313,72 +328,126 @@ class Cameras:
             self.check_open()
             yield
 
-    def _commit(self, writer: Writer, *, early: bool = False, sparing: bool = False) -> None:
+    @contextmanager
+    def _writing(self) -> Iterator[Writer]:
+        assert self._writer
+        with self._writer_lock:
+            self.check_open()
+            yield self._writer
+
+    def _check_view(self, camera: Camera, glance: np.ndarray | Sight, time: datetime, seq: int) -> None:
+        """A camera that has been moved has learned another view, so it starts afresh, with its reviews."""
+        results, record = self._stored, camera.record
+        begun = camera.view_in(results).see(record, glance, time, seq)
+        if any(one.kind == "moved" for one in begun) and record.adjuster == DEFAULT_ADJUSTER and not record.frozen:
+            camera.take_snapshot(
+                spare_snapshot(results, record.name, "before-move", [one.name for one in camera.snapshots])
+            )
+            relearn(
+                self._cache.start_afresh(record.name, record.adjuster), results, reviewed_since(results, record.name)
+            )
+
+    def _take(self, *, defer: bool = False) -> Batch:
+        for name in self._announcers.keys() & self._cache.unsaved:
+            self._cache.loaded[name].record.settings["announced"] = self._announcers[name].started
+        return self._pending.take(self._cache, defer=defer)
+
+    def _commit(self, writer: Writer, *, defer: bool, asked: bool) -> None:
         with self._memory_lock:
-            batch = self._backlog.take(self._roster, early=early, sparing=sparing)
+            batch = self._take(defer=defer)
         try:
-            batch.write(writer)
+            try:
+                if any(batch):
+                    with writer.transaction():
+                        batch.write(writer)
+            except RefusedRowError:
+                batch = self._write_apart(writer, batch)
+            writer.check_files()
         except BaseException as error:
-            gone = writer.why_gone() if isinstance(error, StoreError) else None  # which a pack is the first to notice
             with self._memory_lock:
-                self._backlog.failed(batch, self._roster)
-                self.fault = gone or (error if isinstance(error, StoreError) else self.fault)
-            if gone:
-                raise gone from error
+                self._pending.failed(batch, self._cache)
+                self.write_error = error if isinstance(error, StoreError) else self.write_error
             raise
         with self._memory_lock:
-            self._backlog.saved(batch, self._roster)
-        self.fault = writer.why_gone()
-        if self.fault:
-            raise self.fault
+            self._pending.saved(batch, self._cache)
+            self.write_error = None
+            if asked and self._refused:
+                raise self._refused.popitem()[1]
+
+    def _write_apart(self, writer: Writer, batch: Batch) -> Batch:
+        """Save all but the cameras whose rows the store refuses. Those go back to their last commit."""
+        refused = {}
+        with writer.transaction():
+            for part in batch.parts:
+                try:
+                    with writer.savepoint():
+                        batch.of(part).write(writer)
+                except RefusedRowError as error:
+                    log.error("camera %s: %s", part.record.name, error)
+                    refused[part.record.name] = error
+            batch._replace(parts=[], rows=[]).write(writer)
+        with self._memory_lock:
+            self._refused |= refused
+            for name in refused:
+                self._pending.drop(name, self._cache)
+        return batch
 
     def _catch_up(self, writer: Writer) -> None:
         """After a crash, save the state of the cameras that were behind, before anything else can change."""
         for name in writer.cameras_behind():
             with suppress(StoreError):  # a damaged one is named when it is used, and a full disk by the next commit
-                self._roster.load(name)
+                self._cache.load(name)
                 self.commit()
 
     def _make_room(self, *, strict: bool) -> None:
         """Only when the background commits have fallen far behind, or fail, does the caller wait for one."""
-        if not self._upkeep:
+        if not self._thread:
             return
         self.check_open()
-        waiting, fullness = len(self._backlog.rows), self._roster.fullness
-        if self.fault and (self._live or not strict):
+        waiting, fullness = len(self._pending.rows), self._cache.fullness
+        if self.write_error and (self._live or not strict):
             with self._memory():
-                while self._live and len(self._backlog.rows) >= MAX_WAITING:
-                    self._backlog.rows.popleft()
-        elif self.fault or waiting >= MAX_WAITING or fullness > 1:
-            try:
-                self.commit()
-            except StoreError:
-                if not self._live:
-                    raise
+                while self._live and len(self._pending.rows) >= MAX_WAITING:
+                    self._pending.rows.popleft()
+        elif self.write_error or waiting >= MAX_WAITING or fullness > 1:
+            with suppress(*[StoreError] * bool(self._live)):
+                self.commit(asked=False)
         elif waiting >= COMMIT_FRAMES or fullness > 0.8:
-            self._upkeep.hurry()
+            self._thread.hurry()
 
     def _tend(self) -> None:
         """What is due between commits."""
         assert self._writer
-        if gone := self._writer.why_gone():
-            self.fault = gone
-            raise gone
+        try:
+            self._writer.check_files()
+        except FolderGoneError as error:
+            self.write_error = error
+            raise
         if self.outbox and self.outbox.urgent:
-            self.commit(early=True, sparing=True)
-        if not self.fault:
+            self.commit(defer=True, asked=False)
+        if not self.write_error:
             self._apply_queued()
 
-    def _apply_queued(self) -> None:
-        assert self._writer
-        asked = {}
-
-        def take(command: Command, key: int) -> None:
-            if command.action == "upgrade" and self._upgradable:
-                asked[key] = Path(command.name or "")
-            else:
-                self.carry_out(command, key)
-
-        with self._writer_lock:
-            commands.apply_queued(self._writer.results, take)
-            self.asked = asked
+    def _apply_queued(self, *, upgrades: bool = True) -> None:
+        """Apply other processes' commands in order, and leave each one's outcome for its sender."""
+        with self._writing() as writer:
+            for key, text in command_queue.waiting(writer.results):
+                try:
+                    command = Command.from_json(text)
+                    if not isinstance(command, Upgrade):
+                        self.carry_out(command, key)
+                        continue
+                    if not upgrades:
+                        return
+                    self._upgrade(command)
+                    outcome: list[str | None] = [None, None]
+                except (StoreFullError, StoreBusyError, FolderGoneError):
+                    raise
+                except Exception as error:  # it comes from another process, and may hold anything
+                    known = isinstance(error, T3AError)
+                    outcome = [
+                        type(error).__name__,
+                        str(error) if known else f"the command cannot be applied: {error!r}",
+                    ]
+                with writer.transaction():
+                    command_queue.answer(writer.results, key, json.dumps(outcome))

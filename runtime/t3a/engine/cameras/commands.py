@@ -1,42 +1,184 @@
-"""Commands that change a camera from outside its frames: corrections, freezing, resets and snapshots."""
+"""What can be done to a results folder from outside its frames. Each command is applied wholly or not at all."""
 
 import base64
 import copy
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import partial
+from datetime import datetime
+from pathlib import Path
+from typing import Any
 
-from t3a.base.errors import InputError, StoreBusyError, StoreError, StoreFullError, T3AError
+from pydantic import TypeAdapter
+
+from t3a.base.errors import InputError, StoreError
 from t3a.base.names import checked_name, unknown
-from t3a.engine.cameras.cache import Roster
+from t3a.domain.records import CameraRecord, FrameRecord, ModelRecord
+from t3a.domain.reviews import NewReview
+from t3a.engine.cameras.cache import Cache
 from t3a.engine.cameras.export_import import Learning
-from t3a.engine.cameras.model_change import Target, relearn, restored
-from t3a.store import CameraRecord, Results, admin, command_queue
-from t3a.store.records import Correction
-from t3a.store.reviews import checked_correction
-from t3a.store.writer import FolderGoneError, Writer
-
-Write = Callable[[Writer], object]
-CANNOT_UPGRADE = "`t3a run` or another program is writing these results with its own model; wait for it to end"
+from t3a.engine.cameras.model_change import relearn, restored
+from t3a.model import Model
+from t3a.store import admin, reviews
+from t3a.store.adjuster_state import snapshots
+from t3a.store.writer import Writer
 
 
 @dataclass(frozen=True)
 class Command:
-    action: str  # a key of ACTIONS
-    camera: str = ""  # for corrections it may be left out; if it is not, the frames must be this camera's
-    name: str | None = None  # of the snapshot; for a reset, of the adjuster; for an upgrade, the model's folder
-    corrections: Sequence[Correction | tuple[str, str | None]] = ()
-    new_species: bool = False  # whether labels that the model lacks are accepted
-    # For a clock: the seconds to add (0 undoes), and either the files, or which of "stills" and "clips" are meant
-    shift: tuple[int, Sequence[str] | None, Sequence[str]] | None = None
-    expected: Sequence[Correction] = ()  # what frames must still hold, or else nothing is changed
-    learning: str | None = None  # for an import: the file, in base 64. What it replaces becomes the snapshot `name`
+    def apply(self, cache: Cache, writer: Writer) -> Any:
+        """It runs inside a transaction, which then saves the cameras that it has changed. Returns plain data."""
+        raise NotImplementedError
 
     def to_json(self) -> str:
-        """Without what is not given, which a writer of an older release may not know."""
-        return json.dumps({key: value for key, value in asdict(self).items() if value not in (None, ())})
+        return json.dumps([type(self).__name__, asdict(self)])
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Command":
+        kind, values = json.loads(text)
+        return TypeAdapter({one.__name__: one for one in Command.__subclasses__()}[kind]).validate_python(values)
+
+
+@dataclass(frozen=True)
+class AddReviews(Command):
+    reviews: Sequence[NewReview]
+    new_species: bool = False  # whether labels that the folder lacks are accepted
+    camera: str | None = None  # that the frames must be from
+
+    def apply(self, cache: Cache, writer: Writer) -> list[int]:
+        """Returns their revisions. One that says what has been said gets none."""
+        for one in self.reviews if self.camera else ():
+            if (frame := writer.results.frame(one.target)) and frame.camera != self.camera:
+                raise InputError(
+                    f"frame {frame.id} is from camera {frame.camera!r}; correct it on that camera's stream"
+                )
+        return _taught(cache, writer, *reviews.add(writer.results, self.reviews, new_species=self.new_species))
+
+
+@dataclass(frozen=True)
+class UndoReviews(Command):
+    revisions: Sequence[int]
+    by: str | None = None
+
+    def apply(self, cache: Cache, writer: Writer) -> list[int]:
+        return _taught(cache, writer, *reviews.undo(writer.results, self.revisions, self.by))
+
+
+@dataclass(frozen=True)
+class Relearn(Command):
+    """Teach the reviews of frames that have only now been given features."""
+
+    frames: Sequence[str]
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        _taught(cache, writer, [], list(filter(None, map(writer.results.frame, self.frames))))
+
+
+@dataclass(frozen=True)
+class Freeze(Command):
+    camera: str
+    frozen: bool = True
+
+    def apply(self, cache: Cache, writer: object) -> None:
+        cache.change(self.camera).record.frozen = self.frozen
+
+
+@dataclass(frozen=True)
+class Reset(Command):
+    camera: str
+    adjuster: str | None = None
+
+    def apply(self, cache: Cache, writer: object) -> None:
+        record = cache.record(self.camera)
+        cache.start_afresh(record.name, self.adjuster or record.adjuster)
+
+
+@dataclass(frozen=True)
+class Accept(Command):
+    """End the faults of its view."""
+
+    camera: str
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        cache.change(self.camera).view_in(writer.results).accept(datetime.now().astimezone())
+
+
+@dataclass(frozen=True)
+class Save(Command):
+    camera: str
+    snapshot: str
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        camera = cache.change(self.camera)
+        if checked_name("snapshot", self.snapshot) in snapshots(writer.results, camera.record.name):
+            raise InputError(f"camera {self.camera!r} already has a snapshot {self.snapshot!r}; choose another name")
+        camera.take_snapshot(self.snapshot)
+
+
+@dataclass(frozen=True)
+class Restore(Command):
+    camera: str
+    snapshot: str
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        results, record = writer.results, copy.copy(cache.record(self.camera))
+        if not (about := (saved := snapshots(results, record.name)).get(self.snapshot)):
+            raise InputError(f"for camera {self.camera!r}, {unknown('snapshot', self.snapshot, saved)}")
+        if about["model"] not in results.compatible_models():
+            raise InputError(
+                f"the snapshot {self.snapshot!r} is from the model {about['model']}, which has another featurizer than "
+                "the one in use. Put that model back with `t3a upgrade` first."
+            )
+        camera = restored(results, record, self.snapshot, about)
+        camera.withdraw_outdated(results, about["revision"])
+        cache.put(camera)
+
+
+@dataclass(frozen=True)
+class Import(Command):
+    camera: str
+    file: str  # in base 64
+    snapshot: str  # that keeps what it replaces
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        learning = Learning.from_bytes(base64.b64decode(self.file))
+        learning.check_fits(writer.results)
+        record = cache.record_or_new(checked_name("camera", self.camera))
+        if record.next_seq:
+            with suppress(StoreError):  # a damaged state is no loss
+                cache.change(record.name).take_snapshot(self.snapshot)
+        cache.put(learning.as_camera(record, writer.results))
+
+
+@dataclass(frozen=True)
+class ShiftClock(Command):
+    camera: str
+    seconds: int  # 0 returns to the recorded times
+    files: Sequence[str] | None  # by id; or else
+    kinds: Sequence[str]  # all "stills" and "clips", or one of those, with any that are added later
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        record, files = cache.change(self.camera).record, self.files
+        if self.kinds:
+            clock = {kind: record.shift(kind == "clips") for kind in ("stills", "clips")}
+            record.settings["clock"] = clock | {
+                kind: self.seconds and clock[kind] + self.seconds for kind in self.kinds
+            }
+            files = admin.chosen_files(writer.results, record.name, admin.Choice(clips="stills" not in self.kinds))
+        admin.shift(writer.results, record.name, files, self.seconds)
+
+
+@dataclass(frozen=True)
+class Upgrade(Command):
+    """Each camera follows when it is next loaded."""
+
+    folder: str  # of the model
+    precision: str
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        model = Model.open(Path(self.folder))
+        writer.set_model(ModelRecord.of(model, self.precision), model.head, writer.results.compatible_models(model))
 
 
 def check_adjuster(camera: CameraRecord, adjuster: str | None) -> None:
@@ -47,131 +189,7 @@ def check_adjuster(camera: CameraRecord, adjuster: str | None) -> None:
         )
 
 
-def check(command: Command, results: Results) -> None:
-    """Raise InputError if the store cannot take this command."""
-    if command.action == "upgrade":  # which only `Pipeline.upgrading` carries out
-        raise InputError(CANNOT_UPGRADE)
-    if command.action not in ACTIONS:
-        raise InputError(f"this t3a does not know the command {command.action!r}; restart it with a newer one")
-    for id, label, animals in (Correction(*one) for one in command.corrections):
-        if (frame := results.frame(id)) is None:
-            raise InputError(f"{results.folder} has no frame with the id {id!r}; the ids are in the frames CSV")
-        if frame.status != "ok":
-            raise InputError(f"{id} is the row of a file that could not be read, so it cannot take a label")
-        if command.camera not in ("", frame.camera):
-            raise InputError(f"frame {id} is from camera {frame.camera!r}; correct it on that camera's stream")
-        if label is not None:
-            checked_correction(Correction(id, label, animals), results.model, command.new_species)
-    for one in (Correction(*one) for one in command.expected):
-        if (frame := results.frame(one.frame)) is None or Correction.on(frame) != one:
-            raise InputError(f"frame {one.frame} has been changed by someone else meanwhile")
-    if command.action in ("correct", "relearn"):
-        return
-    if command.action == "import":
-        checked_name("camera", command.camera)
-        Learning.from_bytes(base64.b64decode(command.learning or "")).check_fits(results)
-        return
-    snapshots = results.snapshots(results.camera(command.camera).name)
-    if command.action == "save" and checked_name("snapshot", command.name) in snapshots:
-        raise InputError(f"camera {command.camera!r} already has a snapshot {command.name!r}; choose another name")
-    if command.action == "restore" and command.name not in snapshots:
-        raise InputError(f"for camera {command.camera!r}, {unknown('snapshot', command.name or '', snapshots)}")
-    if command.action == "restore" and (model := snapshots[command.name or ""]["model"]) not in results.kin():
-        raise InputError(
-            f"the snapshot {command.name!r} is from the model {model}, which has another featurizer than the one in "
-            "use. Put that model back with `t3a upgrade` first."
-        )
-
-
-def apply(command: Command, roster: Roster, results: Results | None) -> list[Write]:
-    """Change the cameras in memory, wholly or not at all, and return what else must be committed with them."""
-    if command.action == "reset":
-        record = roster.record(command.camera) or roster.load(command.camera).record
-        roster.start_afresh(command.camera, command.name or record.adjuster)
-    elif command.action in ("freeze", "unfreeze"):
-        roster.change(command.camera).record.frozen = command.action == "freeze"
-    elif command.action != "accept":  # which is of the camera's view, and not of its adjuster
-        assert results
-        return STORED_ACTIONS[command.action](command, roster, results)
-    return []
-
-
-def apply_queued(results: Results, carry_out: Callable[[Command, int], None]) -> None:
-    """Apply the waiting commands in order. One that is refused is marked with the reason, for its sender to read."""
-    for key, text in command_queue.waiting(results):
-        try:
-            carry_out(Command(**json.loads(text)), key)
-        except (StoreFullError, StoreBusyError, FolderGoneError):
-            raise
-        except T3AError as error:
-            command_queue.refuse(results, key, str(error))
-        except Exception as error:  # it comes from another process, perhaps of another release, and may hold anything
-            reason = f"the t3a that writes these results cannot read the command ({error}); restart it with a newer one"
-            command_queue.refuse(results, key, reason)
-
-
-def _correct(command: Command, roster: Roster, results: Results) -> list[Write]:
-    labels = results.model.labels
-    frames = [frame for id, *_ in command.corrections if (frame := results.frame(id))]
-    cameras = {name: roster.change(name) for name in {frame.camera for frame in frames}}  # first, as it may fail
-    writes: list[Write] = []
-    for frame, typed in zip(frames, command.corrections, strict=True):
-        id, label, animals = checked_correction(Correction(*typed), results.model, command.new_species).upon(frame)
-        cameras[frame.camera].teach(frame.seq, results.features(id), label if len(animals or ()) < 2 else None)
-        new_species = label not in (None, *labels)
-        writes.append(partial(Writer.set_correction, id=id, label=label, new_species=new_species, animals=animals))
-    return writes
-
-
-def _relearn(command: Command, roster: Roster, results: Results) -> list[Write]:
-    """Teach the corrections on record of frames that have only now been given features."""
-    frames = filter(None, (results.frame(id) for id, *_ in command.corrections))
-    relearn(roster.change(command.camera), results, frames, results.kin())
-    return []
-
-
-def _clock(command: Command, roster: Roster, results: Results) -> list[Write]:
-    assert command.shift
-    (seconds, files, kinds), record = command.shift, roster.change(command.camera).record
-    clock = {kind: record.shift(kind == "clips") for kind in ("stills", "clips")}
-    record.settings["clock"] = clock | {kind: seconds and clock[kind] + seconds for kind in kinds}
-    choice, before = admin.Choice(clips="stills" not in kinds), record.next_seq  # later frames follow `settings`
-
-    def write(writer: Writer) -> None:
-        chosen = admin.chosen_files(writer.results, command.camera, choice) if kinds else files
-        admin.shift(writer.results, command.camera, chosen, seconds, before)
-
-    return [write]
-
-
-def _save(command: Command, roster: Roster, results: Results) -> list[Write]:
-    camera = roster.load(command.camera)
-    record, arrays = camera.summary(), camera.adjuster.state()
-    return [lambda writer: writer.save_snapshot(record, command.name or "", arrays)]
-
-
-def _restore(command: Command, roster: Roster, results: Results) -> list[Write]:
-    name, now = command.name or "", roster.record(command.camera)
-    assert now
-    about = results.snapshots(command.camera)[name]
-    camera = restored(results, copy.copy(now), name, about, Target.in_use(results))
-    for seq in results.corrected_since(command.camera, about["revision"]):
-        camera.adjuster.withdraw(seq)  # a snapshot must not bring back a label that was since changed or taken back
-    roster.put(camera)
-    return []
-
-
-def _import(command: Command, roster: Roster, results: Results) -> list[Write]:
-    learning, present = Learning.from_bytes(base64.b64decode(command.learning or "")), roster.record(command.camera)
-    camera, writes = learning.as_camera(command.camera, present, results), []
-    if present and present.next_seq:
-        with suppress(StoreError):  # a damaged state is no loss
-            writes = _save(command, roster, results)
-    roster.put(camera)
-    return writes
-
-
-STORED_ACTIONS = {
-    "correct": _correct, "relearn": _relearn, "clock": _clock, "save": _save, "restore": _restore, "import": _import,
-}  # fmt: skip
-ACTIONS = ("freeze", "unfreeze", "reset", "accept", *STORED_ACTIONS)
+def _taught(cache: Cache, writer: Writer, revisions: list[int], frames: Sequence[FrameRecord]) -> list[int]:
+    for frame in frames:
+        relearn(cache.change(frame.camera), writer.results, [frame])
+    return revisions

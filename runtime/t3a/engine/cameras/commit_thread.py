@@ -14,14 +14,14 @@ COMMIT_SECONDS = 2.0
 POLL_SECONDS = 0.25
 
 
-class Upkeep:
+class CommitThread:
     """No error ends it. One that a later commit cannot mend is kept as `failure`."""
 
     def __init__(self, commit: Callable[[], None], tend: Callable[[], None], commit_seconds: float) -> None:
         self.failure: Exception | None = None
         self._commit, self._tend, self._commit_seconds = commit, tend, commit_seconds
         self._hurried, self._stopped = threading.Event(), False
-        self._thread = threading.Thread(target=self._run, name="t3a-upkeep", daemon=True)
+        self._thread = threading.Thread(target=self._run, name="t3a-commit", daemon=True)
         self._thread.start()
 
     def hurry(self) -> None:
@@ -51,7 +51,7 @@ class Upkeep:
                 self.failure = error
             except StoreError as error:
                 if not failing:
-                    log.warning("%s The newest frames wait in memory.", str(error).partition(" Free some space")[0])
+                    log.warning("%s The newest frames wait in memory.", error)
                 failing = True
             except Exception as error:
                 if self.failure is None:

@@ -4,16 +4,16 @@ import copy
 import io
 import json
 from dataclasses import asdict, dataclass
-from itertools import count
 
 import numpy as np
 
 from t3a.adjusters import Adjuster, Head, Tuning, make_adjuster
 from t3a.adjusters.carrying import carry
 from t3a.base.errors import InputError
+from t3a.domain.records import CameraRecord, ModelRecord
 from t3a.engine.cameras.camera import Camera
 from t3a.engine.cameras.model_change import resumed, successor
-from t3a.store import CameraRecord, ModelRecord, Results, revisions, summaries
+from t3a.store import Results, reviews, summaries
 
 VERSION = 1
 IDS = "support_ids", "correction_ids"  # the arrays that name frames, by their seq
@@ -28,12 +28,12 @@ class Learning:
     camera: CameraRecord
     adjuster: Adjuster
     origin: str  # the id of its results folder
-    revision: int  # of that folder's corrections
+    revision: int  # of that folder's log of reviews
 
     @classmethod
     def of(cls, results: Results, name: str) -> "Learning":
         camera = resumed(results, results.camera(name))
-        origin, revision = summaries.folder_id(results), revisions.newest(results).revision
+        origin, revision = summaries.folder_id(results), reviews.revision(results)
         return cls(results.model, results.head, camera.record, camera.adjuster, origin, revision)
 
     def to_bytes(self) -> bytes:
@@ -75,7 +75,7 @@ class Learning:
             ) from error
 
     def check_fits(self, results: Results) -> None:
-        if not (self.model.shares_featurizer(results.model) or self.model.id in results.kin()):
+        if not (self.model.shares_featurizer(results.model) or self.model.id in results.compatible_models()):
             unnamed = not (self.model.featurizer and results.model.featurizer)
             raise InputError(
                 f"the camera learned beside the model {self.model.id}, and {results.folder} uses {results.model.id}, "
@@ -88,29 +88,25 @@ class Learning:
                 )
             )
 
-    def as_camera(self, name: str, present: CameraRecord | None, results: Results) -> Camera:
-        """Return the camera `name` of these results with this learning. `present` is its record, if it has one."""
-        record = copy.deepcopy(present) or CameraRecord(name, "", "", None, settings=self.camera.settings)
+    def as_camera(self, present: CameraRecord, results: Results) -> Camera:
+        """Return a camera of these results, which may be new, with this learning."""
+        record, name = copy.deepcopy(present), present.name
+        record.settings = self.camera.settings | record.settings if not record.next_seq else record.settings
         same, state = self.model.id == results.model.id, self.adjuster.state()
         head = results.head if same else self.head  # the same arrays, so all cameras share one copy
         adjuster = make_adjuster(self.camera.adjuster, head, self.model.tuning, max_supports=self.camera.max_supports)
-        own = (self.origin, self.camera.name) == (summaries.folder_id(results), name)
-        own = own and self.camera.next_seq <= record.next_seq
+        known = results.find_camera(self.camera.name) if self.origin == summaries.folder_id(results) else None
+        own = known is not None and known.name == name and self.camera.next_seq <= record.next_seq
         if not own:  # its frames are counted after those that are here, so that none is taken for another
             state |= {key: state[key] + record.next_seq * (state[key] >= 0) for key in IDS if key in state}
             record.next_seq += self.camera.next_seq
         adjuster.load_state(state)
-        for seq in results.corrected_since(name, self.revision) if own else ():
-            adjuster.withdraw(seq)  # as for a snapshot
         if not same:
             old, adjuster = adjuster, successor(name, adjuster, results.model, results.head)
             carry(old, adjuster, self.model.places_in(results.model))
         record.model, record.frozen = results.model.id, bool(self.camera.frozen)
         record.adjuster, record.max_supports = adjuster.name, adjuster.max_supports
-        return Camera(results.model, record, adjuster)
-
-
-def spare_snapshot(results: Results, camera: str) -> str:
-    """Name the snapshot that keeps what an import replaces."""
-    taken = results.snapshots(camera)
-    return next(name for number in count(1) if (name := f"before-import-{number}") not in taken)
+        camera = Camera(results.model, record, adjuster)
+        if own:
+            camera.withdraw_outdated(results, self.revision)
+        return camera

@@ -5,94 +5,96 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from t3a.engine.cameras import view_monitors as conditions
+from t3a.domain.records import CameraRecord
 from t3a.engine.cameras.best_frames import BestFrames
-from t3a.engine.cameras.cache import Roster
-from t3a.engine.cameras.camera import Camera
-from t3a.engine.cameras.commands import Write
+from t3a.engine.cameras.cache import Cache
+from t3a.engine.cameras.camera import Camera, Snapshot
 from t3a.media.visit_picture import Kept
-from t3a.store import CameraRecord, outbox, pictures
+from t3a.store import faults, outbox, pictures
 from t3a.store.adjuster_state import Changes, changes_of
+from t3a.store.faults import Change
 from t3a.store.writer import NewFrame, Writer
+
+
+class Part(NamedTuple):
+    """One camera's."""
+
+    camera: Camera
+    record: CameraRecord
+    changes: Changes | None  # None leaves the saved state behind
+    snapshots: list[Snapshot]
+    view: dict[str, bytes]
+    faults: list[Change]
 
 
 class Batch(NamedTuple):
     """One commit. It shares nothing that an answer changes, so it is written without a lock."""
 
+    parts: list[Part]
     rows: list[NewFrame]
-    cameras: list[tuple[Camera, CameraRecord, Changes | None]]  # None leaves the saved state behind
-    writes: list[Write]
     best: dict[str, Kept]
-    conditions: list[conditions.Unsaved]
     news: outbox.Unsaved | None
 
     def write(self, writer: Writer) -> None:
-        if not any(self):
-            return
-        with writer.transaction():
-            writer.add_frames(self.rows)
-            pictures.save(writer.connection, self.best, writer.packs)
-            for _, record, changes in self.cameras:
-                writer.save_changes(record, changes) if changes else writer.save_record(record)
-            for condition in self.conditions:
-                condition.write(writer.connection)
-            for write in self.writes:
-                write(writer)
-            if self.news:
-                self.news.save(writer.connection)
+        for part in self.parts:
+            writer.save_camera(part.record, part.changes)
+            for snapshot in part.snapshots:
+                writer.save_snapshot(*snapshot)
+            if part.view and (view := part.camera.view):
+                faults.save(writer.results, part.record.name, part.view, view.saved, part.faults)
+        writer.add_frames(self.rows)
+        pictures.save(writer.results, self.best)
+        if self.news:
+            self.news.save(writer.results)
+
+    def of(self, part: Part) -> "Batch":
+        return Batch([part], [new for new in self.rows if new.record.camera == part.record.name], {}, None)
 
 
-class Backlog:
+class PendingCommit:
     """For one thread at a time."""
 
     def __init__(self, box: outbox.Outbox | None) -> None:
         self.rows: deque[NewFrame] = deque()
-        self.writes: list[Write] = []
-        self.best, self.conditions = BestFrames(), conditions.Conditions()
+        self.best = BestFrames()
         self._outbox = box
         self._saving: list[NewFrame] = []  # the rows of the commit under way
 
     def uncommitted(self) -> Iterator[NewFrame]:
         return chain(self.rows, self._saving)
 
-    def take(self, roster: Roster, *, early: bool, sparing: bool) -> Batch:
-        """The options are those of `Cameras.commit`. Follow it with `saved` or `failed`."""
-        news = self._outbox.unsaved(sparing=sparing) if self._outbox else None
-        names = roster.due(sparing=sparing)
-        if early and news and not self.writes:
-            names &= news.progress.keys()
-        cameras: list[tuple[Camera, CameraRecord, Changes | None]] = []
-        for camera in map(roster.loaded.__getitem__, sorted(names)):
-            if sparing and roster.may_lag(camera):
-                cameras.append((camera, camera.summary(), None))
-            else:
-                record, arrays = camera.to_save()
-                cameras.append((camera, record, changes_of(arrays, camera.saved)))
-        for camera, record, _ in cameras:
-            camera.record.behind, camera.altered = record.behind, False
-        rows = self._saving = [new for new in self.rows if new.record.camera in names]
-        self.rows = deque(new for new in self.rows if new.record.camera not in names)
-        writes, self.writes = self.writes, []
-        roster.unsaved -= names
-        return Batch(
-            rows, cameras, writes, self.best.due(roster.unsaved), self.conditions.unsaved(roster.unsaved), news
-        )
+    def take(self, cache: Cache, *, defer: bool = False) -> Batch:
+        """With `defer`, saved state may fall behind its rows. Follow it with `saved` or `failed`."""
+        parts = []
+        for camera in map(cache.loaded.__getitem__, sorted(cache.due(defer=defer))):
+            record, arrays = (camera.summary(), None) if defer and cache.may_lag(camera) else camera.to_save()
+            view = (camera.view.condition.state(), [*camera.view.changes]) if camera.view else ({}, [])
+            parts.append(Part(camera, record, arrays and changes_of(arrays, camera.saved), [*camera.snapshots], *view))  # type: ignore[arg-type]
+        for part in parts:
+            part.camera.record.behind, part.camera.altered = part.record.behind, False
+        self._saving, self.rows, cache.unsaved = [*self.rows], deque(), set()
+        return Batch(parts, self._saving, self.best.due(), self._outbox.unsaved(defer=defer) if self._outbox else None)
 
-    def failed(self, batch: Batch, roster: Roster) -> None:
+    def failed(self, batch: Batch, cache: Cache) -> None:
         self.rows.extendleft(reversed(batch.rows))
         self._saving = []
-        self.writes[:0] = batch.writes
-        for _, record, _ in batch.cameras:
-            roster.change(record.name)  # its state cannot lag now, because rows may be dropped
+        for part in batch.parts:
+            cache.change(part.record.name)  # its state cannot lag now, because rows may be dropped
         if self._outbox:
             self._outbox.failed()
 
-    def saved(self, batch: Batch, roster: Roster) -> None:
+    def saved(self, batch: Batch, cache: Cache) -> None:
         self._saving = []
         self.best.saved(batch.best)
-        for camera, _, changes in batch.cameras:
+        for camera, _, changes, snapshots, view, found in batch.parts:
             camera.saved = changes.saved if changes else camera.saved
+            del camera.snapshots[: len(snapshots)]
+            if view and camera.view:
+                camera.view.saved, camera.view.changes = view, camera.view.changes[len(found) :]
         if self._outbox:
             self._outbox.saved(batch.news)
-        roster.unload()
-        self.conditions.saved(batch.conditions, roster.loaded)
+        cache.unload()
+
+    def drop(self, camera: str, cache: Cache) -> None:
+        self.rows = deque(new for new in self.rows if new.record.camera != camera)
+        cache.drop(camera)

@@ -11,11 +11,11 @@ import numpy as np
 
 from t3a.base.errors import FrameError
 from t3a.base.times import CAPTURE_TIMES, seconds_of
+from t3a.domain.records import stable_id
 from t3a.model import Model
 from t3a.store import Results
 from t3a.store.database import damaged
-from t3a.store.records import stable_id
-from t3a.store.reviewed import reviewed_frames, unreviewed_ids
+from t3a.store.reviews import reviewed_frames, unreviewed_ids
 
 UNREVIEWED = 500  # frames that stand for all the others
 
@@ -59,13 +59,13 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path]) 
     latest = {review.id: review for review in remembered}
     for folder in folders:
         with Results.open(folder) as results:
-            kin = results.kin(model)
+            kin = results.compatible_models(model)
             for frame, made, visit in reviewed_frames(results):
                 features = _features(model, results, frame.id, kin)
                 cause = "" if features is not None else NO_FEATURES if frame.model in kin else OTHER_FEATURIZER
                 new = Review(
                     frame.id,
-                    (frame.correction or "") * (len(frame.named) < 2),
+                    frame.taught_label or "",
                     made,
                     stable_id(frame.camera),
                     frame.seq,
@@ -78,7 +78,7 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path]) 
                 later, earlier = (old, new) if old.made > new.made else (new, old)
                 latest[frame.id] = later if len(later.features) else later._replace(features=earlier.features)
                 if later is new:
-                    causes[frame.id] = (cause if new.label else SEVERAL_SPECIES) if frame.correction else ""
+                    causes[frame.id] = cause if new.label else SEVERAL_SPECIES * (len(frame.named) > 1)
             others = (_features(model, results, id, kin) for id in unreviewed_ids(results, kin, UNREVIEWED))
             found.unreviewed += [features for features in others if features is not None]
     teaching = {id: review for id, review in latest.items() if review.label and len(review.features)}

@@ -1,4 +1,4 @@
-"""Looks at stored frames again: at their files or, for a live event's best frame, at the picture that was kept."""
+"""Looks at stored frames again: at their files or, for a live visit's best frame, at the picture that was kept."""
 
 import math
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from t3a.base.cores import ordered_map
 from t3a.base.errors import FrameError
+from t3a.domain.records import FrameRecord
 from t3a.engine.observer import Look, Observation, Observer
 from t3a.media import Crop, Frame
 from t3a.media.box import WHOLE, Detection
 from t3a.media.clips import Clip
 from t3a.media.visit_picture import Kept
-from t3a.store import FrameRecord, Results, pictures
+from t3a.store import Results, pictures
 from t3a.store.originals import original_of
 
 
@@ -89,8 +90,6 @@ def _pictures(frames: list[FrameRecord]) -> Generator[tuple[int | None, Frame], 
 
 
 def _detections(frame: FrameRecord) -> tuple[Detection, ...] | None:
-    if frame.subjects is None:
+    if (detected := frame.detected if frame.review else frame.subjects) is None:
         return None
-    if frame.correction:  # which has relabelled the boxes
-        return (Detection(frame.box),) if frame.box else ()
-    return tuple(Detection(one.box, one.role, one.score, one.species) for one in frame.subjects)
+    return tuple(Detection(one.box, one.role, one.score, one.species) for one in detected)

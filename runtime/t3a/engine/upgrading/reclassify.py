@@ -4,7 +4,6 @@ Each camera's frames pass in their order through a new adjuster, which knows the
 and is then thrown away. So the answers are those of a new run, and what the camera itself has learned is untouched.
 """
 
-import math
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -15,12 +14,14 @@ import numpy as np
 
 from t3a.base.errors import StoreError
 from t3a.base.progress import Progress, silent
+from t3a.domain.records import CameraRecord, FrameRecord
 from t3a.engine.cameras.camera import Camera
 from t3a.engine.cameras.model_change import relearn, untaught
 from t3a.engine.observer import Observer
 from t3a.engine.upgrading.originals import Originals
 from t3a.model import Model
-from t3a.store import CameraRecord, FrameRecord, Results, upgrades
+from t3a.store import Results, upgrades
+from t3a.store.reviews import reviewed_since
 
 BATCH, BATCH_SECONDS = 500, 2.0  # whichever comes first ends a transaction, and so is what a kill can cost
 
@@ -51,13 +52,10 @@ def _replay(
     results: Results, model: Model, observer: Observer, record: CameraRecord, last: int, summary: Reclassified
 ) -> Iterator[None]:
     """Yield once for each frame that is due."""
-    name, kin, in_use = record.name, results.kin(), results.model
+    name, kin, in_use = record.name, results.compatible_models(), results.model
     camera = Camera(in_use, replace(record, frozen=False), untaught(name, record.adjuster, in_use, model.head))
-    relearn(camera, results, upgrades.corrected(results, name), kin)
+    relearn(camera, results, reviewed_since(results, name))
     least = record.settings.get("min_confidence")
-    if "min_confidence" not in record.settings:  # format 1 did not record it
-        highest = upgrades.highest_uncertain(results, name)
-        least = math.nextafter(highest, 2) if highest else None
     features: dict[str, np.ndarray] = {}
     answers: list[FrameRecord] = []
     saved = time.monotonic()

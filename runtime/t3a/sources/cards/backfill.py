@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from t3a.base.times import CAPTURE_TIMES
+from t3a.domain.records import FileRecord
 from t3a.media.digest import file_digest
 from t3a.media.identity import size_of, starts_like
 from t3a.sources.cards.files import CardFile, scan_file
 from t3a.sources.cards.reading import FileReader, Task, check_stop
 from t3a.store.files import Files
-from t3a.store.records import FileRecord
 
 TAGS = 32 << 10  # bytes, by which tagging may change a file's size
 PARTIAL = object()  # the key of all partial clips

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from t3a.media.digest import file_digest
 from t3a.media.identity import fingerprint, read_start
+from t3a.media.paths import storable
 from t3a.media.walk import in_order
 from t3a.store import Results
 from t3a.store.files import Files
@@ -14,10 +15,12 @@ from t3a.store.files import Files
 SAMPLED = 40  # files, spread over the folder
 
 
-def known_under(results: Results, root: Path, paths: Sequence[str]) -> str | None:
-    """Return the camera that already has these pictures. One among many may be a black frame, which any can take."""
-    sample, holders = in_order(paths)[:: -(-len(paths) // SAMPLED)], Counter[str]()
+def known_under(results: Results, camera: str, root: Path, paths: Sequence[str]) -> str | None:
+    """Return the other camera that has these pictures. One among many may be a black frame, which any can take."""
     files, contents = Files(results), set()
+    if any(files.at(camera, storable(path)) for path in paths[:: -(-len(paths) // SAMPLED)]):
+        return None
+    sample, holders = in_order(paths)[:: -(-len(paths) // SAMPLED)], Counter[str]()
     for path in sample:
         with suppress(OSError):
             status, start = read_start(root / path)
@@ -26,4 +29,6 @@ def known_under(results: Results, root: Path, paths: Sequence[str]) -> str | Non
                 contents.add(file_digest(root / path))
     for content in contents:
         holders.update(files.cameras_holding(content))
+    if camera in holders:
+        return None
     return next((name for name, count in holders.most_common(1) if count >= 2 or len(sample) <= 2), None)

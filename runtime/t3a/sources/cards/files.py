@@ -7,12 +7,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from t3a.domain.records import FileRecord
 from t3a.engine.observer import Observation
 from t3a.media.capture import capture_time
 from t3a.media.identity import fingerprint, read_start, same_size_and_time, stamp_of
 from t3a.media.paths import storable
 from t3a.media.walk import is_video
-from t3a.store.records import FileRecord
 
 
 @dataclass(frozen=True, slots=True)

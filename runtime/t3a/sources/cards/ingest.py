@@ -75,10 +75,9 @@ class Ingest:
 
         with Results.latest(self._folder) as results:
             cameras = self._source.named(results)
-            known = {record.name for record in results.cameras()}
-            for name in sorted(cameras.keys() - known) if known and not self._options.copies else ():
+            for name in list(cameras) if results.cameras() and not self._options.copies else ():
                 self._check_stop()
-                if other := known_under(results, self._source.root, cameras[name]):
+                if other := known_under(results, name, self._source.root, cameras[name]):
                     self._summary.renamed[name] = other
                     del cameras[name]
             self._summary.cameras = len(cameras)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from t3a.base.times import CAPTURE_TIMES
+from t3a.domain.records import FileRecord, stable_id
 from t3a.engine.cameras import Cameras
 from t3a.media.digest import HEAD, file_digest
 from t3a.media.identity import has_reliable_stamp, holds, size_of, stamp_of, starts_like
@@ -20,7 +21,6 @@ from t3a.sources.cards.order import capture_order
 from t3a.sources.cards.reading import FileReader
 from t3a.store import Results
 from t3a.store.files import Files, Placed
-from t3a.store.records import FileRecord, stable_id
 
 log = logging.getLogger(__name__)
 

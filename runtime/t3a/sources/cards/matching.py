@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
+from t3a.domain.records import FileRecord
 from t3a.media.digest import HEAD
 from t3a.media.identity import START, size_of
 from t3a.sources.cards.files import CardFile
-from t3a.store.records import FileRecord
 
 Key = Callable[[Any], Hashable]  # of a file or a row
 # Among copies of one picture, the pair that has most in common goes first.

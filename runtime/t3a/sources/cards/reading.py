@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from t3a.base.errors import FrameError, T3AError
 from t3a.data.detections import FileDetections
+from t3a.domain.records import FileRecord
 from t3a.engine.observer import Observation, Observer
 from t3a.media import Crop
 from t3a.media.box import Detection
@@ -18,7 +19,6 @@ from t3a.media.decode import file_content
 from t3a.media.digest import HEAD, Digest, file_digest
 from t3a.media.identity import same_size_and_time, size_of
 from t3a.sources.cards.files import CardFile, Reading, unread
-from t3a.store.records import FileRecord
 
 PART = 32  # frames of a clip that are stored together, and the most that an interruption costs
 UNFINISHED = "it has not been read to its end; the next run goes on with it"

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
 from t3a.base.errors import InputError
-from t3a.base.names import listing
+from t3a.base.names import fold, listing
 from t3a.base.progress import Progress, silent
 from t3a.data.detections import Detections, FileDetections
 from t3a.media.decode import HEIC_FIX, HEIC_SUFFIXES
@@ -91,13 +91,17 @@ class Source:
                 name = next((other for other in earlier if other not in cameras), name)
                 log.info("these files are already known as camera %s", name)
             cameras[name] = top
-        records = results.cameras() if results else []
-        renamed = {old: record.name for record in records for old in record.former_names}
-        for old in cameras.keys() & renamed.keys() - {record.name for record in records}:
-            log.info("camera %s has been renamed to %s", old, renamed[old])
-            both = [*cameras.pop(old), *cameras.get(renamed[old], ())]
-            cameras[renamed[old]] = sorted(both, key=lambda path: [natural(part) for part in path.split("/")[:-1]])
-        return dict(sorted(cameras.items()))
+        spelled: dict[str, str] = {}
+        merged: dict[str, list[str]] = {}
+        for name, paths in sorted(cameras.items()):
+            known = results.find_camera(name) if results else None
+            if (now := known.name if known else spelled.setdefault(fold(name), name)) != name:
+                log.info("the folder %s is of camera %s", name, now)
+            both = merged.get(now) and sorted(
+                merged[now] + paths, key=lambda path: [*map(natural, path.split("/")[:-1])]
+            )
+            merged[now] = both or paths
+        return dict(sorted(merged.items()))
 
     def scan(
         self, names: Sequence[str], scan: Callable[[str], CardFile], progress: Progress, done: int

@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
+from t3a.base.errors import InputError
+from t3a.base.names import fold
 from t3a.engine.pipeline import Pipeline
 from t3a.model import Model
 from t3a.sources.live.config import CameraConfig, Config
@@ -17,10 +19,11 @@ from t3a.sources.live.status import CameraStatus
 Start = Callable[[str, Callable[[], None]], object]  # runs a job on a thread of this name
 
 
-class Crew:
+class CameraThreads:
     """`live` is replaced and never changed, so any thread may go through it."""
 
     def __init__(self, config: Config, pipeline: Pipeline) -> None:
+        config = _as_named(config, pipeline)
         self.config, self.inbox = config, Inbox[Shot]()
         self.live = {name: LiveCamera(name, config, pipeline) for name in config.cameras}
         self._pipeline, self._workers = pipeline, 0
@@ -44,9 +47,9 @@ class Crew:
             stop.set()
         self.inbox.close()
 
-    def change(self, config: Config, model: Model, queued: int | None = None) -> None:
+    def change(self, config: Config, model: Model) -> None:
         """Take up both or, by raising, neither. A camera keeps its connection unless that has changed. Then `start`."""
-        cameras = self._pipeline.cameras
+        cameras, config = self._pipeline.cameras, _as_named(config, self._pipeline)
         config.events.wanted(model.classes)
         for name, camera in config.cameras.items():
             if cameras.record(name):
@@ -54,15 +57,14 @@ class Crew:
         before = {name: _connection(camera) for name, camera in self.config.cameras.items()}
         anew = [name for name, camera in config.cameras.items() if _connection(camera) != before.get(name)]
         sources = self._sources(config, anew)
-        with self._pipeline.upgrading(model, queued):
-            for name in self.live.keys() - (config.cameras.keys() - anew):
-                self._stops.pop(name).set()
-                self.live[name].status.state, self.live[name].status.problem = "connecting", None
-            for name in self.live.keys() - config.cameras.keys():
-                cameras.silence(name)
-            statuses = {name: camera.status for name, camera in self.live.items()}
-            self.live = {name: LiveCamera(name, config, self._pipeline, statuses.get(name)) for name in config.cameras}
-            self.config, self._waiting = config, sources
+        self._pipeline.upgrade(model)
+        for name in self.live.keys() - (config.cameras.keys() - anew):
+            self._stops.pop(name).set()
+            self.live[name].status.state, self.live[name].status.problem = "connecting", None
+        cameras.end_visits(self.live.keys() - config.cameras.keys(), for_good=True)
+        statuses = {name: camera.status for name, camera in self.live.items()}
+        self.live = {name: LiveCamera(name, config, self._pipeline, statuses.get(name)) for name in config.cameras}
+        self.config, self._waiting = config, sources
 
     def _sources(self, config: Config, names: list[str]) -> dict[str, Source]:
         return {
@@ -81,9 +83,22 @@ class Crew:
             with self.inbox.turn() as turn:
                 if turn is None:
                     return
-                with self._pipeline.gate.passing():
-                    if camera := self.live.get(turn[0]):
-                        camera.classify(turn[1], self.timed)
+                if camera := self.live.get(turn[0]):
+                    camera.classify(turn[1], self.timed)
+
+
+def _as_named(config: Config, pipeline: Pipeline) -> Config:
+    """Give each camera the name that it has in the results."""
+    typed: dict[str, str] = {}
+    cameras = {}
+    for name, camera in config.cameras.items():
+        now = record.name if (record := pipeline.cameras.record(name)) else name
+        if typed.setdefault(now if record else fold(now), name) != name:
+            raise InputError(
+                f"{typed[now if record else fold(now)]!r} and {name!r} are names of one camera; change one"
+            )
+        cameras[now] = camera
+    return config.model_copy(update={"cameras": cameras})
 
 
 def _connection(camera: CameraConfig) -> dict[str, object]:

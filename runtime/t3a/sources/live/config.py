@@ -19,9 +19,9 @@ from t3a.adjusters import ADJUSTERS
 from t3a.base.errors import InputError
 from t3a.base.names import checked_name, match, unknown
 from t3a.base.toml_config import Table, read_toml
+from t3a.domain.visits import VisitRules
 from t3a.media import Crop
 from t3a.sources.live.address import Address, expand
-from t3a.store.events import EventRules
 
 SOURCES = ("url", "file", "folder", "webcam")
 APPLIES_TO = {
@@ -149,13 +149,13 @@ class CameraConfig(_Table):
 class EventsConfig(_Table):
     labels: tuple[str, ...] | None = None
     ignore: tuple[str, ...] = ()
-    gap: float = Field(default=EventRules.gap, gt=0)
-    lasting: int = Field(default=EventRules.lasting, ge=1, le=1000)
-    max_length: float = Field(default=EventRules.max_length, gt=0, le=3600)
+    gap: float = Field(default=VisitRules.gap, gt=0)
+    lasting: int = Field(default=VisitRules.lasting, ge=1, le=1000)
+    max_length: float | None = Field(default=None, gt=0)
 
     @property
-    def rules(self) -> EventRules:
-        return EventRules(self.gap, self.lasting, self.max_length)
+    def rules(self) -> VisitRules:
+        return VisitRules(self.gap, self.lasting, self.max_length, continuous=True)
 
     @field_validator("labels", "ignore", mode="before")
     @classmethod

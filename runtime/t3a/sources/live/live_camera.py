@@ -32,13 +32,13 @@ class LiveCamera:
 
     def __init__(self, name: str, config: Config, pipeline: Pipeline, status: CameraStatus | None = None) -> None:
         self.name, self.config, self.status = name, config.cameras[name], status or CameraStatus(name)
-        self._observer, self._cameras = pipeline.observer, pipeline.cameras
+        self._pipeline, self._observer, self._cameras = pipeline, pipeline.observer, pipeline.cameras
         self._crop = Crop.parse(self.config.crop)
         self._gate = MotionGate(self.config.motion) if self.config.motion else None
         self._last_failure = ""
         wanted, rules = config.events.wanted(pipeline.model.classes), config.events.rules
-        self._cameras.open(name, self.config.adjuster, crop=self.config.crop, events=asdict(rules))
-        self._cameras.announce(name, rules, wanted, snapshots=bool(config.mqtt and config.mqtt.snapshots))
+        self._cameras.open(name, self.config.adjuster, crop=self.config.crop, visits=asdict(rules))
+        self._cameras.announce(name, wanted, snapshots=bool(config.mqtt and config.mqtt.snapshots))
 
     def classify(self, shot: Shot, timed: Callable[[str, float, float], None] | None = None) -> None:
         """`timed` is given the camera's name, and the frame's lag and time in the featurizer, in seconds."""
@@ -63,13 +63,14 @@ class LiveCamera:
                 began, snapshot, kept = time.monotonic(), partial(_snapshot, frame), partial(kept_of, frame, self._crop)
                 seen = self._observer.observe(picture, shot.time)
             inference = time.monotonic() - began
+            options = {"min_confidence": self.config.min_confidence, "file": file, "snapshot": snapshot}
+            row, _ = self._pipeline.answer(self.name, seen, shot.frame, self._crop, **options)
         except FrameError as error:
             status.failed += 1
             if str(error) != self._last_failure:
                 log.warning("camera %s: %s", self.name, error)
             self._last_failure = str(error)
             return
-        ((row, _),) = self._cameras.answer(self.name, [seen], self.config.min_confidence, file, snapshot=snapshot)
         status.lag = time.monotonic() - shot.decoded
         if timed:
             timed(self.name, status.lag, inference)

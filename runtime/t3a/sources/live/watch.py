@@ -10,18 +10,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t3a.base.cores import usable_cores
-from t3a.base.errors import ModelError, StoreError, StoreFullError, T3AError
+from t3a.base.errors import ModelError, StoreBusyError, StoreError, StoreFullError, T3AError
 from t3a.engine.cameras import Live
 from t3a.engine.pipeline import Pipeline, model_in_use
 from t3a.engine.upgrading.upgrade import look_at_reviews
 from t3a.model import Model
-from t3a.sources.live.camera_threads import Crew
+from t3a.sources.live.camera_threads import CameraThreads
 from t3a.sources.live.config import DEFAULT_MAX_SIZE, Config, MetricsConfig
 from t3a.sources.live.printer import deliver_lines
 from t3a.sources.live.status import CameraStatus
-from t3a.store import Results, database
+from t3a.store import Results
 from t3a.store.outbox import MQTT, STDOUT
-from t3a.store.retention import Retention, used_bytes
 
 if TYPE_CHECKING:
     from t3a.sources.live.mqtt import Publisher
@@ -41,13 +40,6 @@ def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
     """The first half of a start, which `--check` rehearses."""
     model = model_in_use(config.out, config.model)
     config.events.wanted(model.classes)
-    if config.max_size is None and database.exists(config.out):
-        with Results.open(config.out) as results:
-            if (used := used_bytes(results)) > DEFAULT_MAX_SIZE:
-                raise StoreError(
-                    f"{config.out} already holds {used / 1e9:.1f} GB, and watching would delete old frames to keep it "
-                    f"under {DEFAULT_MAX_SIZE / 1e9:g} GB. Set max_size to say what it may keep."
-                )
     return Pipeline(
         model,
         config.out,
@@ -56,7 +48,6 @@ def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
         threads=max(1, usable_cores() // len(config.cameras)),
         live=Live([STDOUT, MQTT] if config.mqtt else [STDOUT], config.commit_seconds),
         rehearsal=rehearsal,
-        upgradable=True,
     )
 
 
@@ -74,10 +65,9 @@ class Watch:
             pipeline = self._pipeline = stack.enter_context(open_pipeline(config))
             assert pipeline.cameras.outbox
             self._cameras, self.outbox = pipeline.cameras, pipeline.cameras.outbox
-            with self._cameras.writing(commit=False) as writer:
-                self._retention = Retention(writer, config.max_size or DEFAULT_MAX_SIZE, self._cameras.commit)
-            self._crew = Crew(config, pipeline)
-            self._inbox = self._crew.inbox
+            self._retention = self._cameras.retention(config.max_size or DEFAULT_MAX_SIZE)
+            self._threads = CameraThreads(config, pipeline)
+            self._inbox = self._threads.inbox
             if config.mqtt:
                 from t3a.sources.live import mqtt
 
@@ -90,11 +80,11 @@ class Watch:
 
     @property
     def cameras(self) -> list[CameraStatus]:
-        return [camera.status for camera in self._crew.live.values()]
+        return [camera.status for camera in self._threads.live.values()]
 
     @property
     def writable(self) -> bool:
-        return self._cameras.fault is None and self._cameras.failure is None
+        return self._cameras.write_error is None and self._cameras.failure is None
 
     @property
     def broker_connected(self) -> bool | None:
@@ -109,7 +99,7 @@ class Watch:
         return self.outbox.lost + self._retention.lost_messages
 
     def report_timings(self, to: Callable[[str, float, float], None]) -> None:
-        self._crew.timed = to
+        self._threads.timed = to
 
     def problems(self) -> tuple[list[str], list[str]]:
         """Return those that keep it from doing its job, and the others."""
@@ -126,7 +116,8 @@ class Watch:
         publishers = [self._start("print", partial(deliver_lines, self.outbox, self._write, self._stop_publishing))]
         if self._publisher:
             publishers.append(self._start("mqtt", partial(self._publisher.run, self.outbox, self._stop_publishing)))
-        self._crew.start(self._start)
+        self._threads.start(self._start)
+        self._pipeline.on_upgrade = lambda model: self._change(self._threads.config, model)
         self._workers += [self._start("tidy", self._tidy), self._start("change", self._see_to_changes)]
         try:
             while not (stopped() or self._failure or self._played()):
@@ -134,7 +125,7 @@ class Watch:
                 self._failure = self._failure or self._cameras.failure
         finally:
             self._stop.set()
-            self._crew.stop()
+            self._threads.stop()
             _join(self._workers)
             try:
                 self._say_the_rest()
@@ -167,7 +158,6 @@ class Watch:
 
     def _see_to_changes(self) -> None:
         while not self._stop.wait(TICK_SECONDS):
-            self._pipeline.see_to_upgrade(partial(self._change, self._crew.config))
             if read_config := self._read_config:
                 self._read_config = None
                 try:
@@ -177,7 +167,7 @@ class Watch:
 
     def _take_up(self, read: Config) -> None:
         """A config that still names the same model does not undo a `t3a upgrade`."""
-        config, named, before = self._crew.config, _identify(read.model), self._pipeline.model
+        config, named, before = self._threads.config, _identify(read.model), self._pipeline.model
         model = before if named == self._named else Model.open(read.model)
         self._change(config.model_copy(update={key: getattr(read, key) for key in REREAD}), model)
         self._named = named
@@ -195,9 +185,10 @@ class Watch:
         except T3AError as error:
             log.warning("corrections have not all been relearned, which `t3a upgrade` makes up for: %s", error)
 
-    def _change(self, config: Config, model: Model, queued: int | None = None) -> None:
-        self._crew.change(config, model, queued)
-        self._crew.start(self._start)
+    def _change(self, config: Config, model: Model) -> None:
+        with self._cameras.paused():
+            self._threads.change(config, model)
+            self._threads.start(self._start)
         if self._publisher:
             self._publisher.describe(self.cameras, model.roles)
 
@@ -205,20 +196,22 @@ class Watch:
         """Retention goes in short steps, with time between them for frames."""
         trimming = False
         while not self._stop.wait(TICK_SECONDS / 2 if trimming else 5 * TICK_SECONDS):
-            self._cameras.end_events([name for name in self._crew.live if not self._inbox.holds(name)], if_quiet=True)
+            self._cameras.end_visits(
+                [name for name in self._threads.live if not self._inbox.holds(name)], if_quiet=True
+            )
             faults = self._cameras.faults()
             for status in self.cameras:
                 status.faults = faults.get(status.name, [])
                 status.drift = record.drift if (record := self._cameras.record(status.name)) else 0.0
             trimming = False
-            with suppress(StoreFullError), self._cameras.writing(commit=False):  # which the next commit reports
-                trimming = self.writable and self._retention.step()
+            with suppress(StoreFullError, StoreBusyError):  # which the next commit reports
+                trimming = self.writable and self._cameras.trim(self._retention)
 
     def _played(self) -> bool:
         return all(camera.state == "finished" and not self._inbox.holds(camera.name) for camera in self.cameras)
 
     def _say_the_rest(self) -> None:
-        self._cameras.end_events(self._crew.live if self._failure is None else ())
+        self._cameras.end_visits(self._threads.live if self._failure is None else ())
         with suppress(StoreError):  # `close` tries once more, and raises
             self._cameras.commit()
         self.outbox.wait_until_empty([STDOUT, MQTT] if self.broker_connected else [STDOUT], GRACE_SECONDS)

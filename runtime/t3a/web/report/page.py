@@ -7,10 +7,10 @@ from pathlib import Path
 
 from t3a.base.errors import InputError
 from t3a.base.progress import Progress, silent
+from t3a.domain.records import ModelRecord
 from t3a.outputs.effort import Effort
 from t3a.outputs.file_writer import is_pipe_or_device, writing
 from t3a.store import Results, summaries
-from t3a.store.records import ModelRecord
 from t3a.web.report.document import REPORT, template_of
 from t3a.web.report.packing import pack_galleries, pack_tally
 from t3a.web.report.privacy import warn_if_blind
@@ -40,8 +40,9 @@ def write_report(
     if path.suffix.lower() not in (".html", ".htm") and not is_pipe_or_device(path):
         raise InputError(f"cannot write the report to {path}; expected a file name that ends in .html")
     with Results.open(folder) as results:
-        records = [results.camera(name) for name in dict.fromkeys(cameras)] or results.cameras()
-        effort = Effort(results, Path(deployments) if deployments else None, list(dict.fromkeys(cameras)))
+        cameras = list(dict.fromkeys(results.camera(name).name for name in cameras))
+        records = [results.camera(name) for name in cameras] or results.cameras()
+        effort = Effort(results, Path(deployments) if deployments else None, cameras)
         tallies = []
         for record in records:
             tallies.append(tally_camera(results, record, effort, gap))
@@ -49,7 +50,6 @@ def write_report(
 
         model = results.model
         labels = _labels(results, tallies)
-        private = set() if people else {*model.people, *filter(model.may_be_person, summaries.new_species(results))}
         context = {
             "title": results.folder.resolve().name,
             "model": model,
@@ -62,7 +62,7 @@ def write_report(
         template = template_of(REPORT, _charts(results, tallies, labels, effort))
         galleries = []
         for tally in tallies:
-            selection, room = select(results, tally, private), max(MAX_PICTURES // len(tallies), 1)
+            selection, room = select(results, tally, people=people), max(MAX_PICTURES // len(tallies), 1)
             galleries.append(pack_galleries(results, tally.camera.name, selection, labels, room))
             progress("Choosing pictures, camera by camera", len(galleries), len(tallies))
 
@@ -80,7 +80,7 @@ def chart_data(results: Results, *, deployments: Path | None, gap: float | None)
 
 def _labels(results: Results, tallies: list[Tally]) -> dict[str, int]:
     model = results.model
-    known = model.labels if summaries.has_frames(results, detected=True) else (*model.classes, *model.former)
+    known = model.labels if summaries.has_frames(results, detected=True) else model.classes
     new_species = sorted({label for tally in tallies for label in tally.classes} - set(known))
     return {label: place for place, label in enumerate([*known, *new_species])}
 

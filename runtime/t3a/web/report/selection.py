@@ -2,11 +2,10 @@
 
 import heapq
 import logging
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from t3a.base.errors import StoreError
-from t3a.store import Results, summaries
+from t3a.store import Results, adjuster_state, summaries
 from t3a.web.report.privacy import private_frames
 from t3a.web.report.tally import Tally
 
@@ -49,12 +48,12 @@ class Selection:
     supports_error: str | None = None
 
 
-def select(results: Results, tally: Tally, people: Collection[str]) -> Selection:
-    """Rank a camera's frames. `people` are the labels to leave out."""
+def select(results: Results, tally: Tally, *, people: bool) -> Selection:
+    """Rank a camera's frames. Without `people`, those that may show one are left out."""
     name = tally.camera.name
-    private = private_frames(results, name, people) if people else set()
+    private = set() if people else private_frames(results, name)
     try:
-        supports, error = {label: seqs for label, seqs in results.supports(name).items() if seqs}, None
+        supports, error = {label: seqs for label, seqs in adjuster_state.supports(results, name).items() if seqs}, None
     except StoreError as damage:  # the sightings are still worth having
         supports, error = {}, "The adjuster's state could not be loaded."
         log.warning("%s", damage)
@@ -64,15 +63,15 @@ def select(results: Results, tally: Tally, people: Collection[str]) -> Selection
 
     best = set(tally.best)
     answers = summaries.pictured_answers(results, name)
-    for seq, id, label, confidence, source_label, correction, revision, pictured in answers:
+    for label, seq, id, confidence, changed, revision, pictured in answers:
         state = seq in private, bool(pictured)
         # Best frames first, so that one long burst does not fill a gallery. The rest of the rank is drawn from the id,
         # which spreads a selection over the season and keeps it the same from one report to the next.
         rank = (seq in best) + int(id[-8:], 16) / 16**8
-        selection.classes[correction or label].offer(seq, rank, *state)
-        if label != source_label:
+        selection.classes[label].offer(seq, rank, *state)
+        if changed:
             selection.changed.offer(seq, rank, *state)
-        if correction:
+        if revision:
             selection.reviewed.offer(seq, revision, *state)
         else:
             selection.unsure.offer(seq, -confidence, *state)

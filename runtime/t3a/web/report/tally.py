@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from t3a.base.times import CAPTURE_TIMES
+from t3a.domain.records import CameraRecord
+from t3a.domain.tally import Visit
 from t3a.outputs.accuracy import Accuracy, accuracy_of
 from t3a.outputs.effort import Effort
-from t3a.store import CameraRecord, Results, summaries
+from t3a.store import Results, summaries
 from t3a.store.faults import Fault, faults_of
-from t3a.store.visits import CameraVisits, Visit
+from t3a.store.visits import CameraVisits
 
 EPOCH = date(1970, 1, 1).toordinal()
 
@@ -42,7 +44,7 @@ class Tally:
     faults: list[Fault] = field(default_factory=list)
 
     def add(self, visit: Visit, deployed: bool) -> None:
-        captured, day = visit.first.time_source in CAPTURE_TIMES, visit.start.date()
+        captured, day = visit.time_source in CAPTURE_TIMES, visit.start.date()
         for seen in visit.sightings:
             self.best.append(seen.best.seq)
             counts = self.classes.setdefault(seen.label, ClassTally())

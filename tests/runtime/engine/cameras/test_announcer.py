@@ -5,6 +5,7 @@ import random
 from datetime import datetime, timedelta, timezone
 
 import pytest
+from t3a.store.events import stored_events
 
 from t3a import StoreFullError, Stream
 from t3a.engine.cameras import Live
@@ -14,7 +15,6 @@ from t3a.sources.live.config import Config
 from t3a.sources.live.feeds.source import Shot
 from t3a.sources.live.live_camera import LiveCamera
 from t3a.store import Results, outbox
-from t3a.store.events import stored_events
 from t3a.store.outbox import MQTT, STDOUT
 from tests.models import CLASSES, picture_of
 
@@ -34,7 +34,7 @@ class Box:
         )
         self.pipeline = Pipeline(Model.open(model), folder, threads=1, live=Live([STDOUT, MQTT]))
         self.cameras, self.outbox = self.pipeline.cameras, self.pipeline.cameras.outbox
-        self.cameras._upkeep.stop()
+        self.cameras._thread.stop()
         self.gate = LiveCamera("gate", config, self.pipeline)
 
     def show(self, label, second):
@@ -60,14 +60,14 @@ def test_messages_name_the_stored_events_whatever_interrupts(model, tmp_path, se
         second += 30 if rng.random() < 0.03 else 1
         box.show(label, second)
         if rng.random() < 0.1:
-            box.cameras.end_events(["gate"])
+            box.cameras.end_visits(["gate"])
         if rng.random() < 0.3:
             box.cameras.commit()
             heard += box.take()
         if rng.random() < 0.03:
             box.crash()
             box = Box(model, tmp_path)
-    box.cameras.end_events(["gate"])
+    box.cameras.end_visits(["gate"])
     box.cameras.commit()
     heard += box.take()
     broker = box.take(MQTT)
@@ -106,7 +106,7 @@ def test_events_are_filtered_by_label_and_confidence(model, tmp_path, options, l
     box = Box(model, tmp_path, **options)
     for second in range(12):
         box.show(CLASSES[second // 4], second)
-    box.cameras.end_events(["gate"])
+    box.cameras.end_visits(["gate"])
     box.cameras.commit()
     assert [m["label"] for m in box.take()] == [label for label in labels for _ in ("start", "end")]
     box.pipeline.close()
@@ -154,7 +154,7 @@ def test_a_message_commits_its_own_camera_and_leaves_the_others_for_later(model,
 def test_a_start_whose_frames_were_lost_still_gets_its_end(model, tmp_path):
     box = Box(model, tmp_path)
     box.show("deer", 0)
-    box.cameras._backlog.rows.clear()  # as when a disk stays full for long
+    box.cameras._pending.rows.clear()  # as when a disk stays full for long
     box.pipeline.close()
     box = Box(model, tmp_path)
     box.cameras.commit()

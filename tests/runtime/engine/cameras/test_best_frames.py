@@ -7,17 +7,19 @@ from datetime import timedelta
 import numpy as np
 import pytest
 from PIL import Image
+from t3a.store.events import stored_events
 
-from t3a.engine.cameras import Command, submit
-from t3a.engine.cameras import rename_remove as mending
+from t3a.engine.cameras import Command
+from t3a.engine.cameras.rename_remove import Remove
+from t3a.engine.cameras.submitting import submit_alone
 from t3a.media import Crop
 from t3a.media.visit_picture import kept_of
 from t3a.outputs.reviewed import write_reviewed
 from t3a.sources.live.feeds.source import Shot
 from t3a.store import Results, pictures
-from t3a.store.events import stored_events
 from t3a.store.retention import Retention
 from tests.models import CLASSES, picture_of
+from tests.reviews import review
 from tests.runtime.engine.cameras.test_announcer import START, Box
 
 
@@ -40,7 +42,7 @@ def test_the_best_frames_alone_are_written_each_with_its_own_picture(model, tmp_
         shown.append(show(box, label, second, (48, 64)))
         if rng.random() < 0.3:
             box.cameras.commit(early=rng.random() < 0.5)
-    box.cameras.end_events(["gate"])
+    box.cameras.end_visits(["gate"])
     box.cameras.commit()
     with Results.open(tmp_path) as results:
         events = list(stored_events(results, "gate"))
@@ -48,7 +50,7 @@ def test_the_best_frames_alone_are_written_each_with_its_own_picture(model, tmp_
         assert kept_ids(results) == {frame.id for frame in telling} and len(telling) > len(events) > 10
         assert all(pictures.find(results, frame.id) == kept_of(shown[frame.seq], None) for frame in telling)
     box.pipeline.close()
-    mending.remove(tmp_path, "gate", None)
+    submit_alone(tmp_path, Remove("gate", None))
     with Results.open(tmp_path) as results:
         assert results.row("SELECT count(*) FROM pictures") == (0,)
 
@@ -71,7 +73,7 @@ def test_a_reviewed_visit_exports_its_picture_and_only_the_thumbnails_of_another
     box.pipeline.close()
     with Results.latest(tmp_path / "results") as results:
         odd, *ids = sorted((frame.id for frame in results.frames()), key=kept_ids(results).__contains__)
-        submit(results.folder, Command("correct", corrections=[(odd, "fox"), *((id, "deer") for id in ids)]))
+        review(results.folder, [(odd, "fox"), *((id, "deer") for id in ids)])
         assert write_reviewed(results, tmp_path / "data") == 2
     sizes = sorted((file.parent.name, Image.open(file).size) for file in (tmp_path / "data").rglob("*.jpg"))
     assert sizes == [("deer", (320, 240)), ("fox", (160, 120))]
@@ -94,9 +96,9 @@ def test_under_max_size_empty_pictures_go_first_then_the_oldest_and_reviewed_one
     box = Box(model, tmp_path)
     for event in range(60):
         show(box, CLASSES[event % 2], 60 * event, (480, 640))
-    box.cameras.end_events(["gate"])
+    box.cameras.end_visits(["gate"])
     box.cameras.commit()
-    with box.cameras.writing() as writer:
+    with box.cameras._writing() as writer:
         results, ids = writer.results, [frame.id for frame in writer.results.frames()]
         box.cameras.carry_out(Command("correct", corrections=[(ids[0], "fox")]))
         full, left = Retention(writer, 1 << 30).used(), []

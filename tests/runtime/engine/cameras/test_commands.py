@@ -4,12 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import t3a
-from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras import submit
 from t3a.engine.cameras import submitting as sending
+from t3a.engine.cameras.commands import Freeze, Reset, Restore, Save
 from t3a.store import Results, command_queue
 from t3a.store.writer import Writer
 from tests.cards import blend, frames_of
 from tests.models import picture_of
+from tests.reviews import review
 
 FRAMES = [blend(seed) for seed in range(30)]
 ODD = (0.55 * picture_of("deer") + 0.45 * picture_of("fox")).astype("uint8")
@@ -84,7 +86,7 @@ def test_one_wrong_row_applies_none(model, tmp_path):
     with t3a.Runtime(model, state=tmp_path) as runtime:
         ids = [runtime.stream("gate").classify(frame).id for frame in FRAMES[:2]]
     with pytest.raises(t3a.InputError, match="lynx"):
-        submit(tmp_path, Command("correct", corrections=[(ids[0], "fox"), (ids[1], "lynx")]))
+        review(tmp_path, [(ids[0], "fox"), (ids[1], "lynx")])
     assert [frame.correction for frame in frames_of(tmp_path)] == [None, None]
 
 
@@ -93,16 +95,16 @@ def test_a_running_writer_applies_other_peoples_commands(model, tmp_path):
         gate = runtime.stream("gate")
         answers(gate)
         runtime._pipeline.cameras.commit()
-        assert submit(tmp_path, Command("save", "gate", "winter"))
+        submit(tmp_path, Save("gate", "winter"))
         expected = answers(gate)
         assert answers(gate) != expected
-        assert submit(tmp_path, Command("reset", "gate", "none"))
-        assert submit(tmp_path, Command("restore", "gate", "winter"))
+        submit(tmp_path, Reset("gate", "none"))
+        submit(tmp_path, Restore("gate", "winter"))
         assert answers(gate) == expected
         with pytest.raises(t3a.InputError, match="already has a snapshot"):
-            submit(tmp_path, Command("save", "gate", "winter"))
+            submit(tmp_path, Save("gate", "winter"))
         with pytest.raises(t3a.InputError, match="Did you mean 'winter'"):
-            submit(tmp_path, Command("restore", "gate", "wintr"))
+            submit(tmp_path, Restore("gate", "wintr"))
     assert len(frames_of(tmp_path)) == 120
 
 
@@ -113,9 +115,9 @@ def test_a_snapshot_does_not_bring_back_a_withdrawn_correction(model, tmp_path):
         gate.freeze()
         untaught = gate.classify(ODD).probabilities
         gate.correct(seen, "empty")
-        submit(tmp_path, Command("save", "gate", "taught"))
+        submit(tmp_path, Save("gate", "taught"))
         gate.correct(seen, None)
-        submit(tmp_path, Command("restore", "gate", "taught"))
+        submit(tmp_path, Restore("gate", "taught"))
         assert gate.classify(ODD).probabilities == pytest.approx(untaught, abs=1e-5)
 
 
@@ -124,7 +126,7 @@ def test_a_command_that_nobody_answers_waits_for_the_next_writer(model, tmp_path
     with t3a.Runtime(model, state=tmp_path) as runtime:
         runtime.stream("gate")
     silent = Writer(tmp_path)
-    assert not submit(tmp_path, Command("freeze", "gate"))
+    assert not submit(tmp_path, Freeze("gate"))
     silent.close()
     t3a.Runtime(model, state=tmp_path).close()
     with Results.open(tmp_path) as results:
@@ -142,7 +144,7 @@ def test_a_command_that_cannot_be_read_is_refused_and_the_writer_goes_on(model, 
     with t3a.Runtime(model, state=tmp_path) as runtime, Results.latest(tmp_path) as results:
         runtime.stream("gate").unfreeze()
         key = command_queue.add(results, text)
-        assert submit(tmp_path, Command("freeze", "gate")) and results.camera("gate").frozen
+        submit(tmp_path, Freeze("gate")) and results.camera("gate").frozen
         with pytest.raises(t3a.InputError):
             command_queue.applied(results, key)
         assert runtime._pipeline.cameras.failure is None
@@ -161,7 +163,7 @@ def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
         gate, cameras = runtime.stream("gate"), runtime._pipeline.cameras
         cameras._writer.connection.set_trace_callback(slow_disk)
         seen = answers(gate, FRAMES[:10])
-        cameras._upkeep.hurry()
+        cameras._thread.hurry()
         assert flushing.wait(60)
         try:
             seen += pool.submit(answers, gate, FRAMES[10:]).result(30)

@@ -9,10 +9,12 @@ import pytest
 
 import t3a
 from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras.commands import Reset
 from t3a.engine.cameras.export_import import Learning
-from t3a.store import Results
+from t3a.store import Results, adjuster_state
 from tests.cards import frames_of
 from tests.models import CLASSES, make_model, picture_of
+from tests.reviews import review
 from tests.runtime.engine.cameras.test_commands import FRAMES, ODD, answers
 
 
@@ -22,12 +24,17 @@ def exported(folder, camera="gate"):
 
 
 def take(folder, content, camera="gate"):
-    assert submit(folder, Command("import", camera, "before", learning=base64.b64encode(content).decode()))
+    submit(folder, Command("import", camera, "before", learning=base64.b64encode(content).decode()))
 
 
 def state(folder, camera="gate", snapshot=""):
     with Results.open(folder) as results:
-        return {name: array.tobytes() for name, array in results.adjuster(results.camera(camera), snapshot)[1].items()}
+        return {
+            name: array.tobytes()
+            for name, array in adjuster_state.load_adjuster(results, results.camera(camera), snapshot)[0]
+            .state()
+            .items()
+        }
 
 
 def taught(model, folder, adjuster="guarded"):
@@ -60,7 +67,7 @@ def test_a_camera_that_is_replaced_keeps_a_snapshot_and_its_frames_are_not_taken
     take(tmp_path / "b", content)
     first = frames_of(tmp_path / "b")[0].id  # which has the seq of the frame that was corrected in the other folder
     for label in ("deer", None):
-        submit(tmp_path / "b", Command("correct", corrections=[(first, label)]))
+        review(tmp_path / "b", [(first, label)])
     assert state(tmp_path / "b", snapshot="before") == before
     assert later(model, tmp_path / "b") == later(model, tmp_path / "a")
 
@@ -69,9 +76,9 @@ def test_a_camera_that_is_replaced_keeps_a_snapshot_and_its_frames_are_not_taken
 def test_in_its_own_folder_it_is_a_snapshot(model, tmp_path, withdrawn):
     content, before = taught(model, tmp_path), state(tmp_path)
     if withdrawn:
-        submit(tmp_path, Command("correct", corrections=[(frames_of(tmp_path)[0].id, None)]))
+        review(tmp_path, [(frames_of(tmp_path)[0].id, None)])
         before = state(tmp_path)
-    submit(tmp_path, Command("reset", "gate"))
+    submit(tmp_path, Reset("gate"))
     take(tmp_path, content)
     assert state(tmp_path) == before
 

@@ -9,8 +9,10 @@ import pytest
 from PIL import Image
 
 import t3a
-from t3a.engine.cameras import Command, submit
-from t3a.engine.cameras import rename_remove as mending
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import Accept
+from t3a.engine.cameras.rename_remove import Rename
+from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.cameras.view_monitor import Condition
 from t3a.media.view_signature import glance_of
 from t3a.sources.live.feeds.source import Shot
@@ -161,11 +163,11 @@ def test_faults_follow_a_rename_and_end_when_the_view_is_learned_anew(model, tmp
     with t3a.Runtime(model, state=tmp_path) as runtime:
         for number in range(80):
             runtime.stream("old").classify(frame(number), time=at(number / 2))
-    mending.rename(tmp_path, "old", "gate")
+    submit_alone(tmp_path, Rename("old", "gate"))
     found, state = stored(tmp_path)
     assert [one.kind for one in found if not one.until] == ["moved"] and "home 0" in state
     if ending == "accept":
-        submit(tmp_path, Command("accept", "gate"))
+        submit(tmp_path, Accept("gate"))
     elif ending == "damage":
         writer = Writer(tmp_path)
         writer.connection.execute("UPDATE conditions SET data = substr(data, 2)")

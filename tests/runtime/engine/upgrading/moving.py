@@ -11,7 +11,7 @@ from t3a.engine.upgrading.reclassify import reclassify
 from t3a.engine.upgrading.upgrade import upgrade
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
-from t3a.store import Results
+from t3a.store import Results, adjuster_state
 from tests.cards import NOON
 from tests.models import HUES, picture_of
 
@@ -40,14 +40,20 @@ def move(folder, path, *, again=False, progress=silent):
 
 def state_of(folder, camera="gate"):
     with Results.open(folder) as results:
-        return {name: array.tobytes() for name, array in results.adjuster(results.camera(camera))[1].items()}
+        return {
+            name: array.tobytes()
+            for name, array in adjuster_state.load_adjuster(results, results.camera(camera))[0].state().items()
+        }
 
 
 def taught(folder, camera="gate"):
     """The corrections that the saved state holds, by `seq`."""
     with Results.open(folder) as results:
         record = results.camera(camera)
-        arrays, classes = results.adjuster(record)[1], results.model_of(record.model).classes
+        arrays, classes = (
+            adjuster_state.load_adjuster(results, record)[0].state(),
+            results.model_of(record.model).classes,
+        )
         return {
             int(seq): classes[k] for seq, k in zip(arrays["correction_ids"], arrays["correction_labels"], strict=True)
         }

@@ -6,7 +6,6 @@ from PIL import Image
 
 import t3a
 from t3a.data.detections import FileDetections
-from t3a.engine.cameras import Command, submit
 from t3a.engine.upgrading import reclassify
 from t3a.media.box import Box, Detection
 from t3a.model import Model
@@ -78,7 +77,7 @@ def test_no_review_is_touched_nor_outvoted_not_even_one_that_comes_meanwhile(mod
 
     def review(stage, done, total):
         if done == total:
-            submit(tmp_path, Command("correct", corrections=[(seen[1].id, seen[1].label)]))
+            review(tmp_path, [(seen[1].id, seen[1].label)])
 
     move(tmp_path, wider, again=True, progress=review)
     after = frames_of(tmp_path)

@@ -10,16 +10,18 @@ import pytest
 
 import t3a
 from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras.commands import Freeze, Reset, Restore, Save
 from t3a.engine.cameras.rename_remove import rename
 from t3a.engine.pipeline import Pipeline, model_in_use
 from t3a.engine.upgrading import upgrade
 from t3a.model import Model
 from t3a.outputs.megadetector import write_megadetector
-from t3a.store import Results, command_queue
+from t3a.store import Results, adjuster_state, command_queue
 from t3a.store.writer import Writer
 from t3a.web.report import write_report
 from tests.cards import frames_of, ingest
 from tests.released.conftest import RELEASED
+from tests.reviews import review
 from tests.runtime.engine.cameras.test_announcer import Box
 from tests.runtime.engine.upgrading.moving import hue, move, state_of, taught, write_hues
 
@@ -47,7 +49,7 @@ def out(model, tmp_path):
     write_hues(tmp_path / "cards" / "gate", SHOWN)
     ingest(model, tmp_path / "cards", out := tmp_path / "out")
     ids = [frame.id for frame in frames_of(out)]
-    submit(out, Command("correct", corrections=[(ids[0], "fox"), (ids[1], "hare")], new_species=True))
+    review(out, [(ids[0], "fox"), (ids[1], "hare")], new_species=True)
     return out
 
 
@@ -59,7 +61,7 @@ def touch(out, model):
 
 def supports(out):
     with Results.open(out) as results:
-        return {name: sorted(seqs) for name, seqs in results.supports("gate").items() if seqs}
+        return {name: sorted(seqs) for name, seqs in adjuster_state.supports(results, "gate").items() if seqs}
 
 
 def test_with_the_same_featurizer_a_camera_keeps_its_learning_and_a_new_class_claims_its_own(out, model, wider):
@@ -91,7 +93,7 @@ def test_a_class_that_is_dropped_stays_on_record_and_teaches_again_when_it_is_ba
 
 
 def test_with_another_featurizer_corrections_are_relearned_from_the_originals_that_are_there(out, other):
-    submit(out, Command("save", "gate", "spring"))
+    submit(out, Save("gate", "spring"))
     first, second = sorted((out.parent / "cards" / "gate").iterdir())[:2]
     kept = first.read_bytes()
     shutil.copy(second, first)  # another picture at the same path is no original
@@ -100,7 +102,7 @@ def test_with_another_featurizer_corrections_are_relearned_from_the_originals_th
     touch(out, other)
     assert (supports(out), taught(out)) == ({}, {1: "hare"})
     with pytest.raises(t3a.InputError, match="another featurizer"):
-        submit(out, Command("restore", "gate", "spring"))
+        submit(out, Restore("gate", "spring"))
     first.write_bytes(kept)
     assert not move(out, other).unreachable
     assert taught(out) == {0: "fox", 1: "hare"}
@@ -120,20 +122,20 @@ def test_a_model_that_is_put_back_finds_its_camera_as_it_was(out, model, wider, 
         touch(out, model)
         assert state_of(out) == before
     move(out, other)
-    submit(out, Command("correct", corrections=[(frames_of(out)[0].id, None), (frames_of(out)[2].id, "deer")]))
+    review(out, [(frames_of(out)[0].id, None), (frames_of(out)[2].id, "deer")])
     rename(out, "gate", "pond")
     move(out, model)
-    submit(out, Command("freeze", "pond"))
+    submit(out, Freeze("pond"))
     assert taught(out, "pond") == {2: "deer"}
     with Results.open(out) as results:
-        assert results.snapshots("pond") == {} and sum(results.camera("pond").supports) == learned
+        assert adjuster_state.snapshots(results, "pond") == {} and sum(results.camera("pond").supports) == learned
 
 
 def test_outputs_know_the_classes_of_an_earlier_model(out, model, wider):
-    submit(out, Command("correct", corrections=[(frames_of(out)[1].id, None)]))
+    review(out, [(frames_of(out)[1].id, None)])
     move(out, wider, again=True)
     hares = [frame.id for frame in frames_of(out) if frame.label == "hare"]
-    submit(out, Command("correct", corrections=[(hares[0], "deer")]))
+    review(out, [(hares[0], "deer")])
     move(out, model)
     with Results.open(out) as results:
         write_megadetector(results, out / "md.json", name=lambda file: file.path)
@@ -149,19 +151,19 @@ def test_a_live_events_kept_picture_stands_for_its_original(model, other, tmp_pa
     box = Box(model, tmp_path, adjuster="guarded")
     for second in range(3):
         box.show("deer", second)
-    box.cameras.end_events(["gate"])
+    box.cameras.end_visits(["gate"])
     box.pipeline.close()
-    submit(tmp_path, Command("correct", corrections=[(frame.id, "fox") for frame in frames_of(tmp_path)]))
+    review(tmp_path, [(frame.id, "fox") for frame in frames_of(tmp_path)])
     assert move(tmp_path, other).unreachable == {"gate": 2}
     touch(tmp_path, other)
     assert list(taught(tmp_path).values()) == ["fox"]
 
 
 def test_a_snapshot_is_restored_under_a_later_head(out, wider):
-    submit(out, Command("save", "gate", "spring"))
-    submit(out, Command("reset", "gate"))
+    submit(out, Save("gate", "spring"))
+    submit(out, Reset("gate"))
     move(out, wider)
-    submit(out, Command("restore", "gate", "spring"))
+    submit(out, Restore("gate", "spring"))
     assert len(supports(out)["hare"]) == 5 and taught(out) == {0: "fox", 1: "hare"}
 
 
@@ -198,7 +200,7 @@ def test_what_happens_while_cameras_are_being_carried_is_not_lost(out, model, wi
             handover = prepare(target)
             ((row, _),) = cameras.answer("gate", [pipeline.observer.observe(hue("lynx"))])
             cameras.carry_out(Command("correct", corrections=[(row.id, "lynx")], new_species=True))
-            cameras.carry_out(Command("reset", "pond"))
+            cameras.carry_out(Reset("pond"))
             return handover
 
         monkeypatch.setattr(cameras, "prepare", meanwhile)
@@ -206,7 +208,7 @@ def test_what_happens_while_cameras_are_being_carried_is_not_lost(out, model, wi
             cameras.open("pond", None)
     assert supports(out)["lynx"] == [20] and taught(out)[20] == "lynx"
     with Results.open(out) as results:
-        assert not any(results.supports("pond").values())
+        assert not any(adjuster_state.supports(results, "pond").values())
 
 
 def test_a_service_that_names_an_earlier_model_gets_the_one_in_use(model, wider, other, tmp_path):

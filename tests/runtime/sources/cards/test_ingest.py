@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import t3a
-from t3a.store import Results
+from t3a.store import Results, adjuster_state
 from tests.cards import NOON, frames_of, ingest, write_card, write_still
 
 
@@ -123,7 +123,7 @@ def test_frames_keep_what_is_needed_when_the_card_is_gone(model, cards, tmp_path
     ingest(model, cards, tmp_path / "out", adjuster="t3a")
     shutil.rmtree(cards)
     with Results.open(tmp_path / "out") as results:
-        for label, seqs in results.supports("gate").items():
+        for label, seqs in adjuster_state.supports(results, "gate").items():
             assert seqs
             for seq in seqs:
                 row = results.frame_at("gate", seq)

@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
+from t3a.domain.records import FileRecord
 from t3a.sources.cards.files import CardFile
 from t3a.sources.cards.matching import match
-from t3a.store.records import FileRecord
 
 PATHS = [f"{folder}/{number}.jpg" for folder in "abc" for number in range(5)]
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from t3a.engine.cameras import rename_remove as mending
+from t3a.engine.cameras.rename_remove import Remove
+from t3a.engine.cameras.submitting import submit_alone
 from t3a.media import identity
 from t3a.store import Results
 from tests.cards import NOON, frames_of, ingest, write_card, write_still
@@ -64,7 +65,7 @@ def test_where_times_tell_nothing_every_file_is_opened(model, cards, tmp_path, m
 
 
 def test_a_file_is_met_again_once_its_row_is_gone(run, tmp_path):
-    mending.remove(tmp_path / "out", "pond", None)
+    submit_alone(tmp_path / "out", Remove("pond", None))
     assert run().files == {"ok": 7, "error": 1}
 
 

@@ -13,8 +13,11 @@ import numpy as np
 from PIL import Image
 
 from t3a.adjusters import Head, Tuning, make_adjuster
-from t3a.store.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
+from t3a.domain.records import CameraRecord, FileRecord, FrameRecord, ModelRecord
+from t3a.store import reviews
+from t3a.store.adjuster_state import changes_of
 from t3a.store.writer import NewFrame, Writer
+from tests.reviews import reviews_of
 
 CLASSES = ("empty", "deer", "fox", "person")
 START = datetime(2024, 5, 1, 6, 30)
@@ -30,6 +33,7 @@ class Shot:
     source: str = "exif"
     pictured: bool = True
     file: str | None = None
+    streamed: bool = False  # and so without a file
     id: str = ""  # filled in with the store, as is the thumbnail
     thumbnail: bytes = b""
 
@@ -48,7 +52,7 @@ def noise(seed):
     return file.getvalue()
 
 
-def make_store(folder, cameras, classes=CLASSES):
+def make_store(folder, cameras, classes=CLASSES, batch=1000):
     """Every classified frame becomes a support of its label."""
     roles = {name: name for name in classes if name in ("empty", "person")}
     model = ModelRecord("model", "fp32", tuple(classes), roles, Tuning())
@@ -60,7 +64,7 @@ def make_store(folder, cameras, classes=CLASSES):
         with writer.transaction():
             key = writer.files.add_import("cards")
             for camera, shots in cameras.items():
-                adjuster = make_adjuster("t3a", head, model.tuning)
+                adjuster, rows = make_adjuster("t3a", head, model.tuning), []
                 for seq, shot in enumerate(shots):
                     time = shot.time if isinstance(shot.time, datetime) else START + timedelta(seconds=shot.time)
                     status = ("ok", None) if shot.label else ("error", "the <b>file</b> is empty")
@@ -68,19 +72,20 @@ def make_store(folder, cameras, classes=CLASSES):
                     shot.id, shot.thumbnail = file.frame_id(None), noise(pictures := pictures + 1)
                     answers = (shot.label, shot.confidence, shot.plain or shot.label, 0.6) if shot.label else ()
                     frame = FrameRecord(shot.id, camera, seq, model.id, time, shot.source, *answers, file=file)
+                    frame = replace(frame, file=None) if shot.streamed else frame
                     if shot.label == "empty":
                         frame = replace(frame, empty_probability=shot.confidence)
                     row = features[classes.index(shot.label)] if shot.label else None
-                    writer.add_frames(
-                        [NewFrame(frame, row, shot.thumbnail) if shot.pictured else NewFrame(frame, None, b"")]
-                    )
+                    rows.append(NewFrame(frame, row, shot.thumbnail) if shot.pictured else NewFrame(frame, None, b""))
                     if shot.label:
                         adjuster.step([row], ids=[seq])
-                    if shot.correction:
-                        writer.set_correction(shot.id, shot.correction, shot.correction not in classes)
                 seen = sum(shot.label is not None for shot in shots)
                 record = CameraRecord(camera, model.id, "t3a", adjuster.max_supports, next_seq=len(shots), seen=seen)
-                writer.save_camera(record, adjuster.state(), None)
+                writer.save_camera(record, changes_of(adjuster.state(), None))
+                for start in range(0, len(rows), batch):
+                    writer.add_frames(rows[start : start + batch])
+                said = [(shot.id, shot.correction) for shot in shots if shot.correction]
+                reviews.add(writer.results, reviews_of(said), new_species=True)
     return folder
 
 

@@ -83,11 +83,11 @@ async function showProgress() {
   const { camera = "", label = "" } = list.filter;
   const answer = await askJson(`page/progress?${new URLSearchParams({ camera, label })}`).catch(() => null);
   clearTimeout(progressTimer);
-  progressTimer = setTimeout(showProgress, answer?.counting ? POLL : REFRESH);
+  progressTimer = setTimeout(showProgress, REFRESH);
   if (!answer || list.filter !== mine.filter) return;
-  const { visits: total, reviewed, counting, faults } = answer;
+  const { visits: total, reviewed, faults } = answer;
   const text = `${number(reviewed)} of ${count(total, `${label} visit`.trim())} reviewed`;
-  $("progress-text").textContent = $("so-far").textContent = counting && !total ? "Counting visits…" : text;
+  $("progress-text").textContent = $("so-far").textContent = text;
   Object.assign($("progress"), { max: total || 1, value: reviewed });
   const named = faults.slice(0, 2).map((fault) => `${fault.camera}: ${faultText(fault)}. `);
   const more = faults.length > 2 && el("a", { href: addressWith({ view: "cameras" }) }, `${number(faults.length - 2)} more`);

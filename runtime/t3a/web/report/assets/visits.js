@@ -62,14 +62,12 @@ function viewOf(id) {
   const { animals, reviewed } = pending ?? { animals: animalsOf(visit), reviewed: visit.reviewed };
   const drawn = list.drawn.has(id) ? ". Drawn at random to measure accuracy, so do not skip it" : "";
   const state = reviewed ? "Reviewed" : `Unreviewed, ${percent(visit.confidence)} sure${drawn}`;
-  const outvoted = !pending && visit.outvoted.join(" and ");
   return {
     title: `${visit.camera}, ${visit.dated ? clock(visit.start).slice(0, 16) : "no capture time"}`,
     animals,
     reviewed,
     state: pending && outbox.trouble ? "Not saved yet" : state,
     best: (visit.sightings.find(({ label }) => label === list.filter.label) ?? visit).best_id,
-    note: outvoted && `A frame is confirmed as ${outvoted}: add that as a second species, or confirming relabels it`,
   };
 }
 

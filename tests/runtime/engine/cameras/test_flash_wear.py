@@ -7,15 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from t3a.store.events import stored_events
 
 from t3a.engine.cameras import cache as roster
-from t3a.engine.cameras import rename_remove as mending
+from t3a.engine.cameras.rename_remove import Remove
+from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.observer import Look, Observation
 from t3a.media.box import WHOLE
-from t3a.store import Results, packs, pictures
-from t3a.store.backup import back_up
-from t3a.store.events import stored_events
+from t3a.store import Results, adjuster_state, packs, pictures
 from t3a.store.outbox import MQTT, STDOUT
+from t3a.store.results import back_up
 from t3a.store.retention import Retention
 from tests.models import picture_of
 from tests.runtime.engine.cameras.test_announcer import START, Box
@@ -35,11 +36,11 @@ class Live(Box):
             seen = Observation((look,), self.rng.bytes(4000), START + timedelta(seconds=at / 2), "given")
             self.thumbnails[self.cameras.answer("gate", [seen])[0].row.id] = seen.thumbnail
             if at % every == every - 1:
-                self.cameras.commit(sparing=True)
+                self.cameras.commit(defer=True)
                 self.take(STDOUT), self.take(MQTT)
 
     def state(self):
-        return self.cameras._roster.loaded["gate"].adjuster.state()
+        return self.cameras._cache.loaded["gate"].adjuster.state()
 
 
 def size(folder):
@@ -67,12 +68,12 @@ def test_the_state_agrees_with_the_rows_after_a_crash_and_is_exact_after_a_stop(
     state = box.state()
     with Results.open(tmp_path) as results:
         assert (results.camera("gate").behind, results.count()) == (30, 90)
-        assert results.supports("gate") != results.supports("gate", saved=True)
+        assert adjuster_state.supports(results, "gate") != adjuster_state.supports(results, "gate", saved=True)
     box.crash() if ending == "crash" else box.pipeline.close()
     box = Live(model, tmp_path)
     with Results.open(tmp_path) as results:
         assert results.camera("gate").behind == 0
-        for name, array in results.adjuster(results.camera("gate"))[1].items():
+        for name, array in adjuster_state.load_adjuster(results, results.camera("gate"))[0].state().items():
             np.testing.assert_allclose(array, state[name], atol=0.05 * (ending == "crash"), rtol=0, err_msg=name)
     box.pipeline.close()
 
@@ -92,7 +93,10 @@ def test_retention_deletes_packs_and_keeps_what_matters_of_them(model, tmp_path)
         assert 200 < len(found) < 700 and found.items() <= box.thumbnails.items()
         assert {event.best.id for event in stored_events(results, "gate")} <= found.keys()
         assert results.row("SELECT min(key) FROM packs")[0] > 10
-        assert results.adjuster(results.camera("gate"))[0].state()["history_learned"] == state["history_learned"]
+        assert (
+            adjuster_state.load_adjuster(results, results.camera("gate"))[0].state()["history_learned"]
+            == state["history_learned"]
+        )
 
 
 def test_a_reader_keeps_its_moment_while_packs_are_given_up(model, tmp_path):
@@ -115,7 +119,7 @@ def test_a_backup_has_the_packs_and_a_removed_camera_is_wiped_from_them(model, t
     box.run(20)
     back_up(tmp_path / "results", tmp_path / "copy")
     box.pipeline.close()
-    mending.remove(tmp_path / "results", "gate", None)
+    submit_alone(tmp_path / "results", Remove("gate", None))
     assert {byte for path in packs.files(tmp_path / "results") for byte in path.read_bytes()} == {0}
     with Results.open(tmp_path / "copy") as results:
         assert {id: results.thumbnail(id) for id in box.thumbnails} == box.thumbnails
@@ -145,7 +149,7 @@ def test_damage_to_a_pack_costs_only_what_it_touched_and_is_named(model, tmp_pat
 def test_a_snapshot_is_written_only_if_it_has_to_wait(model, tmp_path):
     box = Box(model, tmp_path)
     box.show("deer", 0)
-    box.cameras.commit(early=True, sparing=True)
+    box.cameras.commit(defer=True)
     snapshot, results = box.outbox.next(MQTT, 0).snapshot, box.cameras._writer.results
     assert snapshot.startswith(b"\xff\xd8") and results.row("SELECT max(length(snapshot)) FROM outbox") == (0,)
     box.crash()
@@ -155,7 +159,7 @@ def test_a_snapshot_is_written_only_if_it_has_to_wait(model, tmp_path):
         assert box.outbox.next(MQTT, 0).snapshot == results.thumbnail(frame.id)
     box.take(MQTT)
     box.show("fox", 100)
-    box.cameras.commit(early=True, sparing=True)
+    box.cameras.commit(defer=True)
     box.outbox.delivered(MQTT, box.outbox.next(MQTT, 0))
     waiting = box.outbox.next(MQTT, 0)
     box.pipeline.close()

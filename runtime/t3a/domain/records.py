@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
-from t3a.base.names import ROLE_WORDS, bare, mentions_person
-from t3a.base.times import shifted
+from t3a.base.names import ROLE_WORDS, bare, fold, mentions_person
+from t3a.base.times import seconds_of, shifted
 from t3a.media.box import Box, Species
 from t3a.media.paths import on_disk
 from t3a.model import Model
+
+UNKNOWN = "unknown"  # the label, and the role, of what nobody could tell
+UNDATED = 1e12  # the moment of files that hold no capture time, which come last
+
+Animals = Mapping[str, int | None]  # labels, each with any count
 
 
 def stable_id(*parts: str | int | None) -> str:
@@ -30,10 +35,10 @@ class ModelRecord:
     classes: tuple[str, ...]
     roles: dict[str, str]  # by class name: "empty", "person" or "vehicle"
     tuning: Tuning
-    featurizer: str | None = None  # `Model.featurizer_id`, which format 1 did not record
+    featurizer: str | None = None  # `Model.featurizer_id`, where it is known
     folder: str | None = None  # where it was when it was last used
-    turn: int = 0  # the highest is that of the model in use
-    former: dict[str, str] = field(default_factory=dict)  # the roles of the classes that only other models have had
+    # The folder's other labels, from earlier models, other tools and reviewers. Each has its role, or None if unsaid.
+    others: dict[str, str | None] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: Model, precision: str) -> "ModelRecord":
@@ -46,14 +51,12 @@ class ModelRecord:
 
     def places_in(self, other: "ModelRecord") -> list[int | None]:
         """Return the index of each of its classes among those of another model of the same results folder."""
-        places = {name: index for index, name in enumerate(other.classes)}
-        return [places.get(name) for name in self.classes]
+        places = {key(name): index for key in (fold, str) for index, name in enumerate(other.classes)}
+        return [places.get(name, places.get(fold(name))) for name in self.classes]
 
     def role_of(self, label: str) -> str:
-        """Return "empty", "person", "vehicle" or "animal". A detector or a reviewer may add one of the first three."""
-        if label in self.classes:
-            return self.roles.get(label, "animal")
-        return self.former.get(label) or ROLE_WORDS.get(bare(label), "animal")
+        """Return "animal", "empty", "person", "vehicle" or "unknown"."""
+        return self._roles.get(label) or role_by_name(label) or "animal"
 
     def may_be_person(self, label: str) -> bool:
         """For privacy, which goes by the name too: a class may have been exported without its role."""
@@ -64,23 +67,36 @@ class ModelRecord:
         return next((name for name in self.classes if self.roles.get(name) == role), role)
 
     @cached_property
-    def all_roles(self) -> dict[str, str]:
-        """`roles`, with the labels that a detector or an earlier model gives where this one has no class for them."""
-        former = {name: role for name, role in self.former.items() if role != "animal"}
-        return {self.label_of(role): role for role in ROLE_WORDS.values()} | former | self.roles
+    def has_empty(self) -> bool:
+        return "empty" in self.roles.values()
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        """All that a frame can have been answered with: the classes, and then a detector's and earlier models'."""
-        return tuple(dict.fromkeys([*self.classes, *self.all_roles, *self.former]))
-
-    @cached_property
-    def people(self) -> tuple[str, ...]:
-        return tuple(filter(self.may_be_person, self.labels))
+        """All that the folder knows: the classes, those that are built in, and the others."""
+        return tuple(dict.fromkeys([*self.classes, *map(self.label_of, ROLE_WORDS.values()), UNKNOWN, *self.others]))
 
     @cached_property
     def animal_classes(self) -> list[int]:
         return [index for index, name in enumerate(self.classes) if name not in self.roles]
+
+    @cached_property
+    def _roles(self) -> dict[str, str | None]:
+        return self.others | dict.fromkeys(self.classes, "animal") | self.roles | {UNKNOWN: UNKNOWN}
+
+
+def role_by_name(label: str) -> str | None:
+    return UNKNOWN if fold(label) == UNKNOWN else ROLE_WORDS.get(bare(label))
+
+
+class Position(NamedTuple):
+    """A frame's place in its camera's order of time."""
+
+    moment: float  # seconds since 1970; a time without a zone counts as it reads
+    seq: int
+
+
+def moment_of(time: datetime | None, time_source: str | None) -> float:
+    return UNDATED if time is None or time_source == "file" else round(seconds_of(time), 3)
 
 
 class Subject(NamedTuple):
@@ -106,22 +122,19 @@ class FirstAnswer(NamedTuple):
     source_label: str
 
 
-class Correction(NamedTuple):
-    """A reviewer's word on one frame."""
+class Review(NamedTuple):
+    """An entry of the log: what a person said of a visit or of a frame."""
 
-    frame: str  # its id
-    label: str | None  # None withdraws
-    animals: Mapping[str, int | None] | None = None  # where the label is not all: each species, with any count
-
-    @classmethod
-    def on(cls, frame: "FrameRecord") -> "Correction":
-        """Return the word that a frame holds now. Giving it again restores that exactly."""
-        return cls(frame.id, frame.correction, dict(frame.named))
-
-    def upon(self, frame: "FrameRecord") -> "Correction":
-        """Return the word that a frame will hold after this one. To confirm its label takes nothing back."""
-        confirms = self.animals is None and self.label == frame.correction
-        return self._replace(animals=dict(frame.named if confirms else self.animals or {}))
+    revision: int  # its position
+    time: str  # ISO 8601
+    by: str | None
+    visit: str  # the id that the visit had then
+    frame: str  # the id of the frame or, for a whole visit, of its best one
+    whole: bool  # it is of the visit, or of a clip
+    animals: Animals  # the main label first; none where it takes back
+    details: Mapping[str, str]  # of the main label
+    source: str | None  # the table that it was read from
+    undoes: int | None  # the revision of the entry that it takes back
 
 
 @dataclass
@@ -136,12 +149,9 @@ class CameraRecord:
     changed: int = 0  # of those, the ones where adaptation changed the answer
     drift: float = 0.0
     supports: list[int] = field(default_factory=list)  # a count for each class of the model in use
-    settings: dict[str, Any] = field(default_factory=dict)  # "crop", "events", "min_confidence" and the two below
+    # "crop", "min_confidence", "visits" (its rules), "clock", "announced", and "seed" for its frames' ids
+    settings: dict[str, Any] = field(default_factory=dict)
     behind: int = 0  # of its last frames, how many its saved state has not learned
-
-    @property
-    def former_names(self) -> list[str]:
-        return self.settings.get("former_names", [])
 
     def shift(self, clip: bool) -> int:
         """Return the seconds by which the time of a new frame is shifted."""
@@ -209,13 +219,27 @@ class FrameRecord:
     number: int | None = None  # the frame's index in its clip
     file: FileRecord | None = None  # None for a frame from a stream
     root: str | None = None  # the folder that `file.path` was relative to when it was last seen
-    correction: str | None = None
-    new_species: bool = False
-    box: Box | None = None  # where the model looked; format 1 did not record it
-    subjects: tuple[Subject, ...] | None = None  # with the correction applied; None where no detector has spoken
-    named: Mapping[str, int | None] = field(default_factory=dict, hash=False)  # see Correction.animals
+    box: Box | None = None  # where the model looked
+    subjects: tuple[Subject, ...] | None = None  # with the review applied; None where no detector has spoken
     shift: int = 0  # seconds that have been added to `time`, to mend a wrong clock
     first: FirstAnswer | None = None
+    weight: int = 1  # the frames that it stands for, of which the others have no row
+    joined: bool = False  # frames without a row lie between it and the one before
+    revision: int = 0  # of the last entry in the log that touched it
+    review: Review | None = None  # the entry that is in force, of it or of its visit
+    correction: str | None = None  # the label that this gives it
+    named: Animals = field(default_factory=dict, hash=False)  # where that is not all: each species, with any count
+    reviewed_alone: bool = False  # someone has said so of this very frame
+    detected: tuple[Subject, ...] | None = None  # `subjects` before the review, if there is one
+
+    @property
+    def position(self) -> Position:
+        return Position(moment_of(self.time, self.time_source), self.seq)
+
+    @property
+    def taught_label(self) -> str | None:
+        """What its review teaches: nothing where it shows several species, or nobody knows what."""
+        return self.correction if len(self.named) < 2 and self.correction != UNKNOWN else None
 
     @property
     def first_label(self) -> str | None:
@@ -234,11 +258,11 @@ class FrameRecord:
         return tuple(dict.fromkeys([self.label, *(self.named or (one.label for one in self.subjects or ()))]))
 
     @property
-    def mentioned(self) -> tuple[str | None, ...]:
+    def mentioned(self) -> Iterator[str]:
         """Every label that any model, its plain head, a detector or a reviewer has given it."""
-        boxed = [one.label for one in self.subjects or ()]
+        boxed = [one.label for one in self.detected or self.subjects or ()]
         first = (self.first.label, self.first.source_label) if self.first else ()
-        return self.model_label, self.source_label, self.correction, *self.named, *boxed, *first
+        return filter(None, (self.model_label, self.source_label, self.correction, *self.named, *boxed, *first))
 
     @property
     def animals(self) -> Counter[str]:
