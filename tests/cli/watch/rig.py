@@ -22,7 +22,7 @@ from PIL import Image
 from prometheus_client.parser import text_string_to_metric_families
 
 from t3a.store import Results
-from t3a.store.events import stored_events
+from t3a.store.visits import CameraVisits
 from tests.models import picture_of
 from tools.benchmarks.camera_rig import Program, free_port, wait_for
 
@@ -130,9 +130,9 @@ class Watcher:
         for reader in self._readers:
             reader.join()
 
-    def stored_events(self, camera):
+    def CameraVisits(self, camera):
         with Results.open(self.out) as results:
-            return list(stored_events(results, camera))
+            return list(CameraVisits(results, camera))
 
     def rows(self, camera):
         with Results.open(self.out) as results:

@@ -35,7 +35,7 @@ def assert_same_events(printed, stored):
 def test_a_file_is_played_once_and_its_events_are_those_of_the_store(watch, visits):
     running = watch(replay(visits, "loop = false"))
     running.wait()
-    assert_same_events(running.events, running.stored_events("gate"))
+    assert_same_events(running.events, running.CameraVisits("gate"))
     assert [event["type"] for event in running.events] == ["start", "end"] * (len(running.events) // 2)
     labels = [event["label"] for event in running.events[1::2]]
     assert len(labels) > 1 and labels == [label for label in ("empty", "deer", "fox") if label in labels]
@@ -52,7 +52,7 @@ def test_after_sigkill_rows_state_and_events_agree(watch, visits):
         printed += running.events
         with Results.open(running.out) as results:
             assert all(results.frame(event["best_frame"]) for event in printed)  # committed before it was published
-    assert_same_events(printed, running.stored_events("gate"))
+    assert_same_events(printed, running.CameraVisits("gate"))
     with Results.open(running.out) as results:
         rows, camera = list(results.frames("gate")), results.camera("gate")
         assert [row.seq for row in rows] == list(range(camera.seen))
@@ -83,7 +83,7 @@ def test_on_a_full_disk_it_says_so_goes_on_publishing_and_saves_later(watch, vis
     running.stop()
     assert running.said("the disk is full") == running.said("can be written again") == 1
     assert len(set(running.lines)) == len(running.lines)
-    assert_same_events(running.events, running.stored_events("gate"))
+    assert_same_events(running.events, running.CameraVisits("gate"))
 
 
 def test_other_commands_work_while_it_runs(watch, cli, visits, tmp_path):
@@ -130,7 +130,7 @@ def test_a_drop_folder_takes_each_still_once_when_it_is_complete(watch, tmp_path
         ("0.JPG", "deer"), ("1.JPG", "deer"), ("1.JPG", "empty"), ("2.JPG", "deer"), ("3.JPG", "deer"),
         ("4.JPG", "deer"), ("broken.jpg", "error"), ("day/slow.jpg", "fox"),
     ]  # fmt: skip
-    assert_same_events(printed + running.events, running.stored_events("up"))
+    assert_same_events(printed + running.events, running.CameraVisits("up"))
 
 
 def test_a_drop_folder_knows_a_still_by_its_picture(watch, tmp_path):
@@ -158,7 +158,7 @@ def test_the_motion_gate_skips_still_frames_and_their_absence_ends_the_event(wat
     running.until(lambda: len(running.lines) == 4, "the fox's event to end")
     running.stop()
     assert [row.label for row in running.rows("gate")] == ["deer", "fox"]
-    assert_same_events(running.events, running.stored_events("gate"))
+    assert_same_events(running.events, running.CameraVisits("gate"))
 
 
 def test_the_store_is_kept_under_its_size(watch, tmp_path):
@@ -177,7 +177,7 @@ def test_the_store_is_kept_under_its_size(watch, tmp_path):
     running.stop()
     with Results.open(running.out) as results:
         assert results.row("SELECT count(*) FROM media")[0] < 700
-    assert_same_events(running.events, running.stored_events("up"))
+    assert_same_events(running.events, running.CameraVisits("up"))
 
 
 def test_events_wait_while_nobody_reads_stdout(watch, visits):
@@ -190,7 +190,7 @@ def test_events_wait_while_nobody_reads_stdout(watch, visits):
     running.stop()
     running = watch(replay(visits, "loop = false"))
     running.wait()
-    assert_same_events(running.events, running.stored_events("gate"))
+    assert_same_events(running.events, running.CameraVisits("gate"))
 
 
 def test_a_terminal_gets_a_table(model, visits, tmp_path):

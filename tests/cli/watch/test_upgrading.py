@@ -87,7 +87,7 @@ def test_an_event_outlasts_an_upgrade_and_a_bad_model_changes_nothing(cli, model
     assert "start afresh" in cli("upgrade", watcher.out, other).stdout
     watcher.until_frames("gate")
     watcher.stop()
-    rows, (event,) = watcher.rows("gate"), watcher.stored_events("gate")
+    rows, (event,) = watcher.rows("gate"), watcher.CameraVisits("gate")
     assert [(one["type"], one["id"]) for one in watcher.events] == [("start", event.id), ("end", event.id)]
     assert (watcher.events[1]["frames"], len(camera.paths)) == (len(rows), 1)
     assert list(dict.fromkeys(row.model for row in rows)) == [Model.open(one).id for one in (wider, other)]

@@ -4,7 +4,6 @@ import sys
 from datetime import datetime, timedelta
 
 import pytest
-from t3a.store.events import stored_events
 
 from t3a import Runtime
 from t3a.adjusters import Tuning
@@ -14,6 +13,7 @@ from t3a.media import prepare
 from t3a.media.box import WHOLE
 from t3a.media.identity import fingerprint
 from t3a.media.paths import storable, volume_of
+from t3a.store import adjuster_state
 from t3a.store.retention import Retention
 from t3a.store.visits import CameraVisits
 from tests.models import make_model, picture_of
@@ -68,7 +68,7 @@ class Store:
         return {
             e.id: (e.label, e.frames, e.start, e.end, e.best.id)
             for camera in CAMERAS
-            for e in stored_events(self.results, camera)
+            for e in CameraVisits(self.results, camera)
         }
 
     def supports(self):
@@ -157,10 +157,10 @@ def test_it_stays_under_the_limit_while_frames_keep_coming(store):
 def test_a_thinned_event_can_still_be_corrected(store):
     store.fill(25)
     store.trim(700_000)
-    event = next(stored_events(store.results, "gate"))
+    event = next(CameraVisits(store.results, "gate"))
     assert store.results.row("SELECT count(*) FROM frames WHERE camera = 'gate' AND seq < 20")[0] < event.frames == 20
     store.runtime.stream("gate").correct(event.best.id, "deer")
-    corrected = next(stored_events(store.results, "gate"))
+    corrected = next(CameraVisits(store.results, "gate"))
     assert (event.label, corrected.label, corrected.id, corrected.frames) == ("empty", "deer", event.id, 20)
 
 

@@ -5,7 +5,6 @@ import random
 from datetime import datetime, timedelta, timezone
 
 import pytest
-from t3a.store.events import stored_events
 
 from t3a import StoreFullError, Stream
 from t3a.engine.cameras import Live
@@ -16,6 +15,7 @@ from t3a.sources.live.feeds.source import Shot
 from t3a.sources.live.live_camera import LiveCamera
 from t3a.store import Results, outbox
 from t3a.store.outbox import MQTT, STDOUT
+from t3a.store.visits import CameraVisits
 from tests.models import CLASSES, picture_of
 
 START = datetime(2026, 5, 1, tzinfo=timezone.utc)
@@ -73,7 +73,7 @@ def test_messages_name_the_stored_events_whatever_interrupts(model, tmp_path, se
     broker = box.take(MQTT)
     box.pipeline.close()
     with Results.open(tmp_path) as results:
-        stored = {event.id: (event.label, event.frames, event.best.id) for event in stored_events(results, "gate")}
+        stored = {event.id: (event.label, event.frames, event.best.id) for event in CameraVisits(results, "gate")}
         assert results.row("SELECT count(*) FROM outbox") == (0,)
     assert len(stored) > 10
     assert {m["id"]: (m["label"], m["frames"], m["best_frame"]) for m in broker if m["type"] == "end"} == stored

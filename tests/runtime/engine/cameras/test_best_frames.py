@@ -7,7 +7,6 @@ from datetime import timedelta
 import numpy as np
 import pytest
 from PIL import Image
-from t3a.store.events import stored_events
 
 from t3a.engine.cameras import Command
 from t3a.engine.cameras.rename_remove import Remove
@@ -18,6 +17,7 @@ from t3a.outputs.reviewed import write_reviewed
 from t3a.sources.live.feeds.source import Shot
 from t3a.store import Results, pictures
 from t3a.store.retention import Retention
+from t3a.store.visits import CameraVisits
 from tests.models import CLASSES, picture_of
 from tests.reviews import review
 from tests.runtime.engine.cameras.test_announcer import START, Box
@@ -45,7 +45,7 @@ def test_the_best_frames_alone_are_written_each_with_its_own_picture(model, tmp_
     box.cameras.end_visits(["gate"])
     box.cameras.commit()
     with Results.open(tmp_path) as results:
-        events = list(stored_events(results, "gate"))
+        events = list(CameraVisits(results, "gate"))
         telling = [frame for event in events for frame in event.telling(results.model)]
         assert kept_ids(results) == {frame.id for frame in telling} and len(telling) > len(events) > 10
         assert all(pictures.find(results, frame.id) == kept_of(shown[frame.seq], None) for frame in telling)

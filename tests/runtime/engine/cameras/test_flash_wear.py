@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from t3a.store.events import stored_events
 
 from t3a.engine.cameras import cache as roster
 from t3a.engine.cameras.rename_remove import Remove
@@ -18,6 +17,7 @@ from t3a.store import Results, adjuster_state, packs, pictures
 from t3a.store.outbox import MQTT, STDOUT
 from t3a.store.results import back_up
 from t3a.store.retention import Retention
+from t3a.store.visits import CameraVisits
 from tests.models import picture_of
 from tests.runtime.engine.cameras.test_announcer import START, Box
 
@@ -91,7 +91,7 @@ def test_retention_deletes_packs_and_keeps_what_matters_of_them(model, tmp_path)
     with Results.open(tmp_path) as results:
         found = {id: jpeg for id in box.thumbnails if (jpeg := results.thumbnail(id))}
         assert 200 < len(found) < 700 and found.items() <= box.thumbnails.items()
-        assert {event.best.id for event in stored_events(results, "gate")} <= found.keys()
+        assert {event.best.id for event in CameraVisits(results, "gate")} <= found.keys()
         assert results.row("SELECT min(key) FROM packs")[0] > 10
         assert (
             adjuster_state.load_adjuster(results, results.camera("gate"))[0].state()["history_learned"]
