@@ -40,10 +40,28 @@ def cameras(cli, folder):
     return {camera["camera"]: camera for camera in json.loads(cli("streams", folder, "--json").stdout)}
 
 
+def without(released, *columns):
+    return [{key: value for key, value in row.items() if key not in columns} for row in released]
+
+
+def frames_then(folder):
+    """A stream's visits are now cut where the scene changes, and a frame's review adds its species to its visit."""
+    return without(
+        then(folder, "frames.csv"), *{"live": ["visit", "visit_label"], "results": ["visit_label"]}.get(folder, [])
+    )
+
+
 @pytest.mark.parametrize("folder", FOLDERS)
 def test_it_is_read_whole(survey, cli, folder):
-    assert_same(rows(cli("results", folder).stdout), then(folder, "frames.csv"))
-    assert_same(rows(cli("results", folder, "--format", "visits").stdout), then(folder, "visits.csv"))
+    assert_same(rows(cli("results", folder).stdout), frames_then(folder))
+    visits, released = rows(cli("results", folder, "--format", "visits").stdout), then(folder, "visits.csv")
+    lengths = [sum({row["visit"]: int(row["frames"]) for row in table}.values()) for table in (visits, released)]
+    assert lengths[0] == lengths[1]
+    if folder != "live":
+        known = {(row["visit"], row["label"]) for row in released}
+        same = [row for row in visits if (row["visit"], row["label"]) in known]
+        assert_same(same, without(released, "outvoted", "best_id", "best_file", "best_frame"))
+        assert len(visits) - len(same) == 2 * (folder == "results")
     assert_same(cameras(cli, folder).values(), then(folder, "streams.json"))
     cli("report", folder)
 
@@ -62,7 +80,7 @@ def test_resumed_it_classifies_nothing_twice(survey, cli, folder, run):
     ran = cli("run", *run.split(), "--out", folder)
     assert "classified 0 frames" in ran.stdout
     assert "edited" not in ran.stderr
-    assert_same(rows(Path(folder, "predictions.csv").read_text(encoding="utf-8")), then(folder, "frames.csv"))
+    assert_same(rows(Path(folder, "predictions.csv").read_text(encoding="utf-8")), frames_then(folder))
 
 
 @pytest.mark.parametrize(("folder", "run"), [("looked", "two-looks scenes"), ("upgraded", "learned later")])

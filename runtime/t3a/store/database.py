@@ -116,7 +116,7 @@ def statuses(folder: Path) -> list[os.stat_result | None]:
 
 
 def check_local(folder: Path) -> None:
-    if folder.absolute().drive.startswith("\\\\"):
+    if (drive := folder.absolute().drive).startswith("\\\\") and not drive.endswith(":"):
         raise StoreError(f"{folder} is on a network share, and results need a local disk. Copy the folder to one.")
 
 

@@ -1,12 +1,16 @@
+import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import pytest
 
 import t3a
 from t3a.engine.cameras import submit
 from t3a.engine.cameras.commands import Reset
-from t3a.store import Results
+from t3a.store import Results, database, locks
 from tests.cards import blend, frames_of
 from tests.models import make_model
 
@@ -114,3 +118,55 @@ def test_a_store_that_has_gone_missing_is_not_begun_again(model, out):
     (out / "predictions.csv").write_text("camera,file")
     with pytest.raises(t3a.StoreError, match="is missing"):
         t3a.Runtime(model, state=out)
+
+
+FULL = """
+import pathlib, resource, signal, sys
+from t3a.store import Results, database, locks
+from t3a.store.results import back_up
+from t3a.store import database
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+limits, connect = resource.getrlimit(resource.RLIMIT_FSIZE), database.connect
+def on_a_full_disk(folder):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    connection = connect(folder)
+    resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    return connection
+database.connect = on_a_full_disk
+with Results.open(sys.argv[1]) as results:
+    print(results.count())
+back_up(pathlib.Path(sys.argv[1]), pathlib.Path(sys.argv[2]))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it limits the size of files")
+@pytest.mark.parametrize("killed", [False, True])
+def test_with_no_byte_free_a_folder_is_read_and_backed_up(model, out, tmp_path, killed):
+    with t3a.Runtime(model, state=out) as runtime:
+        runtime.stream("gate").classify(blend(1))
+        runtime._pipeline.cameras.commit()
+        left = shutil.copytree(out, tmp_path / "killed", ignore=shutil.ignore_patterns("*-shm"))
+    command = [sys.executable, "-c", FULL, left if killed else out, tmp_path / "copy"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "2\n"
+    assert frames_of(tmp_path / "copy") == frames_of(out)
+
+
+def test_a_network_share_is_named_as_such():
+    class Share(PureWindowsPath):
+        def absolute(self):
+            return self
+
+    with pytest.raises(t3a.StoreError, match="need a local disk"):
+        database.connect(Share(r"\\server\share\results"))
+    database.check_local(Share(r"C:\results"))
+    database.check_local(Share(r"\\?\C:\results"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there SQLite's own lock times out")
+def test_a_suspended_transaction_is_not_waited_for_for_ever(model, out, monkeypatch):
+    monkeypatch.setattr(locks, "BUSY_SECONDS", 0.05)
+    with t3a.Runtime(model, state=out) as runtime:
+        gate = runtime.stream("gate")
+        with locks.only_transaction(out / "results.sqlite-wal"), pytest.raises(t3a.StoreBusyError, match="suspended"):
+            gate.freeze()
+        gate.freeze()

@@ -1,18 +1,21 @@
 import random
-import sqlite3
 from collections import Counter
-from contextlib import closing
+from dataclasses import replace
 from datetime import timedelta, timezone
 
 import pytest
-from t3a.store.hindsight import Hindsight
-from t3a.store.visit_pages import VisitFilter, visit_page
 
 from t3a.base.errors import InputError
-from t3a.domain.records import Correction
+from t3a.domain import visits as rule
+from t3a.domain.reviews import StaleReviewError, version_of
+from t3a.domain.tally import Tally
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import UndoReviews
 from t3a.outputs.sightings import with_visits
-from t3a.store import Results, timeline, visit_pages
-from t3a.store.visits import CameraVisits, find_visit, frames_of
+from t3a.store import Results, pages, reviews
+from t3a.store.pages import Filter, visit_page
+from t3a.store.visits import CameraVisits, find_visit, frames_between, frames_of, may_show_person
+from tests import cards
 from tests.reviews import review
 from tests.runtime.web.report.stores import START, Shot, make_store
 
@@ -39,11 +42,13 @@ def labels_in(folder, gap=None):
     return ["+".join(visit.labels) for visit in visits_in(folder, gap)]
 
 
-def label_visit(folder, id, animals):
-    with Results.open(folder) as results:
-        corrections = review(frames_of(results, find_visit(results, id)), animals, results.model)
-    review(folder, corrections)
-    return corrections
+def frame_labels(folder):
+    letters = {label: letter for letter, label in LABELS.items()} | {"unknown": "?"}
+    return "".join(letters[frame.label] for frame in cards.frames_of(folder))
+
+
+def teaching(folder):
+    return [frame.taught_label for frame in cards.frames_of(folder)]
 
 
 @pytest.mark.parametrize(
@@ -56,7 +61,11 @@ def label_visit(folder, id, animals):
         ("DDFDD-DDFFDfff", "", ["deer"]),
         ("DDDD--FFF", "", ["deer+fox"]),
         ("PPPPPPD", "", ["person+deer"]),
-        ("DDDDD", "..f", ["fox"]),
+        ("DDDDD", "..f", ["deer+fox"]),
+        ("dd", "f", ["deer+fox"]),
+        ("DD", "ff", ["fox"]),
+        ("DDDDf", "ddddf", ["deer+fox"]),
+        ("Dff", "d", ["fox+deer"]),
         ("DDDDD", "d.f", ["deer+fox"]),
         ("D" * 20, "...f...f...f", ["deer+fox"]),
         ("DDDDD", "....-", ["deer"]),
@@ -90,13 +99,57 @@ def test_times_with_zones_are_put_on_one_axis(tmp_path):
     assert labels_in(make_store(tmp_path, {"gate": shots})) == ["deer", "fox"]
 
 
-def test_a_copied_card_is_not_one_visit_and_a_stream_is_not_endless(tmp_path):
-    shots = [Shot(label, 5, source="file") for label in ("deer", "deer", "fox")]
-    shots = [Shot("deer", 0), *shots, Shot("deer", 10)]
-    shots += [Shot("empty", 6000 + 30 * at, source="clock") for at in range(50)]
-    assert [(visit.label, visit.frames) for visit in visits_in(make_store(tmp_path, {"gate": shots}))] == [
-        ("deer", 2), ("empty", 20), ("empty", 20), ("empty", 10), ("deer", 2), ("fox", 1),
-    ]  # fmt: skip
+def test_a_copied_card_is_not_one_visit(tmp_path):
+    shots = [Shot("deer", 0), *(Shot(label, 5, source="file") for label in ("deer", "deer", "fox")), Shot("deer", 10)]
+    found = visits_in(make_store(tmp_path, {"gate": shots}))
+    assert [(visit.label, visit.frames) for visit in found] == [("deer", 2), ("deer", 2), ("fox", 1)]
+
+
+def stream_of(script, source="clock"):
+    return shots_of(script, source=source, streamed=True)
+
+
+@pytest.mark.parametrize(
+    ("script", "classes", "expected"),
+    [
+        ("-----DF-----", "-df", [("empty", 5), ("deer", 2), ("empty", 5)]),
+        ("--dfdfdfd---F", "-df", [("empty", 2), ("deer", 7), ("empty", 3), ("fox", 1)]),
+        ("DD-DD-DD--DD--", "-df", [("deer", 14)]),
+        ("DDD DDD", "-df", [("deer", 3), ("deer", 3)]),
+        ("DDDDFDDDFFFFFDF", "df", [("deer", 8), ("fox", 7)]),
+    ],
+)
+@pytest.mark.parametrize("batch", [1, 100])
+def test_a_streams_visit_lasts_while_something_is_in_view_or_the_state_stays(
+    tmp_path, script, classes, expected, batch
+):
+    make_store(tmp_path, {"gate": stream_of(script)}, [LABELS[one] for one in classes], batch)
+    assert [(visit.label, visit.frames) for visit in visits_in(tmp_path)] == expected
+
+
+def test_frames_with_given_times_may_be_bursts_and_so_need_a_change_to_outlast_the_gap(tmp_path):
+    make_store(tmp_path, {"gate": stream_of("--DD-----D" + "-" * 70 + "FF", "given")})
+    assert [(visit.label, visit.frames) for visit in visits_in(tmp_path)] == [("deer", 10), ("empty", 70), ("fox", 2)]
+
+
+def test_a_person_withholds_only_their_own_stay_and_the_empty_frames_beside_it(tmp_path):
+    make_store(tmp_path, {"gate": stream_of("----DD----PPPP----FF----")})
+    with Results.open(tmp_path) as results:
+        hidden = [may_show_person(results, visit) for visit in CameraVisits(results, "gate")]
+    assert hidden == [False, False, True, True, True, False, False]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_table_is_what_a_cut_of_all_the_frames_gives(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(rule, "MOST_EMPTY", 5)
+    rng = random.Random(seed)
+    shots = stream_of("".join(letter * rng.randint(1, 7) for letter in random_script(rng, 60)))
+    for _ in range(10 * (seed % 3)):  # some come late
+        shots.append(shots.pop(rng.randrange(len(shots))))
+    make_store(tmp_path, {"gate": shots}, batch=rng.randint(1, 9))
+    with Results.open(tmp_path) as results:
+        whole = rule.cut(frames_between(results, "gate"), rule.VisitRules(), results.model)
+        assert list(CameraVisits(results, "gate")) == list(whole)
 
 
 def random_script(rng, length=150):
@@ -109,7 +162,7 @@ def test_the_order_of_reading_changes_nothing_and_every_frame_finds_its_visit(tm
     shots = shots_of(random_script(rng))
     in_order = [(one.start, one.frames, one.labels) for one in visits_in(make_store(tmp_path / "a", {"gate": shots}))]
     rng.shuffle(shots)
-    visits = visits_in(make_store(tmp_path / "b", {"gate": [*shots, Shot(None, 3)]}))
+    visits = visits_in(make_store(tmp_path / "b", {"gate": [*shots, Shot(None, 3)]}, batch=1 + 3 * seed))
     assert [(one.start, one.frames, one.labels) for one in visits] == in_order
     with Results.open(tmp_path / "b") as results:
         homes = {frame.id: visit for visit in visits for frame in frames_of(results, visit)}
@@ -120,108 +173,151 @@ def test_the_order_of_reading_changes_nothing_and_every_frame_finds_its_visit(tm
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_confirming_never_changes_a_count(tmp_path, seed):
+def test_confirming_keeps_the_labels_their_order_and_the_best_frame(tmp_path, seed):
+    def seen():
+        return [(one.id, one.labels, one.sightings[0].best.id) for one in visits_in(tmp_path)]
+
     rng = random.Random(seed)
     shots = shots_of(random_script(rng))
-    before = labels_in(make_store(tmp_path, {"gate": shots}))
-    for share in (0.3, 1):
-        confirmed = [(shot.id, shot.label) for shot in shots if rng.random() < share]
-        review(tmp_path, confirmed)
-        assert labels_in(tmp_path) == before
+    for shot in shots:
+        shot.confidence += rng.random() / 100
+    make_store(tmp_path, {"gate": shots})
+    before = seen()
+    review(tmp_path, [(best, labels[0]) for _, labels, best in before if labels != ["empty"]])
+    assert seen() == before
+    review(tmp_path, [(id, dict.fromkeys(labels)) for id, labels, _ in before])
+    assert seen() == before
 
-    relabelled = [(shot.id, rng.choice([*LABELS.values(), None, None])) for shot in rng.sample(shots, 60)]
-    review(tmp_path, relabelled)
-    visits = visits_in(tmp_path)
-    with Results.open(tmp_path) as results:
-        reviews = (review(frames_of(results, one), dict.fromkeys(one.labels), results.model) for one in visits)
-        corrections = [one for some in reviews for one in some]
-    review(tmp_path, corrections)
-    assert [(one.id, set(one.labels), one.reviewed) for one in visits_in(tmp_path)] == [
-        (one.id, set(one.labels), True) for one in visits
-    ]
+    review(tmp_path, [(shot.id, rng.choice([*LABELS.values(), None, None])) for shot in rng.sample(shots, 60)])
+    before = seen()
+    review(tmp_path, [(id, dict.fromkeys(labels)) for id, labels, _ in before])
+    assert [one[:2] for one in seen()] == [one[:2] for one in before]
+    assert all(visit.reviewed for visit in visits_in(tmp_path))
 
 
-def test_a_confirmed_frame_that_its_visit_outvotes_keeps_the_visit_open(tmp_path):
-    (visit,) = visits_in(make_store(tmp_path, {"gate": shots_of("DDDDf", "ddddf")}))
-    assert (visit.labels, visit.outvoted, visit.reviewed) == (["deer"], ("fox",), False)
-
-
-def test_a_visit_is_labelled_without_teaching_its_empty_frames(tmp_path):
+def test_a_review_of_a_visit_settles_it_and_leaves_its_empty_frames_unknown(tmp_path):
     shots = shots_of("--DDf-- ---")
     first, second = visits_in(make_store(tmp_path, {"gate": shots}))
-    assert label_visit(tmp_path, first.id, {"Fox": None}) == [Correction(shot.id, "fox") for shot in shots[2:5]]
-    assert len(label_visit(tmp_path, second.id, {"deer": None})) == 1
-    assert labels_in(tmp_path) == ["fox", "deer"]
-    label_visit(tmp_path, first.id, {"empty": None})
-    assert labels_in(tmp_path) == ["empty", "deer"]
-    assert len(label_visit(tmp_path, first.id, {"fox": None})) == 3
-    label_visit(tmp_path, first.id, {})
-    assert visits_in(tmp_path)[0].sightings == first.sightings
+    review(tmp_path, [(first.id, "Fox"), (second.id, "deer")])
+    assert (labels_in(tmp_path), frame_labels(tmp_path)) == (["fox", "deer"], "??fff?????")
+    assert teaching(tmp_path) == [None] * 2 + ["fox"] * 3 + [None] * 5
+    review(tmp_path, [(second.id, "deer")], shown=shots[8].id)
+    assert frame_labels(tmp_path) == "??fff???d?" and visits_in(tmp_path)[1].sightings[0].best.id == shots[8].id
+    review(tmp_path, [(first.id, "empty")])
+    assert (labels_in(tmp_path), frame_labels(tmp_path)[:7]) == (["empty", "deer"], "-------")
+    review(tmp_path, [(first.id, "deer"), (shots[0].id, "empty"), (first.id, "fox")])
+    assert frame_labels(tmp_path)[:7] == "-?fff??"
+    review(tmp_path, [(first.id, None)])
+    (now, _), then = visits_in(tmp_path), first.sightings[0]
+    assert now.sightings == (replace(then, best=replace(then.best, revision=now.revision)),)
 
 
-def test_two_species_and_their_counts_survive_confirming(tmp_path):
-    shots = shots_of("DDD")
+def test_a_part_of_a_reviewed_visit_that_shows_nothing_known_is_no_sighting(tmp_path):
+    (visit,) = visits_in(make_store(tmp_path, {"gate": [Shot("deer", 0), Shot("empty", 50), Shot("empty", 51)]}))
+    review(tmp_path, [(visit.id, "fox")])
+    assert labels_in(tmp_path, 10) == ["fox", "unknown"]
+
+
+def test_a_review_of_a_frame_changes_that_frame_and_adds_its_species(tmp_path):
+    shots = shots_of("D" * 29)
+    make_store(tmp_path, {"gate": shots})
+    review(tmp_path, [(shots[3].id, "fox")])
+    (visit,) = visits_in(tmp_path)
+    assert [(one.label, one.frames, one.reviewed) for one in visit.sightings] == [("deer", 28, False), ("fox", 1, True)]
+
+
+def test_a_second_species_stays_second_and_counts_survive_confirming(tmp_path):
+    shots = shots_of("DFFF")
     (visit,) = visits_in(make_store(tmp_path, {"gate": shots}))
 
     def counts():
-        return {one.label: one.count for one in visits_in(tmp_path)[0].sightings}
+        return [(one.label, one.count) for one in visits_in(tmp_path)[0].sightings]
 
-    label_visit(tmp_path, visit.id, {"deer": 3, "fox": None})
-    label_visit(tmp_path, visit.id, {"deer": None, "fox": None})
-    review(tmp_path, [(shot.id, "deer") for shot in shots])
-    assert counts() == {"deer": 3, "fox": None}
-    label_visit(tmp_path, visit.id, {"deer": 2})
-    assert counts() == {"deer": 2}
+    review(tmp_path, [(visit.id, {"deer": 3, "fox": None})])
+    review(tmp_path, [(visit.id, {"deer": None, "fox": None}), (shots[1].id, "fox")])
+    assert counts() == [("deer", 3), ("fox", None)]
+    review(tmp_path, [(visit.id, {"deer": 2})])
+    assert counts() == [("deer", 2)]
+    review(tmp_path, [(visit.id, "deer")], complete=True)
+    assert counts() == [("deer", None)]
     for wrong in ({"deer": 0}, {"deer": 1.5}, {"empty": 1}, {"deer": None, "empty": None}, {"deer": 1, "yeti": 1}):
         with pytest.raises(InputError):
-            review(tmp_path, [Correction(shots[0].id, "deer", wrong)])
+            review(tmp_path, [(shots[0].id, wrong)])
 
 
-def test_the_timeline_follows_the_frames(tmp_path):
-    make_store(tmp_path, {"gate": shots_of("DD FF"), "pond": shots_of("D")})
-    with closing(sqlite3.connect(tmp_path / "results.sqlite")) as connection, connection:
-        connection.execute("DELETE FROM frames WHERE camera = 'gate' AND label = 'fox'")
-        connection.execute("UPDATE frames SET camera = 'gate', seq = 9 WHERE camera = 'pond'")
-    assert [(visit.label, visit.frames) for visit in visits_in(tmp_path)] == [("deer", 3)]
+def test_the_log_only_grows_and_an_undo_puts_back_what_was_there(tmp_path):
+    shots = shots_of("-DDf")
+    (visit,) = visits_in(make_store(tmp_path, {"gate": shots}))
+    states, made = [], []
+    for by, said in (("Ana", (shots[3].id, "person")), ("Ben", (visit.id, "fox")), (None, (visit.id, None))):
+        states.append((frame_labels(tmp_path), labels_in(tmp_path)))
+        made += review(tmp_path, [said], by=by)
+    with pytest.raises(StaleReviewError):
+        submit(tmp_path, UndoReviews(made[1:2]))
+    for revision in reversed(made):
+        submit(tmp_path, UndoReviews([revision], "Ana"))
+        assert (frame_labels(tmp_path), labels_in(tmp_path)) == states.pop()
+    with Results.open(tmp_path) as results:
+        log = [(one.revision, one.by, one.whole, one.undoes) for _, one in reviews.log(results)]
+    assert log[:3] == [(1, "Ana", False, None), (2, "Ben", True, None), (3, None, True, None)]
+    assert [(one[0], one[3]) for one in log[3:]] == [(4, 3), (5, 2), (6, 1)]
+
+
+def test_a_review_is_stale_once_the_log_has_a_later_one_of_its_frames(tmp_path):
+    shots = shots_of("DD FF")
+    first, second = visits_in(make_store(tmp_path, {"gate": shots}))
+    review(tmp_path, [(second.id, "deer")])
+    assert review(tmp_path, [(first.id, "fox")], versions=["other", version_of(first)]) == [2]
+    assert review(tmp_path, [(first.id, "fox")], versions=[version_of(first)]) == []
+    for id, version in ((first.id, version_of(first)), (shots[0].id, "0")):
+        with pytest.raises(StaleReviewError):
+            review(tmp_path, [(id, "deer")], versions=[version])
+
+
+def test_a_streams_visit_that_has_grown_is_reviewed_as_far_as_it_was_seen(tmp_path):
+    gate, trap = stream_of("DDDDD"), shots_of("DDDDD")
+    make_store(tmp_path, {"gate": gate, "trap": trap})
+    review(tmp_path, [(f"v{gate[0].id[1:]}", "fox")], versions=["0.3"])
+    assert frame_labels(tmp_path)[:5] == "fffdd"
+    with pytest.raises(StaleReviewError):
+        review(tmp_path, [(f"v{trap[0].id[1:]}", "fox")], versions=["0.3"])
 
 
 @pytest.mark.parametrize(
     "wanted",
     [
-        VisitFilter(),
-        VisitFilter(camera="b:2", label="fox"),
-        VisitFilter(label="empty", reviewed=False),
-        VisitFilter(reviewed=True),
-        VisitFilter(since=START + timedelta(hours=1), until=START + timedelta(hours=2), max_confidence=0.7),
+        Filter(),
+        Filter(camera="b:2", label="fox"),
+        Filter(label="empty", reviewed=False),
+        Filter(reviewed=True),
+        Filter(since=START + timedelta(hours=1), until=START + timedelta(hours=2), max_confidence=0.7),
     ],
 )
 def test_pages_hold_every_visit_that_passes_once(tmp_path, monkeypatch, wanted):
     rng = random.Random(0)
     marks = "".join(rng.choices("df-" + "." * 30, k=150))
     make_store(tmp_path, {name: shots_of(random_script(rng), marks) for name in ("a", "b:2", "c")})
-    monkeypatch.setattr(timeline, "STRIDE", 7)
-    monkeypatch.setattr(visit_pages, "EFFORT", 40)
+    monkeypatch.setattr(pages, "STRIDE", 7)
     with Results.open(tmp_path) as results:
         names = [wanted.camera] if wanted.camera else ["a", "b:2", "c"]
         expected = [visit for name in names for visit in CameraVisits(results, name) if wanted.admits(visit)]
-        listed, cursor = visit_page(results, wanted, limit=3)
+        listed, cursor = visit_page(results, wanted, None, 3)
         while cursor:
-            page, cursor = visit_page(results, wanted, cursor, limit=3)
+            page, cursor = visit_page(results, wanted, cursor, 3)
             listed += page
         assert listed == expected
         assert len(listed) > 2
         with pytest.raises(InputError, match="is not a cursor"):
-            visit_page(results, wanted, "nan:1:a")
+            visit_page(results, wanted, b"nan:1:a".hex(), 3)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_frames_whose_clock_jumps_to_and_fro_find_their_visits_in_linear_time(tmp_path, monkeypatch, seed):
-    shots = shots_of("d" * 100 + " ff " + "f" * 100 + " d " + "-" * 100 + " dd")
+def test_frames_whose_clock_jumps_to_and_fro_are_stored_and_listed_in_linear_time(tmp_path, monkeypatch, seed):
+    shots = shots_of("dd ff " * 150)
     random.Random(seed).shuffle(shots)
-    make_store(tmp_path, {"gate": shots})
-    expected = {visit.id: visit.rows for visit in visits_in(tmp_path)}
-    weighed, weigh = [], Hindsight.weigh
-    monkeypatch.setattr(Hindsight, "weigh", lambda *given: (weighed.append(1), weigh(*given)))
+    tallied, add = [], Tally.add
+    monkeypatch.setattr(Tally, "add", lambda *given: (tallied.append(1), add(*given)))
+    make_store(tmp_path, {"gate": shots}, batch=10)
     with Results.open(tmp_path) as results:
-        assert Counter(visit.id for _, visit in with_visits(results, "gate")) == expected
-    assert len(weighed) <= 4 * len(shots)
+        assert set(Counter(visit.id for _, visit in with_visits(results, "gate")).values()) == {2}
+    assert len(tallied) <= 12 * len(shots)

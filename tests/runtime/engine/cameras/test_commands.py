@@ -4,14 +4,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import t3a
-from t3a.engine.cameras import submit
-from t3a.engine.cameras import submitting as sending
+from t3a.engine.cameras import submit, submitting
 from t3a.engine.cameras.commands import Freeze, Reset, Restore, Save
 from t3a.store import Results, command_queue
+from t3a.store.visits import CameraVisits
 from t3a.store.writer import Writer
 from tests.cards import blend, frames_of
 from tests.models import picture_of
 from tests.reviews import review
+from tests.runtime.engine.upgrading.moving import move, taught
 
 FRAMES = [blend(seed) for seed in range(30)]
 ODD = (0.55 * picture_of("deer") + 0.45 * picture_of("fox")).astype("uint8")
@@ -78,8 +79,7 @@ def test_corrections_survive_a_restart_beside_the_models_answer(model, tmp_path)
     with t3a.Runtime(model, state=tmp_path) as runtime:
         assert answers(runtime.stream("gate"), [ODD, *FRAMES]) == expected
     first, second, *_ = frames_of(tmp_path)
-    assert (first.label, first.model_label, first.new_species) == ("empty", seen.label, False)
-    assert (second.label, second.new_species) == ("lynx", True)
+    assert (first.label, first.model_label, second.label) == ("empty", seen.label, "lynx")
 
 
 def test_one_wrong_row_applies_none(model, tmp_path):
@@ -122,11 +122,12 @@ def test_a_snapshot_does_not_bring_back_a_withdrawn_correction(model, tmp_path):
 
 
 def test_a_command_that_nobody_answers_waits_for_the_next_writer(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(sending, "PATIENCE", 0)
+    monkeypatch.setattr(submitting, "PATIENCE", 0)
     with t3a.Runtime(model, state=tmp_path) as runtime:
         runtime.stream("gate")
     silent = Writer(tmp_path)
-    assert not submit(tmp_path, Freeze("gate"))
+    with pytest.raises(submitting.QueuedError):
+        submit(tmp_path, Freeze("gate"))
     silent.close()
     t3a.Runtime(model, state=tmp_path).close()
     with Results.open(tmp_path) as results:
@@ -136,17 +137,16 @@ def test_a_command_that_nobody_answers_waits_for_the_next_writer(model, tmp_path
 @pytest.mark.parametrize(
     "text",
     [
-        '{"action": "freeze", "camera": "gate", "colour": "red"}', '{"action": "paint", "camera": "gate"}', "[]", "{",
-        '{"action": "correct", "corrections": [1]}', '{"action": "reset", "camera": "gate", "name": [1]}',
+        '["Paint", {"camera": "gate"}]', "[]", "{", '["AddReviews", {"reviews": [1]}]', '["Freeze", {}]',
+        '["Reset", {"camera": "gate", "adjuster": [1]}]',
     ],
 )  # fmt: skip
 def test_a_command_that_cannot_be_read_is_refused_and_the_writer_goes_on(model, tmp_path, text):
     with t3a.Runtime(model, state=tmp_path) as runtime, Results.latest(tmp_path) as results:
         runtime.stream("gate").unfreeze()
         key = command_queue.add(results, text)
-        submit(tmp_path, Freeze("gate")) and results.camera("gate").frozen
-        with pytest.raises(t3a.InputError):
-            command_queue.applied(results, key)
+        submit(tmp_path, Freeze("gate"))
+        assert results.camera("gate").frozen and "cannot be applied" in command_queue.outcome(results, key)
         assert runtime._pipeline.cameras.failure is None
 
 
@@ -171,3 +171,41 @@ def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
         finally:
             flushed.set()
     assert len(frames_of(tmp_path)) == 60
+
+
+def test_rows_that_the_store_refuses_go_back_to_their_camera_and_block_no_others(model, tmp_path):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        cameras, gate, barn = runtime._pipeline.cameras, runtime.stream("gate"), runtime.stream("barn")
+        cameras._thread.stop()
+        first = gate.classify(FRAMES[0])
+        cameras.commit()
+        cameras._cache.loaded["gate"].record.next_seq = 0  # so that its next row collides
+        gate.classify(FRAMES[1])
+        kept = [first.id, barn.classify(FRAMES[2]).id]
+        cameras.commit(asked=False)
+        kept.append(barn.classify(FRAMES[3]).id)
+        with pytest.raises(t3a.StoreError, match="refused a row"):
+            gate.classify(FRAMES[4])
+        kept.append(gate.classify(FRAMES[4]).id)
+    assert sorted(frame.id for frame in frames_of(tmp_path)) == sorted(kept)
+
+
+@pytest.mark.parametrize("typed", ["RIVIÈRE  Nord", " rivie\u0300re nord", "Ｒivière\u00a0nord"])  # noqa: RUF001
+def test_a_name_is_the_same_whatever_its_case_spacing_or_unicode_form(runtime, typed):
+    expected = answers(runtime.stream("barn"), FRAMES[:10])
+    first = answers(runtime.stream("Rivière nord"), FRAMES[:5])
+    assert (again := runtime.stream(typed)).name == "Rivière nord"
+    assert first + answers(again, FRAMES[5:10]) == expected
+
+
+def test_a_new_label_is_the_same_whatever_its_spelling_also_once_it_is_a_class(model, wider, tmp_path):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        gate = runtime.stream("gate")
+        gate.correct(gate.classify(FRAMES[0]), " HARE", new_species=True)
+        gate.correct(gate.classify(FRAMES[1]), "Hare")
+    assert [frame.label for frame in frames_of(tmp_path)] == ["HARE", "HARE"]
+    move(tmp_path, wider)
+    submit(tmp_path, Freeze("gate"))
+    assert taught(tmp_path) == {0: "hare", 1: "hare"}
+    with Results.open(tmp_path) as results:
+        assert [visit.labels for visit in CameraVisits(results, "gate")] == [["hare"]]

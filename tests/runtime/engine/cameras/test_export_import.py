@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import t3a
-from t3a.engine.cameras import Command, submit
-from t3a.engine.cameras.commands import Reset
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import Import, Reset
 from t3a.engine.cameras.export_import import Learning
 from t3a.store import Results, adjuster_state
 from tests.cards import frames_of
@@ -24,7 +24,7 @@ def exported(folder, camera="gate"):
 
 
 def take(folder, content, camera="gate"):
-    submit(folder, Command("import", camera, "before", learning=base64.b64encode(content).decode()))
+    submit(folder, Import(camera, base64.b64encode(content).decode(), "before"))
 
 
 def state(folder, camera="gate", snapshot=""):
@@ -91,7 +91,8 @@ def test_under_another_head_its_classes_go_by_name(model, tmp_path):
         gate, barn = (runtime.stream(name).classify(ODD).probabilities for name in ("gate", "barn"))
     assert gate["fox"] > barn["fox"] + 0.2
     with Results.open(tmp_path / "a") as one, Results.open(tmp_path / "b") as two:
-        assert all(set(ids) <= set(two.supports("gate")[name]) for name, ids in one.supports("gate").items())
+        before, after = (adjuster_state.supports(results, "gate") for results in (one, two))
+        assert all(set(ids) <= set(after[name]) for name, ids in before.items())
 
 
 def changed(content, **about):

@@ -1,6 +1,5 @@
-"""A live camera writes little more than it keeps, and a crash, a backup or retention loses nothing by that."""
+"""A live camera saves its state seldom, and a crash or retention loses nothing by that."""
 
-import shutil
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -8,16 +7,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from t3a.engine.cameras import cache as roster
+from t3a.engine.cameras import cache
 from t3a.engine.cameras.rename_remove import Remove
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.observer import Look, Observation
 from t3a.media.box import WHOLE
-from t3a.store import Results, adjuster_state, packs, pictures
+from t3a.store import Results, adjuster_state, pictures
 from t3a.store.outbox import MQTT, STDOUT
-from t3a.store.results import back_up
-from t3a.store.retention import Retention
-from t3a.store.visits import CameraVisits
 from tests.models import picture_of
 from tests.runtime.engine.cameras.test_announcer import START, Box
 
@@ -29,7 +25,7 @@ class Live(Box):
         self.looks = [self.pipeline.observer.observe(picture_of(label)).looks[0] for label in ("deer", "fox")]
 
     def run(self, frames, every=10):
-        """Two frames a second, each of 4 KB, with a new event every 200."""
+        """Two frames a second, each of 4 KB."""
         for at in range(len(self.thumbnails), len(self.thumbnails) + frames):
             features = self.looks[at // 200 % 2].features
             look = Look(WHOLE, (features * self.rng.uniform(0.7, 1.3, len(features))).astype(np.float32))
@@ -52,23 +48,22 @@ def written():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the kernel's count")
-def test_it_writes_little_more_than_it_keeps(model, tmp_path):
+def test_it_writes_what_it_keeps_little_more_than_twice(model, tmp_path):
     Live(model, tmp_path).pipeline.close()
     kept, before, box = size(tmp_path), written(), Live(model, tmp_path)
     box.run(600)
     box.pipeline.close()
-    assert 1 < (written() - before) / (size(tmp_path) - kept) < 1.6
+    assert 1 < (written() - before) / (size(tmp_path) - kept) < 2.6
 
 
 @pytest.mark.parametrize("ending", ["crash", "stop"])
 def test_the_state_agrees_with_the_rows_after_a_crash_and_is_exact_after_a_stop(model, tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(roster, "MAX_BEHIND", 50)
+    monkeypatch.setattr(cache, "MAX_BEHIND", 50)
     box = Live(model, tmp_path)
     box.run(90)
     state = box.state()
     with Results.open(tmp_path) as results:
-        assert (results.camera("gate").behind, results.count()) == (30, 90)
-        assert adjuster_state.supports(results, "gate") != adjuster_state.supports(results, "gate", saved=True)
+        assert (results.camera("gate").behind, results.count()) == (40, 90)
     box.crash() if ending == "crash" else box.pipeline.close()
     box = Live(model, tmp_path)
     with Results.open(tmp_path) as results:
@@ -78,72 +73,29 @@ def test_the_state_agrees_with_the_rows_after_a_crash_and_is_exact_after_a_stop(
     box.pipeline.close()
 
 
-def test_retention_deletes_packs_and_keeps_what_matters_of_them(model, tmp_path):
+def test_retention_drops_no_features_that_the_saved_state_has_yet_to_learn(model, tmp_path):
     box = Live(model, tmp_path)
-    retention = Retention(box.writer, 3_000_000, box.cameras.commit)
-    for _ in range(16):
+    retention = box.cameras.retention(1_500_000)
+    for _ in range(8):
         box.run(100, every=50)
-        while retention.step():
+        while box.cameras.trim(retention):
             pass
-        assert retention.on_disk() == size(tmp_path) <= 3_000_000
     state = box.state()
     box.crash()
     with Results.open(tmp_path) as results:
-        found = {id: jpeg for id in box.thumbnails if (jpeg := results.thumbnail(id))}
-        assert 200 < len(found) < 700 and found.items() <= box.thumbnails.items()
-        assert {event.best.id for event in CameraVisits(results, "gate")} <= found.keys()
-        assert results.row("SELECT min(key) FROM packs")[0] > 10
-        assert (
-            adjuster_state.load_adjuster(results, results.camera("gate"))[0].state()["history_learned"]
-            == state["history_learned"]
-        )
+        assert not results.thumbnail(list(box.thumbnails)[1]) or not results.thumbnail(list(box.thumbnails)[2])
+        for name, array in adjuster_state.load_adjuster(results, results.camera("gate"))[0].state().items():
+            np.testing.assert_allclose(array, state[name], atol=0.05, rtol=0, err_msg=name)
 
 
-def test_a_reader_keeps_its_moment_while_packs_are_given_up(model, tmp_path):
+def test_a_removed_camera_leaves_no_picture_and_no_message(model, tmp_path):
     box = Live(model, tmp_path)
-    retention = Retention(box.writer, 1_500_000, box.cameras.commit)
-    box.run(450, every=50)
-    with Results.open(tmp_path) as results:
-        assert results.count() == 450
-        while retention.step():
-            pass
-        assert {id: results.thumbnail(id) for id in box.thumbnails} == box.thumbnails
-    files = len(list(packs.files(tmp_path)))
-    retention.step()
-    assert len(list(packs.files(tmp_path))) == box.writer.results.row("SELECT count(*) FROM packs")[0] < files
+    box.run(9)
     box.pipeline.close()
-
-
-def test_a_backup_has_the_packs_and_a_removed_camera_is_wiped_from_them(model, tmp_path):
-    box = Live(model, tmp_path / "results")
-    box.run(20)
-    back_up(tmp_path / "results", tmp_path / "copy")
-    box.pipeline.close()
-    submit_alone(tmp_path / "results", Remove("gate", None))
-    assert {byte for path in packs.files(tmp_path / "results") for byte in path.read_bytes()} == {0}
-    with Results.open(tmp_path / "copy") as results:
-        assert {id: results.thumbnail(id) for id in box.thumbnails} == box.thumbnails
-
-
-@pytest.mark.parametrize("damage", ["a changed byte", "a torn end", "no packs"])
-def test_damage_to_a_pack_costs_only_what_it_touched_and_is_named(model, tmp_path, caplog, damage):
-    box = Live(model, tmp_path)
-    box.run(10)
-    box.pipeline.close()
-    (path,), thumbnails = packs.files(tmp_path), box.thumbnails
-    content = path.read_bytes()
-    path.write_bytes(content + b"half a commit" if damage == "a torn end" else content[:-1] + bytes([content[-1] ^ 1]))
-    if damage == "no packs":
-        shutil.rmtree(path.parent)
-    box = Live(model, tmp_path)
-    box.thumbnails = thumbnails
-    box.run(10)
-    box.pipeline.close()
-    with Results.open(tmp_path) as results:
-        lost = [at for at, (id, jpeg) in enumerate(thumbnails.items()) if results.thumbnail(id) != jpeg]
-        assert lost == {"a changed byte": [9], "a torn end": [], "no packs": list(range(10))}[damage]
-        assert all(results.thumbnail(list(thumbnails)[at]) is None for at in lost)
-    assert caplog.text.count("missing or damaged") == bool(lost)
+    assert next(iter(box.thumbnails.values()))[:500] in (tmp_path / "results.sqlite").read_bytes()
+    submit_alone(tmp_path, Remove("gate"))
+    left = (tmp_path / "results.sqlite").read_bytes()
+    assert not any(jpeg[:500] in left for jpeg in box.thumbnails.values()) and b'"camera": "gate"' not in left
 
 
 def test_a_snapshot_is_written_only_if_it_has_to_wait(model, tmp_path):

@@ -16,10 +16,11 @@ from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.cameras.view_monitor import Condition
 from t3a.media.view_signature import glance_of
 from t3a.sources.live.feeds.source import Shot
-from t3a.store import Results, faults
+from t3a.store import Results, adjuster_state, faults
 from t3a.store.faults import KINDS, faults_of
 from t3a.store.writer import Writer
 from tests.runtime.engine.cameras.test_announcer import START, Box
+from tests.runtime.engine.upgrading.moving import taught
 from tests.views import view_of
 
 
@@ -178,3 +179,18 @@ def test_faults_follow_a_rename_and_end_when_the_view_is_learned_anew(model, tmp
             gate.classify(view_of("moved", minute), time=at(minute))
     found, state = stored(tmp_path)
     assert len(found) == 2 and all(one.until for one in found) and "home 0" not in state
+
+
+def test_a_moved_camera_starts_afresh_and_keeps_its_reviews_and_a_snapshot(model, tmp_path):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        gate = runtime.stream("gate")
+        for number in range(80):
+            seen = gate.classify(frame(number), time=at(number / 2))
+            if number == 3:
+                gate.correct(seen, "fox")
+    with Results.open(tmp_path) as results:
+        record = results.camera("gate")
+        now, then = (adjuster_state.load_adjuster(results, record, name)[0] for name in ("", "before-move-1"))
+    now, then = ({seq for seqs in one.support_ids() for seq in seqs} - {3} for one in (now, then))
+    assert min(then) < 50 < min(now)
+    assert taught(tmp_path) == {3: "fox"}

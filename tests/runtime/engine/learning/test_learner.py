@@ -28,7 +28,7 @@ def correct(model, folder, ids, label):
 
 
 def test_a_new_species_becomes_a_class_of_the_same_featurizer(old, record, tmp_path):
-    record(old, tmp_path / "a", [("hare", "Hare", 2), *truthful("hare", "deer", each=3)])
+    record(old, tmp_path / "a", [*truthful("hare", "deer", each=3), ("hare", "Hare", 2)])
     record(old, tmp_path / "b", truthful("hare", "fox", each=4), camera="ridge")
     outcome = learn(old, [tmp_path / "a", tmp_path / "b"], tmp_path / "new")
     new = outcome.model

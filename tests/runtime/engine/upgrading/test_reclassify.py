@@ -13,6 +13,7 @@ from t3a.store import Results
 from t3a.store.visits import CameraVisits
 from tests.cards import NOON, frames_of, ingest, write_card, write_clip
 from tests.models import HUES, make_model, scene_of
+from tests.reviews import review
 from tests.runtime.engine.upgrading.moving import hue, move, state_of, write_hues
 
 
@@ -75,17 +76,17 @@ def test_no_review_is_touched_nor_outvoted_not_even_one_that_comes_meanwhile(mod
         gate.correct(seen[0], seen[0].label)
     before = frames_of(tmp_path)
 
-    def review(stage, done, total):
+    def meanwhile(stage, done, total):
         if done == total:
             review(tmp_path, [(seen[1].id, seen[1].label)])
 
-    move(tmp_path, wider, again=True, progress=review)
+    move(tmp_path, wider, again=True, progress=meanwhile)
     after = frames_of(tmp_path)
     assert after[0] == before[0] and (after[1].model, after[1].first) == (before[1].model, None)
     assert [frame.label for frame in after[2:]] == ["hare"] * 5
     with Results.open(tmp_path) as results:
         (visit,) = CameraVisits(results, "gate")
-    assert seen[0].label in visit.labels and not visit.outvoted
+    assert seen[0].label in visit.labels
 
 
 def test_visits_of_undated_files_keep_their_ids(model, wider, tmp_path):

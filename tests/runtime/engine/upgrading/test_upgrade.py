@@ -4,14 +4,14 @@ import signal
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 
 import t3a
-from t3a.engine.cameras import Command, submit
+from t3a.engine.cameras import submit
 from t3a.engine.cameras.commands import Freeze, Reset, Restore, Save
-from t3a.engine.cameras.rename_remove import rename
+from t3a.engine.cameras.rename_remove import Rename
+from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.pipeline import Pipeline, model_in_use
 from t3a.engine.upgrading import upgrade
 from t3a.model import Model
@@ -69,7 +69,7 @@ def test_with_the_same_featurizer_a_camera_keeps_its_learning_and_a_new_class_cl
     shutil.rmtree(out.parent / "cards")
     done = move(out, wider)
     assert done.same_featurizer and not (done.unreachable or done.classless)
-    assert frames_of(out) == [replace(frame, new_species=False) for frame in before]
+    assert frames_of(out) == before
     assert supports(out) == learned
     with t3a.Runtime(wider, state=out) as runtime:
         assert runtime.stream("gate").classify(hue("hare", 99)).label == "hare"
@@ -114,21 +114,17 @@ def test_a_model_that_is_put_back_finds_its_camera_as_it_was(out, model, wider, 
     move(out, model)
     touch(out, model)
     assert state_of(out) == before
-    for _ in range(2):
-        move(out, other)
-        with t3a.Runtime(other, state=out) as runtime:
-            runtime.stream("gate").classify(hue("lynx"))
-        assert move(out, model).returning
-        touch(out, model)
-        assert state_of(out) == before
     move(out, other)
-    review(out, [(frames_of(out)[0].id, None), (frames_of(out)[2].id, "deer")])
-    rename(out, "gate", "pond")
+    review(out, [(frames_of(out)[2].id, "deer")])
+    submit_alone(out, Rename("gate", "pond"))
     move(out, model)
     submit(out, Freeze("pond"))
-    assert taught(out, "pond") == {2: "deer"}
+    assert taught(out, "pond") == {0: "fox", 2: "deer"}
+    review(out, [(frames_of(out)[0].id, None)])
+    submit(out, Restore("pond", "before-upgrade-1"))
+    assert 0 not in taught(out, "pond")
     with Results.open(out) as results:
-        assert adjuster_state.snapshots(results, "pond") == {} and sum(results.camera("pond").supports) == learned
+        assert sum(results.camera("pond").supports) == learned
 
 
 def test_outputs_know_the_classes_of_an_earlier_model(out, model, wider):
@@ -143,11 +139,11 @@ def test_outputs_know_the_classes_of_an_earlier_model(out, model, wider):
     boxes = [box for image in written["images"] for box in image["detections"]]
     labels = [written["classification_categories"][box["classifications"][0][0]] for box in boxes]
     assert labels.count("hare") == len(hares) - 1 == 4
-    submit(out, Command("correct", corrections=[(id, "deer") for id in hares]))  # now only the model's answers say hare
+    review(out, [(id, "deer") for id in hares])  # now only the model's answers say hare
     assert '"hare"' in write_report(out).read_text(encoding="utf-8")
 
 
-def test_a_live_events_kept_picture_stands_for_its_original(model, other, tmp_path):
+def test_a_live_visits_kept_picture_stands_for_its_original(model, other, tmp_path):
     box = Box(model, tmp_path, adjuster="guarded")
     for second in range(3):
         box.show("deer", second)
@@ -189,26 +185,12 @@ def test_a_program_keeps_its_model_and_a_silent_writer_is_given_up(out, model, w
         assert (results.model.id, command_queue.waiting(results)) == (Model.open(model).id, [])
 
 
-def test_what_happens_while_cameras_are_being_carried_is_not_lost(out, model, wider, monkeypatch):
+def test_a_frame_that_an_upgrade_overtakes_is_looked_at_again(out, model, other):
     with Pipeline(Model.open(model), out, threads=1) as pipeline:
-        cameras, prepare = pipeline.cameras, pipeline.cameras.prepare
-        for name in ("gate", "pond"):
-            cameras.open(name, None)
-        cameras.answer("pond", [pipeline.observer.observe(hue("fox"))])
-
-        def meanwhile(target):
-            handover = prepare(target)
-            ((row, _),) = cameras.answer("gate", [pipeline.observer.observe(hue("lynx"))])
-            cameras.carry_out(Command("correct", corrections=[(row.id, "lynx")], new_species=True))
-            cameras.carry_out(Reset("pond"))
-            return handover
-
-        monkeypatch.setattr(cameras, "prepare", meanwhile)
-        with pipeline.upgrading(Model.open(wider)):
-            cameras.open("pond", None)
-    assert supports(out)["lynx"] == [20] and taught(out)[20] == "lynx"
-    with Results.open(out) as results:
-        assert not any(adjuster_state.supports(results, "pond").values())
+        seen = pipeline.observer.observe(hue("lynx"))
+        pipeline.upgrade(Model.open(other))
+        assert pipeline.answer("gate", seen, lambda: hue("lynx"), None).row.label == "lynx"
+    assert frames_of(out)[-1].model == Model.open(other).id
 
 
 def test_a_service_that_names_an_earlier_model_gets_the_one_in_use(model, wider, other, tmp_path):
@@ -226,9 +208,8 @@ def test_results_of_the_release_move_to_another_model_and_back(other, tmp_path):
     out = shutil.copytree(RELEASED / "results", tmp_path / "out")
     before = [(frame.id, frame.label, frame.model) for frame in frames_of(out)], state_of(out, "north")
     move(out, other)
-    submit(out, Command("unfreeze", "north"))
+    submit(out, Freeze("north", False))
     move(out, RELEASED / "model")
     assert [(frame.id, frame.label, frame.model) for frame in frames_of(out)] == before[0]
-    with t3a.Runtime(RELEASED / "model", state=out) as runtime:
-        runtime.stream("north")
+    submit(out, Restore("north", "before-upgrade-1"))
     assert state_of(out, "north")["support_rows"] == before[1]["support_rows"] != b""

@@ -45,10 +45,22 @@ def overwrite(path, content):
 def to_format_1(out):
     with closing(sqlite3.connect(out / "old")) as old:
         old.executescript((Path(t3a.__file__).parent / "store/formats/1.sql").read_text(encoding="utf-8"))
-        tables = [name for (name,) in old.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
         old.execute("ATTACH ? AS new", (str(out / "results.sqlite"),))
-        for table in tables:
-            columns = ", ".join(column[1] for column in old.execute(f"PRAGMA main.table_info({table})"))
+        named = "(SELECT name FROM new.cameras WHERE key = camera)"
+        instead = {"camera": named, "new_species": "0", "made": "'2026-01-01T00:00:00+00:00'"}
+        for table in (
+            "folder",
+            "models",
+            "cameras",
+            "imports",
+            "files",
+            "frames",
+            "media",
+            "corrections",
+            "states",
+            "blocks",
+        ):
+            columns = ", ".join(instead.get(one[1], one[1]) for one in old.execute(f"PRAGMA main.table_info({table})"))
             old.executescript(f"DELETE FROM main.{table}; INSERT INTO main.{table} SELECT {columns} FROM new.{table}")
         (application,) = old.execute("PRAGMA new.application_id").fetchone()
         old.executescript(f"DETACH new; PRAGMA application_id = {application}; PRAGMA user_version = 1")

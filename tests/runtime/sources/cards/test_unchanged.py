@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from t3a.engine.cameras import model_change
 from t3a.engine.cameras.rename_remove import Remove
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.media import identity
-from t3a.store import Results
 from tests.cards import NOON, frames_of, ingest, write_card, write_still
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a time of the last change")
@@ -21,7 +21,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a time of
 class Cost:
     def __init__(self, monkeypatch):
         self.opened, self.loaded = set(), []
-        open_path, adjuster = Path.open, Results.adjuster
+        open_path, adjuster = Path.open, model_change.load_adjuster
 
         def opening(path, *given, **named):
             self.opened.update([path.name] if path.suffix == ".JPG" else [])
@@ -32,7 +32,7 @@ class Cost:
             return adjuster(results, camera, *given)
 
         monkeypatch.setattr(Path, "open", opening)
-        monkeypatch.setattr(Results, "adjuster", loading)
+        monkeypatch.setattr(model_change, "load_adjuster", loading)
 
 
 @pytest.fixture
