@@ -1,13 +1,20 @@
-"""Which visits may show a person."""
+"""The one rule for which pictures are withheld: from a report, from a page, and from a message."""
 
 from collections.abc import Iterable
 
+from t3a.base.names import mentions_person
 from t3a.domain.records import ModelRecord
 from t3a.domain.tally import Visit
 
 
-def may_show_person(visit: Visit, neighbours: Iterable[Visit], model: ModelRecord) -> bool:
-    """Whether a model, its plain head, a detector or a reviewer saw one there.
+def is_private_label(label: str, model: ModelRecord) -> bool:
+    """A person, a vehicle, or a label whose kind nobody has said. The name counts too: a class may lack its role."""
+    unsaid = label in model.others and model.others[label] is None and model.role_of(label) == "animal"
+    return unsaid or model.role_of(label) in ("person", "vehicle") or mentions_person(label)
+
+
+def is_private(visit: Visit, neighbours: Iterable[Visit], model: ModelRecord) -> bool:
+    """Whether a model, its plain head, a detector or a reviewer gave any of its frames such a label.
 
     `neighbours` are the visits that adjoin it within the gap. A stay may go on unrecognised in the frames that were
     called empty beside it and, without capture times, in any that are near.
@@ -15,4 +22,4 @@ def may_show_person(visit: Visit, neighbours: Iterable[Visit], model: ModelRecor
     labels = set(visit.mentioned)
     if not visit.dated or model.role_of(visit.label) in ("empty", "unknown"):
         labels.update(label for other in neighbours for label in other.mentioned)
-    return any(map(model.may_be_person, labels))
+    return any(is_private_label(label, model) for label in labels)

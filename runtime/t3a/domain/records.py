@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
-from t3a.base.names import ROLE_WORDS, bare, fold, mentions_person
+from t3a.base.names import ROLE_WORDS, bare, fold
 from t3a.base.times import seconds_of, shifted
 from t3a.media.box import Box, Species
 from t3a.media.paths import on_disk
@@ -57,10 +57,6 @@ class ModelRecord:
     def role_of(self, label: str) -> str:
         """Return "animal", "empty", "person", "vehicle" or "unknown"."""
         return self._roles.get(label) or role_by_name(label) or "animal"
-
-    def may_be_person(self, label: str) -> bool:
-        """For privacy, which goes by the name too: a class may have been exported without its role."""
-        return self.role_of(label) == "person" or mentions_person(label)
 
     def label_of(self, role: str) -> str:
         """Return the class that means empty, person or vehicle or, if the model has none, that word."""

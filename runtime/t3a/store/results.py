@@ -10,6 +10,7 @@ from pathlib import Path
 from t3a.base.atomic import replacing_folder
 from t3a.base.errors import InputError, StoreError
 from t3a.store import database, locks, migrations
+from t3a.store.deployments import keep_deployments, kept_deployments
 from t3a.store.reader import Reader
 
 
@@ -67,7 +68,7 @@ def _migrated_copy(folder: Path, *stamps: tuple[int, int]) -> "tempfile.Temporar
 
 
 def back_up(folder: Path, copy: Path) -> None:
-    """Copy the store as it was at one moment, in the format that it has. All else in the folder can be made from it."""
+    """Copy the store as it was at one moment, in the format that it has, and the deployments."""
     if copy.exists() and (not copy.is_dir() or any(copy.iterdir())):
         raise InputError(f"{copy} is not an empty folder, and a backup replaces nothing. Choose a new folder.")
     with (
@@ -78,5 +79,7 @@ def back_up(folder: Path, copy: Path) -> None:
     ):
         source.backup(target)
         migrations.copy_side_files(folder, draft)
+        if deployments := kept_deployments(folder):
+            keep_deployments(draft, deployments)
         if (verdict := target.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise database.damaged(folder, " ".join(verdict.split()))

@@ -111,8 +111,8 @@ def span(results: Reader, camera: str) -> tuple[datetime, datetime] | None:
     return (next(after(results, camera)).start, last.end) if last else None
 
 
-def may_show_person(results: Reader, visit: Visit) -> bool:
-    return privacy.may_show_person(visit, _neighbours(results, visit), results.model)
+def is_private(results: Reader, visit: Visit) -> bool:
+    return privacy.is_private(visit, _neighbours(results, visit), results.model)
 
 
 def _neighbours(results: Reader, visit: Visit) -> Iterator[Visit]:

@@ -13,7 +13,7 @@ from t3a.domain.tally import Visit
 from t3a.engine.cameras import Cameras, submit
 from t3a.engine.cameras.commands import Command
 from t3a.store import Results, reviews, summaries
-from t3a.store.visits import find_visit, may_show_person
+from t3a.store.visits import find_visit, is_private
 from t3a.web import schemas
 
 GIVE_WAY_SECONDS = 0.2  # at a time, so that a long job still gets on while requests never let up
@@ -86,7 +86,7 @@ class Folder:
         return self._cameras.carry_out(command) if self._cameras else submit(self.path, command)
 
     def hides(self, results: Results, visit: Visit) -> bool:
-        return not self.people and may_show_person(results, visit)
+        return not self.people and is_private(results, visit)
 
     def shown(self, results: Results, visit: Visit) -> schemas.Visit:
         return schemas.Visit.of(visit, self.hides(results, visit))
