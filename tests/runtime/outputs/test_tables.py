@@ -2,9 +2,9 @@ import errno
 from pathlib import Path
 
 import pytest
+from t3a.outputs.events_csv import write_events
 
 from t3a.base.errors import StoreError
-from t3a.outputs.events_csv import write_events
 from t3a.outputs.frames_csv import write_frames
 from t3a.store import Results
 from tests.runtime.outputs.survey import rows_of
