@@ -50,8 +50,8 @@ def test_only_a_run_writes_the_table_and_one_that_is_behind_undoes_nothing(cli, 
 def test_a_correction_costs_the_same_in_a_store_of_any_size(tmp_path, monkeypatch):
     steps, connect, open_path = Counter(), database.connect, Path.open
 
-    def counted(folder):
-        connection = connect(folder)
+    def counted(folder, **options):
+        connection = connect(folder, **options)
         connection.set_progress_handler(lambda: steps.update([folder.name]), 10)
         return connection
 
@@ -71,23 +71,23 @@ def test_a_correction_costs_the_same_in_a_store_of_any_size(tmp_path, monkeypatc
     assert 0 < steps["500"] < 1.05 * steps["10"]
 
 
-def test_a_visit_or_an_event_is_labelled_by_its_id(cli, tmp_path):
+def test_a_visit_is_labelled_by_its_id(cli, tmp_path):
     shots = [Shot(label, at) for at, label in enumerate(["empty", "deer", "deer", "fox"])] + [Shot("deer", 900)]
     make_store(tmp_path, {"gate": shots})
 
     def table(*options):
         return list(csv.DictReader(cli("results", tmp_path, "--format", *options).stdout.splitlines()))
 
-    first, _ = table("visits")
-    assert f"{first['visit']} (deer, not fox)" in cli("correct", tmp_path, shots[3].id, "fox").stderr
+    first, second = table("visits")
     cli("correct", tmp_path, first["visit"], "deer", "--count", "3", "--also", "Fox=1")
-    cli("correct", tmp_path, table("events")[-1]["event"], "person")
+    cli("correct", tmp_path, second["visit"], "person")
     assert [(row["label"], row["count"], row["frames"], row["reviewed"]) for row in table("visits")] == [
         ("deer", "3", "4", "true"), ("fox", "1", "4", "true"), ("person", "", "1", "true"),
     ]  # fmt: skip
-    assert [(row["label"], row["visit_label"]) for row in table("csv")[:4:3]] == [("empty", "deer"), ("fox", "fox")]
+    assert [(row["label"], row["visit_label"]) for row in table("csv")[:4:3]] == [("unknown", "deer"), ("fox", "fox")]
     long = table("visits", "--gap", "1800")[0]["visit"]
-    assert "withdrew 4" in cli("correct", tmp_path, long, "--withdraw").stdout
+    cli("correct", tmp_path, long, "--withdraw")
+    assert not any(frame.correction for frame in frames_of(tmp_path))
     assert "has no visit" in cli("correct", tmp_path, "v" + "0" * 19, "deer", status=1).stderr
 
 

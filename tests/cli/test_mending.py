@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import pytest
 
 import t3a
-from t3a.engine.cameras import Command, submit
-from t3a.engine.cameras import rename_remove as mending
-from t3a.engine.cameras.rename_remove import Rename
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import ShiftClock
+from t3a.engine.cameras.rename_remove import Merge, Rename
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.store import Results, adjuster_state
 from t3a.store.admin import Choice, chosen_files
@@ -66,7 +66,7 @@ def test_a_running_program_takes_a_shift_once_for_each_frame(model, out):
         pond = runtime.stream("pond")
         pond.unfreeze()
         pond.classify(blend(0), time=NOON)
-        submit(out, Command("clock", "pond", shift=(60, None, ("stills", "clips"))))
+        submit(out, ShiftClock("pond", 60, None, ("stills", "clips")))
         assert pond.classify(blend(1), time=NOON).time == NOON + timedelta(minutes=1)
         with pytest.raises(t3a.StoreBusyError):
             submit_alone(out, Rename("pond", "lake"))
@@ -95,7 +95,7 @@ def test_a_merge_keeps_ids_and_reviews_and_counts_doubles_once(model, cards, out
     gate, gate2 = ([frame for frame in rows if frame.camera == name] for name in ("gate", "gate2"))
     review(out, [(gate[0].id, "deer"), (gate2[0].id, "fox"), (gate2[5].id, "empty")])
 
-    assert submit_alone(out, Rename("gate", "gate2")) == mending.Merge("gate", 4)
+    assert submit_alone(out, Rename("gate", "gate2")) == Merge("gate", 4)
     merged = [frame for frame in frames_of(out) if frame.camera != "barn"]
     assert [(frame.id, frame.camera) for frame in merged] == [(frame.id, "gate2") for frame in gate + gate2[4:]]
     assert {frame.id: frame.label for frame in merged if frame.correction} == {gate[0].id: "fox", gate2[5].id: "empty"}

@@ -46,9 +46,9 @@ def assert_cameras_as_released(cli):
 def test_it_is_read_whole(survey, cli):
     assert as_released(table(cli("results", "results").stdout)) == THEN
     assert_cameras_as_released(cli)
-    events = list(csv.DictReader(io.StringIO(cli("results", "results", "--format", "events").stdout)))
-    assert sum(int(event["frames"]) for event in events) == sum(row[4] == "ok" for row in THEN)
-    assert "badger" in {event["label"] for event in events}
+    visits = list(csv.DictReader(io.StringIO(cli("results", "results", "--format", "visits").stdout)))
+    assert sum({one["visit"]: int(one["frames"]) for one in visits}.values()) == sum(row[4] == "ok" for row in THEN)
+    assert "badger" in {visit["label"] for visit in visits}
     cli("report", "results")
     assert "badger" in Path("results/report.html").read_text(encoding="utf-8")
 
