@@ -3,9 +3,10 @@
 import copy
 import math
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, MutableSequence, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
@@ -61,6 +62,33 @@ def names_read_by(node: onnx.NodeProto) -> Iterator[str]:
             yield from names_read_by(inner)
 
 
+def behind(nodes: Sequence[onnx.NodeProto], name: str) -> tuple[list[onnx.NodeProto], set[str]]:
+    """The nodes, in running order, and the tensors that the tensor `name` depends on."""
+    needed, kept = {name}, []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            needed.update(names_read_by(node))
+            kept.append(node)
+    return kept[::-1], needed
+
+
+def append_node(
+    nodes: MutableSequence[onnx.NodeProto],
+    constants: dict[str, np.ndarray],
+    prefix: str,
+    kind: str,
+    *inputs: Any,
+    output: str | None = None,
+    **options: Any,
+) -> str:
+    """Append a node, and return its output's name. Inputs that are not names become constants."""
+    name = f"{prefix}.{len(nodes)}.{kind}"
+    names = [value if isinstance(value, str) else f"{name}.{place}" for place, value in enumerate(inputs)]
+    constants.update({key: value for key, value in zip(names, inputs, strict=True) if key is not value})
+    nodes.append(helper.make_node(kind, names, [output or name], name, **options))
+    return output or name
+
+
 def assemble(
     nodes: Sequence[onnx.NodeProto],
     constants: Mapping[str, np.ndarray],
@@ -73,14 +101,10 @@ def assemble(
     It has the operator sets of `backbone`, and takes one picture at a time if that does.
     """
     batch = backbone.bare.graph.input[0].type.tensor_type.shape.dim[0].dim_value or "batch"
-    needed, kept = {OUTPUT}, []
-    for node in reversed(nodes):
-        if needed.intersection(node.output):
-            needed.update(names_read_by(node))
-            kept.append(node)
+    kept, needed = behind(nodes, OUTPUT)
     pixels = helper.make_tensor_value_info(INPUT, TensorProto.UINT8, [batch, *preprocessing.size, 3])
     features = helper.make_tensor_value_info(OUTPUT, TensorProto.FLOAT, [batch, width])
-    graph = helper.make_graph(kept[::-1], "featurizer", [pixels], [features])
+    graph = helper.make_graph(kept, "featurizer", [pixels], [features])
     domains = {"", *(node.domain for node in kept)}
     opsets = [opset for opset in backbone.bare.opset_import if opset.domain in domains]
     version = max(IR_VERSION, helper.find_min_ir_version_for(opsets, ignore_unknown=True))

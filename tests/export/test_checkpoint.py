@@ -58,3 +58,32 @@ def test_each_precision_reproduces_pytorch(name, options, kernel, tmp_path):
     assert found[kernel] >= 4
     if name == "test_vit":  # its patches are embedded in float, and its GELU is one kernel
         assert (found["QLinearConv"], found["Gelu"], found["Erf"]) == (0, 1, 0)
+    assert found["MatMulIntegerToFloat"] == (name in ("test_vit", "deit_tiny_distilled_patch16_224", "HViT"))
+
+
+class Attending(torch.nn.Module):
+    """Sharp attention, whose keys share a large offset, with three products as transformers' models have."""
+
+    def __init__(self, interleaved):
+        super().__init__()
+        self.interleaved, self.embed = interleaved, torch.nn.Conv2d(3, 32, 8, 8)
+        self.parts = torch.nn.ModuleList(torch.nn.Linear(32, 32) for _ in range(3))
+        self.parts[0].weight.data *= 30
+        self.parts[1].bias.data += 20
+
+    def forward(self, images):
+        tokens = self.embed(images).flatten(2).mT
+        split, order = ((8, 4), (0, 3, 1, 2)) if self.interleaved else ((4, 8), (0, 2, 1, 3))
+        heads = (part(tokens).unflatten(2, split).permute(order) for part in self.parts)
+        return torch.nn.functional.scaled_dot_product_attention(*heads).flatten(1)
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_attention_is_rewritten_only_in_the_layout_that_is_known(interleaved, tmp_path):
+    torch.manual_seed(0)
+    network, pixels = Attending(interleaved).eval().requires_grad_(False), pictures(40, (32, 32))
+    expected = network(torch.tensor(pixels[32:]).permute(0, 3, 1, 2) / 127.5 - 1).numpy()
+    backbone, preprocessing = graphs.Graph.of(trace(network, (32, 32))), Preprocessing((32, 32), (0.5,) * 3, (0.5,) * 3)
+    int8 = to_int8(backbone, preprocessing, expected.shape[1], pixels[:32]).graph
+    assert kernels(int8, tmp_path)["MatMulIntegerToFloat"] == (not interleaved)
+    assert relative_error(features(int8, pixels[32:]), expected) < 0.05

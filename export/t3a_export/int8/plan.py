@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from t3a.model.featurizer.session import OUTPUT
-from t3a_export.graphs import attributes_of, names_read_by
+from t3a_export.graphs import attributes_of, behind, names_read_by
 
 LAYERS = ("Conv", "MatMul")
 SWISHES = {"HardSwish": 3.0, "Swish": 7.0}  # beyond these inputs, the gate is shut or open to within half a step
@@ -76,11 +76,7 @@ def make_plan(graph: onnx.GraphProto, constants: dict[str, np.ndarray], *, locat
 
 def _behind_votes(graph: onnx.GraphProto) -> set[str]:
     """All tensors that the last part of the output depends on."""
-    needed = {next(node for node in graph.node if OUTPUT in node.output).input[-1]}
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            needed.update(names_read_by(node))
-    return needed
+    return behind(graph.node, next(node for node in graph.node if OUTPUT in node.output).input[-1])[1]
 
 
 def _without_loose_ends(steps: list[Step], finder: "_Finder") -> list[Step]:

@@ -3,16 +3,17 @@
 onnxruntime fuses each DequantizeLinear, node and QuantizeLinear into one integer kernel, in NHWC.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
 
 from t3a.base.progress import Progress
 from t3a.model import Preprocessing
 from t3a.model.featurizer.session import INPUT
-from t3a_export.graphs import NORMALISED, Graph, assemble, attributes_of, normalisation, to_fp32
+from t3a_export.graphs import NORMALISED, Graph, append_node, assemble, attributes_of, normalisation, to_fp32
+from t3a_export.int8.attention import with_integer_scores
 from t3a_export.int8.calibration import Grid, Moments, calibrate
 from t3a_export.int8.floats import tidied
 from t3a_export.int8.plan import SWISHES, Plan, Step, make_plan
@@ -35,6 +36,7 @@ class Quantiser:
         *,
         locates: bool = False,
     ) -> None:
+        backbone = with_integer_scores(backbone, preprocessing, width, pixels)
         self._backbone, self._preprocessing, self._width, self._progress = backbone, preprocessing, width, progress
         self._nodes, self._constants = normalisation(preprocessing)
         self._constants |= backbone.constants
@@ -70,6 +72,7 @@ class _Writer:
         rounded: dict[str, np.ndarray],
     ) -> None:
         self.nodes, self._rounded = nodes, rounded
+        self._node = partial(append_node, nodes, constants, "int8")
         self.stored: dict[str, str] = {}  # a tensor's name -> that of its bytes
         self.done: set[str] = set()  # the outputs of nodes that a step absorbed
         self._constants, self._plan, self._grids, self._preprocessing = constants, plan, grids, preprocessing
@@ -112,14 +115,6 @@ class _Writer:
             return self._node("DequantizeLinear", cut, np.float32(1 / 254.5), np.uint8(0))
         sigmoid = self._node("Sigmoid", self._node("DequantizeLinear", cut, *grid))
         return self._node("DequantizeLinear", self._node("QuantizeLinear", sigmoid, *_SHARE), *_SHARE)
-
-    def _node(self, kind: str, *inputs: Any, output: str | None = None, **options: Any) -> str:
-        """Append a node, and return its output's name. Inputs that are not names become constants."""
-        name = f"int8.{len(self.nodes)}.{kind}"
-        names = [value if isinstance(value, str) else f"{name}.{place}" for place, value in enumerate(inputs)]
-        self._constants.update({key: value for key, value in zip(names, inputs, strict=True) if key is not value})
-        self.nodes.append(helper.make_node(kind, names, [output or name], name, **options))
-        return output or name
 
     def _store(self, name: str, scaled: str) -> None:
         grid = self._grids[name]
