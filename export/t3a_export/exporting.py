@@ -29,6 +29,8 @@ from t3a_export.source_sample import fit_head, source_sample
 log = logging.getLogger(__name__)
 
 RANGE_PICTURES = 16
+SMALL_NETWORK = 1e9  # multiply-adds. Below this, decoding again for a second look takes longer than that look.
+DETAIL = 3
 
 
 def export_model(
@@ -88,6 +90,7 @@ def export_model(
             provenance,
             cells=network.cells,
             second_size=network.second_size,
+            detail=DETAIL if network.cells and work < SMALL_NETWORK else 0,
             multiply_adds=work,
         )
         if precisions and "fp32" not in precisions:

@@ -21,10 +21,12 @@ class Fit:
     crop_fraction: float = 1.0
     oversample: int = 1  # a large picture is reduced cheaply, but to no less than this many times the size needed
     part_size: tuple[int, int] | None = None  # of a closer look, where that is not `size`
+    detail: int = 0  # unless 0, a file is decoded once, at this many times `size`, and no closer look has more
 
     def __post_init__(self) -> None:
-        if len(self.size) != 2 or not all(isinstance(side, int) and side > 0 for side in self.size):
-            raise ValueError(f"its size is {self.size}; expected two positive whole numbers")
+        for size in self.size, self.part_size or self.size:
+            if len(size) != 2 or not all(isinstance(side, int) and side > 0 for side in size):
+                raise ValueError(f"its size is {size}; expected two positive whole numbers")
         if self.resize not in RESIZES or self.interpolation not in INTERPOLATIONS:
             raise ValueError(
                 f"it asks for {self.resize!r} resizing with {self.interpolation!r} interpolation; expected one of "

@@ -110,6 +110,11 @@ def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", cro
         original = partial(_from_array, frame, color=color, crop=crop)
     else:
         original = partial(decode, frame, crop=crop)
+    if fit.detail > 0 and isinstance(frame, bytes):
+        fine = original((fit.detail * fit.size[0], fit.detail * fit.size[1]))
+        factor = max(min(fine.image.height // fit.at_least[0], fine.image.width // fit.at_least[1]), 1)
+        decoded = replace(fine, image=fine.image.reduce(factor))
+        return Picture(fit(decoded.image), fine.width, fine.height, fit, decoded, lambda *_, **__: fine)
     decoded = original(fit.at_least)
     return Picture(fit(decoded.image), decoded.width, decoded.height, fit, decoded, original)
 

@@ -107,7 +107,7 @@ class Model:
 
     @cached_property
     def fit(self) -> Fit:
-        return replace(self.manifest.preprocessing.fit, part_size=self.manifest.second_size)
+        return self.manifest.fit
 
     @property
     def tuning(self) -> Tuning:

@@ -1,7 +1,7 @@
 """What `manifest.json` holds. Plain dataclasses, because importing pydantic would add a fifth to start-up."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -75,9 +75,14 @@ class Manifest:
     checksums: dict[str, str] = field(default_factory=dict)  # SHA-256, by file name
     cells: int = 0  # for which the graph says where to look again; 0 in a model of one look
     second_size: tuple[int, int] | None = None  # of a second look that has a graph of its own
+    detail: int = 0  # see `Fit`
     ancestors: tuple[str, ...] = ()  # the ids of the models that `t3a learn` made this one from, the oldest first
     fp32_checksums: tuple[str, ...] = ()  # where export left that graph out: they still say which network this is
     multiply_adds: int = 0  # at least, in the first look
+
+    @property
+    def fit(self) -> Fit:
+        return replace(self.preprocessing.fit, part_size=self.second_size, detail=self.detail)
 
     @property
     def most_exact(self) -> str:
@@ -129,6 +134,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         checksums=dict(content["checksums"]),
         cells=content.get("cells", 0),
         second_size=content.get("second_size") and tuple(content["second_size"]),
+        detail=int(content.get("detail", 0)),
         ancestors=tuple(content.get("ancestors", ())),
         fp32_checksums=tuple(content.get("fp32_checksums", ())),
         multiply_adds=int(content.get("multiply_adds", 0)),
@@ -144,7 +150,7 @@ def _check(manifest: Manifest) -> None:
     for name, role in manifest.roles.items():
         if name not in classes or role not in ROLES:
             raise ValueError(f"it gives {name!r} the role {role!r}; expected a class, and one of {', '.join(ROLES)}")
-    Fit(manifest.second_size or manifest.preprocessing.fit.size)  # each checks itself
+    _ = manifest.fit  # which checks itself
     if tuning.max_supports is not None and not (isinstance(tuning.max_supports, int) and tuning.max_supports > 0):
         raise ValueError(f"its max_supports is {tuning.max_supports!r}; expected a positive whole number or null")
     if not all(0 < value < float("inf") for value in tuning.temperatures.values()):

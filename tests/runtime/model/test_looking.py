@@ -14,6 +14,7 @@ from t3a.base.errors import DeviceError, FrameError, ModelError
 from t3a.engine.observer import Observer
 from t3a.media import Crop, Fit, prepare
 from t3a.media.box import WHOLE, Box, Detection
+from t3a.media.decode import decode
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
 from t3a.model.folder import checksum
@@ -93,6 +94,19 @@ def test_a_jpeg_is_decoded_down_to_its_boxes_alone_and_gives_the_same_parts(opti
                 assert np.abs(part.pixels.astype(int) - expected.pixels).max() <= 1
         top = picture.original((256, 256), depth=0.25)
         assert top.depth == 1 if "progressive" in options else 0.25 < top.depth < 0.35
+
+
+@pytest.mark.parametrize("crop", [None, Crop.parse("top=64,left=10%")])
+def test_with_a_detail_a_file_is_decoded_once_and_its_parts_are_in_the_same_places(monkeypatch, crop):
+    content, calls = encoded(scene_of(("deer", DEER), ("fox", FOX), size=(1000, 1300))), []
+    twice = prepare(content, Fit((32, 32)), crop=crop)
+    expected = [twice, *twice.parts([DEER, FOX, Box(0.6, 0.1, 0.1, 0.1)])]
+    monkeypatch.setattr("t3a.media.picture.decode", lambda *given, **more: calls.append(1) or decode(*given, **more))
+    once = prepare(content, Fit((32, 32), detail=6), crop=crop)
+    for view, other in zip([once, *once.parts([DEER, FOX, Box(0.6, 0.1, 0.1, 0.1)])], expected, strict=True):
+        assert (view.width, view.height) == (other.width, other.height)
+        assert np.abs(view.pixels.astype(int) - other.pixels).mean() < 3
+    assert len(calls) == 1
 
 
 def test_boxes_are_on_the_upright_picture(models):
