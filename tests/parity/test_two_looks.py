@@ -96,6 +96,7 @@ def test_the_device_finds_the_animal_on_a_new_camera(scenes, exported, precision
         seen = [runtime.stream("west").classify(one.path) for one in new]
     assert np.mean([answer.source_label == one.label for answer, one in zip(seen, new, strict=True)]) >= 0.9
     assert overlaps(np.array([one.box for one in seen]), np.array([one.boxes[0] for one in new])).mean() > 0.6
+    assert exported.fit.detail == 3  # a small network decodes once
     parity = exported.manifest.variants[precision].parity
     assert min(parity["box_overlap"], parity["mean_cosine"]) > {"fp32": 0.9999, "fp16": 0.99, "int8": 0.9}[precision]
 

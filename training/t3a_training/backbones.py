@@ -14,6 +14,7 @@ from t3a.base.errors import InputError
 from t3a.base.names import match
 from t3a_training.config import PAPER_SIZE, Options
 from t3a_training.folding import fold_batch_norm
+from t3a_training.locator import HIDDEN
 from t3a_training.looker import Looker, Stage, TwoSizeLooker
 from t3a_training.recipes import RECIPES, Pooling, Recipe, find_recipe
 
@@ -73,10 +74,11 @@ class Backbone(BaseModel):
         index = max((at for at, one in enumerate(maps) if one[0, 0].numel() >= FINE_CELLS), default=0)
         attends, second_size = recipe is not None and recipe.attends, None
         if recipe and recipe.two_sizes:
-            (depth, zoom), cells = recipe.two_sizes, maps[-1].shape[-1]
+            (depth, zoom), across = recipe.two_sizes, maps[-1].shape[-1]
             index = round(depth * len(maps)) - 1
-            second_size = (self.size[1] // cells * math.ceil(zoom * cells),) * 2
-        stage = Stage(index=index, channels=maps[index].shape[1], cells=maps[index][0, 0].numel(), attends=attends)
+            second_size = (self.size[1] // across * math.ceil(zoom * across),) * 2
+        channels, cells = maps[index][0].flatten(1).shape
+        stage = Stage(index=index, channels=channels, cells=cells, attends=attends, hidden=HIDDEN)
         features = 2 * (self.features + attends * stage.channels)
         return self.model_copy(update={"locator": stage, "features": features, "second_size": second_size})
 

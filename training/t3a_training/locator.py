@@ -12,20 +12,20 @@ from torch.nn import functional
 
 from t3a.media.box import Box
 
-HIDDEN = 32
-STEPS, BATCH = 250, 32
+HIDDEN = 64
+STEPS, BATCH = 500, 16
 RATE, DECAY = 5e-3, 0.1
-DROPOUT = 0.2  # of whole channels
+DROPOUT = 0.1  # of whole channels
 USUAL_SIDE, LEAST_SIDE = 0.2, 0.02  # of a box
 SPOT_SIDE = 0.3  # of a box around a place whose extent nobody gave
 
 
 class Locator(nn.Module):
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, hidden: int) -> None:
         super().__init__()
-        self.reduce = nn.Conv2d(channels, HIDDEN, 1)
+        self.reduce = nn.Conv2d(channels, hidden, 1)
         self.rest = nn.Sequential(
-            nn.ReLU(), nn.Conv2d(HIDDEN, HIDDEN, 3, padding=1), nn.ReLU(), nn.Conv2d(HIDDEN, 5, 1)
+            nn.ReLU(), nn.Conv2d(hidden, hidden, 3, padding=1), nn.ReLU(), nn.Conv2d(hidden, 5, 1)
         )
 
     def forward(self, maps: torch.Tensor) -> torch.Tensor:
@@ -54,11 +54,11 @@ def spot_targets(chances: torch.Tensor) -> torch.Tensor:
     return torch.cat([chances[None], torch.tensor([[0], [0], [side], [side]]).expand(4, len(chances))])
 
 
-def fit_locator(maps: torch.Tensor, targets: Mapping[int, torch.Tensor], seed: int) -> Locator:
+def fit_locator(maps: torch.Tensor, targets: Mapping[int, torch.Tensor], hidden: int, seed: int) -> Locator:
     """Learn from those rows of maps (n, channels, rows, columns) that have targets, on the maps' device."""
     known, wanted = torch.tensor(list(targets)), torch.stack(list(targets.values())).to(maps.device)
     torch.manual_seed(seed)
-    locator = Locator(maps.shape[1]).to(maps.device)
+    locator = Locator(maps.shape[1], hidden).to(maps.device)
     deviation, mean = torch.std_mean(
         maps[known[:: len(known) // 200 + 1]].float(), (0, 2, 3), correction=0, keepdim=True
     )
@@ -74,7 +74,11 @@ def fit_locator(maps: torch.Tensor, targets: Mapping[int, torch.Tensor], seed: i
     for step, rows in enumerate(torch.randint(len(known), (STEPS, BATCH))):
         optimizer.param_groups[0]["lr"] = RATE * (1 - step / STEPS)
         reduced = functional.conv2d(maps[known[rows]].float(), *first_layer(functional.dropout(gain, DROPOUT)))
-        raw, target = locator.rest(reduced).flatten(2), wanted[rows]
+        target = wanted[rows]
+        if step % 2:  # mirrored
+            reduced, target = reduced.flip(3), target.unflatten(2, maps.shape[2:]).flip(3).flatten(2)
+            target[:, 1] *= -1
+        raw = locator.rest(reduced).flatten(2)
         misses = (raw[:, 1:] - target[:, 1:]).abs().sum(1) - raw[:, 0].log_softmax(1)
         optimizer.zero_grad()
         (misses * target[:, 0]).sum(1).mean().backward()

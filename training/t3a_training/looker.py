@@ -13,6 +13,7 @@ from t3a_training.recipes import Pooling
 
 GRID, WINDOW = 16, 5  # light is measured over WINDOW of GRID parts of each side
 NOISE = 0.13  # in deviations of the normalised picture: less contrast than this is not stretched to full
+KEPT = 0.5  # of a second look's patches, in the blocks after the locator's
 
 
 def even_light(images: torch.Tensor) -> torch.Tensor:
@@ -42,6 +43,7 @@ class Stage(BaseModel):
     channels: int
     cells: int
     attends: bool
+    hidden: int = 32  # the locator's channels, which runs before version 3 do not state
 
 
 class Looker(nn.Module):
@@ -49,7 +51,7 @@ class Looker(nn.Module):
         super().__init__()
         self.body: Any = body
         self.pooling, self.evened, self.stage = pooling, evened, stage
-        self.locator = Locator(stage.channels) if stage else None
+        self.locator = Locator(stage.channels, stage.hidden) if stage else None
 
     def see(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Normalised (n, 3, height, width) -> features (n, d), and the locator's map (n, channels, rows, columns)."""
@@ -66,11 +68,9 @@ class Looker(nn.Module):
         self, features: torch.Tensor, cells: torch.Tensor, locator: Locator
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """From what was seen, a look's whole features, and the votes (n, cells, 5)."""
-        assert self.stage
-        votes = locator(cells[:, : self.stage.channels])
-        if self.stage.attends:
-            last = cells[:, -self.stage.channels :]
-            features = torch.cat([features, (last.flatten(2) * votes[:, None, :, 0]).sum(2)], 1)
+        votes = locator(cells)
+        if self.stage and self.stage.attends:
+            features = torch.cat([features, (cells.flatten(2) * votes[:, None, :, 0]).sum(2)], 1)
         return features, votes
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
@@ -86,7 +86,9 @@ class Looker(nn.Module):
 class TwoSizeLooker(Looker):
     """A vision transformer whose first look stops at the locator's block, and whose second has more pixels.
 
-    Finding an animal needs less depth than naming it does, and naming it gains from every further patch.
+    Finding an animal needs less depth than naming it does, and naming it gains from every further patch. After the
+    locator's block, the second look goes on with the likeliest patches alone, as in EViT (Liang et al., 2022), which
+    chooses them by attention and needs training.
     """
 
     def __init__(self, body: nn.Module, stage: Stage, second_size: tuple[int, int]) -> None:
@@ -96,14 +98,19 @@ class TwoSizeLooker(Looker):
         self.second_positions = nn.Buffer(resample_abs_pos_embed(self.body.pos_embed.detach(), grid, patches.grid_size))
 
     def see(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """At the second size, the map has the last block's channels after those that the locator reads."""
         assert self.stage
+        assert self.locator
         body, second = self.body, images.shape[2:] == self.second_size
         patches = body.patch_embed.proj(images)
         tokens = torch.cat([body.cls_token.expand(patches.shape[0], -1, -1), patches.flatten(2).mT], 1)
         tokens = tokens + (self.second_positions if second else body.pos_embed)
         tokens = body.blocks[: self.stage.index + 1](tokens)
         seen = body.norm(tokens)
+        cells = seen[:, 1:].mT.unflatten(2, patches.shape[2:])
         if second:
-            seen = torch.cat([seen, body.norm(body.blocks[self.stage.index + 1 :](tokens))], 2)
-        return seen[:, 0, -self.stage.channels :], seen[:, 1:].mT.unflatten(2, patches.shape[2:])
+            with torch.autocast(images.device.type, enabled=False):
+                chances = self.locator(cells.float())[:, :, 0]
+            kept = 1 + chances.topk(int(KEPT * chances.shape[1])).indices[..., None].expand(-1, -1, tokens.shape[2])
+            tokens = torch.cat([tokens[:, :1], tokens.gather(1, kept)], 1)
+            seen = body.norm(body.blocks[self.stage.index + 1 :](tokens))
+        return seen[:, 0], cells

@@ -123,7 +123,8 @@ class SourceLooks:
         log.info(
             "learning where to look from %d images, %d of them with boxes", len(wanted), min(len(self.boxed), TEACHERS)
         )
-        fit = partial(fit_locator, maps, seed=seed)
+        assert self._backbone.locator
+        fit = partial(fit_locator, maps, hidden=self._backbone.locator.hidden, seed=seed)
         final = self._looker.locator = self._locators[-1] = fit(wanted)
         for turn in range(self._turns.count):
             progress("fitting the locator", turn + 1, self._turns.count + 1)
