@@ -60,8 +60,8 @@ def with_integer_scores(backbone: Graph, preprocessing: Preprocessing, width: in
     rewritten.bare.opset_import.append(helper.make_opsetid(CONTRIB, 1))
     del graph.node[:]
     for node in backbone.bare.graph.node:
-        if one := instead.get(node.output[0]):
-            _write(rewritten, one, np.stack(extremes[one.scores]))
+        if node.output[0] in instead:
+            _write(rewritten, instead[node.output[0]], np.stack(extremes[node.output[0]]))
         elif node.output[0] not in {one.values for one in found}:
             graph.node.append(node)
     kept = behind(list(graph.node), OUTPUT)[0]
@@ -131,7 +131,7 @@ def _write(graph: Graph, one: Attention, extremes: np.ndarray) -> None:
     def project(part: Projection, gains: Any, centre: Any = 0.0) -> str:
         product = add("MatMul", part.source, (part.weight * gains).astype(np.float32))
         rows = add("Add", product, ((part.bias - centre) * gains).astype(np.float32))
-        shape = ["batch", one.tokens, len(part.bias)]
+        shape = "batch", one.tokens, len(part.bias)
         graph.bare.graph.value_info.extend(
             helper.make_tensor_value_info(name, TensorProto.FLOAT, shape) for name in (product, rows)
         )
