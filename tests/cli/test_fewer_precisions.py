@@ -3,10 +3,10 @@
 import pytest
 
 from t3a.base.errors import DeviceError
-from t3a.engine.checkup.bench import bench
 from t3a.engine.learning import learn
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
+from t3a_cli.checkup.bench import bench
 from tests.cards import predictions
 from tests.cli.test_learn import reviewed
 from tests.models import make_model

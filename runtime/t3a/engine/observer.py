@@ -82,6 +82,8 @@ class Observer:
     ) -> Observation:
         """Raises FrameError for a frame that cannot be used, and OSError for a file that cannot be read."""
         time, time_source = (datetime.now().astimezone(), "clock") if time is None else (_plain(time), time_source)
+        if time_source == "given" and not 1900 <= time.year < 3000:
+            raise FrameError(f"time is {time.isoformat()}; expected one in the years 1900 to 2999")
         picture = frame if isinstance(frame, Picture) else self.prepare(frame, color=color, crop=crop)
         found, boxes = None, None
         if detections is not None:
@@ -104,6 +106,4 @@ def _plain(time: datetime) -> datetime:
         seconds_of(plain)
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
         raise FrameError(f"time is {time!r}; expected a datetime that names a moment ({error})") from error
-    if not 1900 <= plain.year < 3000:
-        raise FrameError(f"time is {plain.isoformat()}; expected one in the years 1900 to 2999")
     return plain

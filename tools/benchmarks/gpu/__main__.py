@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from t3a.base.errors import DeviceError, T3AError
-from t3a.engine.checkup.doctor import Finding, cuda_works
 from t3a.model.featurizer.installation import why_no_cuda
+from t3a_cli.checkup.doctor import Finding, cuda_works
 
 BACKBONES = ("resnet18", "resnet50", "fast", "accurate")
 

@@ -13,11 +13,11 @@ import torch
 import t3a
 from benchmarks.gpu.parity import features_of
 from t3a.base.errors import DeviceError
-from t3a.engine.checkup.doctor import Finding
-from t3a.engine.checkup.process import isolated
 from t3a.media import prepare
 from t3a.model import Model
 from t3a.model.featurizer.likeness import relative_error
+from t3a_cli.checkup.doctor import Finding
+from t3a_cli.checkup.process import isolated
 from t3a_export.checkpoint import on_pixels
 from t3a_export.exporting import export_model
 from t3a_training.run_folder import Run, load_run

@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 from t3a.data.labelled import Sample
-from t3a.engine.checkup.doctor import Finding
 from t3a.media.box import Box
+from t3a_cli.checkup.doctor import Finding
 from t3a_training.compute import Compute
 from t3a_training.config import Options
 from t3a_training.recipes import find_recipe

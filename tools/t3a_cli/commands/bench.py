@@ -12,7 +12,7 @@ from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 
 if TYPE_CHECKING:
-    from t3a.engine.checkup.bench import Bench
+    from t3a_cli.checkup.bench import Bench
 
 
 def command(
@@ -27,7 +27,7 @@ def command(
     """Measure each precision's throughput, latency, memory and agreement here, and recommend one."""
     if not 0 < seconds <= 600:
         raise typer.BadParameter(f"{seconds} is not above 0 and at most 600", param_hint="--seconds")
-    from t3a.engine.checkup.bench import bench
+    from t3a_cli.checkup.bench import bench
 
     with show_progress() as progress:
         result = bench(model, images=images, device=device.value, seconds=seconds, progress=progress)

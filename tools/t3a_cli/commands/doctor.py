@@ -14,7 +14,7 @@ def command(
     ] = None,
 ) -> None:
     """Check which providers really start, and whether wheels conflict. The exit status is 1 if there is a problem."""
-    from t3a.engine.checkup.doctor import examine
+    from t3a_cli.checkup.doctor import examine
 
     findings = list(examine(model))
     print(table([[finding.state, finding.subject, finding.text] for finding in findings]))

@@ -13,7 +13,6 @@ import numpy as np
 
 from t3a.base.cores import usable_cores
 from t3a.base.errors import DeviceError, ModelError
-from t3a.engine.checkup.process import isolated
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer, installation
 from t3a.model.featurizer.installation import (
@@ -26,6 +25,7 @@ from t3a.model.featurizer.installation import (
     installed,
 )
 from t3a.model.featurizer.session import open_session
+from t3a_cli.checkup.process import isolated
 
 # y = Conv(x, w), each float32 (1, 1, 1, 1), as an ONNX file. On CUDA a convolution needs cuDNN, which loads late.
 CONVOLUTION = bytes.fromhex(

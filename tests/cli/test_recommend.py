@@ -1,4 +1,4 @@
-from t3a.engine.checkup.bench import Trial, recommend
+from t3a_cli.checkup.bench import Trial, recommend
 
 
 def test_the_fastest_without_an_objection_and_the_more_exact_of_equals():

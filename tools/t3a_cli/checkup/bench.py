@@ -13,8 +13,6 @@ import numpy as np
 from t3a.base.cores import ordered_map, usable_cores
 from t3a.base.errors import DeviceError, FrameError, InputError
 from t3a.base.progress import Progress, silent
-from t3a.engine.checkup.doctor import cuda_works, trials
-from t3a.engine.checkup.process import isolated, peak_memory
 from t3a.engine.observer import Observer
 from t3a.engine.runtime import Runtime
 from t3a.media import prepare
@@ -24,6 +22,8 @@ from t3a.model.featurizer import Featurizer
 from t3a.model.featurizer.installation import why_no_cuda
 from t3a.model.featurizer.likeness import cosines
 from t3a.model.manifest import PROBES
+from t3a_cli.checkup.doctor import cuda_works, trials
+from t3a_cli.checkup.process import isolated, peak_memory
 
 log = logging.getLogger(__name__)
 
