@@ -125,4 +125,4 @@ def test_a_species_that_the_model_lacks_stands_in_every_output(cli, tmp_path):
     cli("upgrade", out, make_model(tmp_path / "other", (*CLASSES, "empty")), "--reclassify")
     assert current_rows(out)[0]["animals"] == "2 coyote"
     cli("correct", out, "gate/1.jpg", "coyote", "--new-species")
-    assert "coyote" in cli("results", out, "--format", "record-table").stdout
+    assert "coyote" in cli("results", out, "--format", "record-table", "--unreviewed", "mark").stdout

@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import shlex
 import shutil
 
 import pytest
@@ -20,12 +21,18 @@ def test_text_goes_to_stdout_in_utf_8_and_files_suit_excel(cli, survey, tmp_path
     cli("results", survey.out, "--out", tmp_path / "frames.csv")
     assert (tmp_path / "frames.csv").read_bytes().startswith(b"\xef\xbb\xbfcamera,")
     assert list(csv.DictReader(shown.splitlines())) == rows_of(tmp_path / "frames.csv")
-    events = cli(
-        "results", survey.out, "--format", "events", "--camera", "North", "--relative-to", survey.folder
+    visits = cli(
+        "results", survey.out, "--format", "visits", "--camera", "North", "--relative-to", survey.folder
     ).stdout
-    assert [row["best_file"].split("/")[:3] for row in csv.DictReader(events.splitlines())] == [
-        ["survey", "may", "north"]
-    ] * 3
+    assert {row["best_file"][:17] for row in csv.DictReader(visits.splitlines())} == {"survey/may/north/"}
+
+
+def test_a_refusal_names_the_choices_and_a_command_that_works(cli, survey):
+    said = cli("results", survey.out, "--format", "detection-history", "--species", "fox", status=1).stderr
+    assert all(f"--unreviewed {choice}" in said for choice in ("keep", "drop", "mark"))
+    (listed,) = (shlex.split(line)[1:] for line in said.splitlines() if "--order confirm" in line)
+    needed = [row["label"] for row in csv.DictReader(cli(*listed).stdout.splitlines()) if row["needed"] == "true"]
+    assert (needed, "2 reviews would settle it" in said) == (["fox", "fox"], True)
 
 
 def test_from_timelapse_to_next_seasons_data(cli, survey, tmp_path):
@@ -42,7 +49,7 @@ def test_from_timelapse_to_next_seasons_data(cli, survey, tmp_path):
 
 def test_camtrap_dp(cli, survey, tmp_path):
     call = ("results", survey.out, "--format", "camtrap-dp", "--out", tmp_path / "dp", "--camera", "north")
-    assert "--deployments, a CSV of camera,latitude" in cli(*call, status=1).stderr
+    assert "a table of camera,latitude" in cli(*call, status=1).stderr
     (tmp_path / "sites.csv").write_text(
         "camera,latitude,longitude,utc_offset,label,scientificName\nnorth,1,2,3,deer,Cervus\n,,,,fox,Vulpes\n"
     )

@@ -15,8 +15,8 @@ from t3a_cli.loading import loading
 
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
-    "demo", "train", "export", "eval", "run", "watch", "serve", "report", "results", "streams", "correct", "backup",
-    "learn", "upgrade", "bench", "doctor", "datasets", "sweep",
+    "demo", "train", "export", "eval", "run", "watch", "serve", "report", "results", "streams", "correct", "labels",
+    "backup", "learn", "upgrade", "bench", "doctor", "datasets", "sweep",
 )  # fmt: skip
 
 EXTRAS = {

@@ -9,8 +9,7 @@ from t3a.domain.tally import Visit
 
 def is_private_label(label: str, model: ModelRecord) -> bool:
     """A person, a vehicle, or a label whose kind nobody has said. The name counts too: a class may lack its role."""
-    unsaid = label in model.others and model.others[label] is None and model.role_of(label) == "animal"
-    return unsaid or model.role_of(label) in ("person", "vehicle") or mentions_person(label)
+    return model.kind_of(label) in ("person", "vehicle", None) or mentions_person(label)
 
 
 def is_private(visit: Visit, neighbours: Iterable[Visit], model: ModelRecord) -> bool:

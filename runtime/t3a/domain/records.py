@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
-from t3a.base.names import ROLE_WORDS, bare, fold
+from t3a.base.names import ROLE_WORDS, bare, fold, match
 from t3a.base.times import seconds_of, shifted
 from t3a.media.box import Box, Species
 from t3a.media.paths import on_disk
 from t3a.model import Model
 
 UNKNOWN = "unknown"  # the label, and the role, of what nobody could tell
+KINDS = ("animal", "person", "vehicle", "empty")  # the roles that a label can be given
 UNDATED = 1e12  # the moment of files that hold no capture time, which come last
 
 Animals = Mapping[str, int | None]  # labels, each with any count
@@ -26,6 +27,15 @@ Animals = Mapping[str, int | None]  # labels, each with any count
 def stable_id(*parts: str | int | None) -> str:
     """Name a thing by what it is. The leading letter keeps spreadsheets from reading an id as a number."""
     return "f" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:19]
+
+
+class ListedLabel(NamedTuple):
+    """An entry of a folder's list of labels."""
+
+    name: str  # as frames and reviews store it
+    role: str | None  # None until someone has said
+    scientific: str | None
+    becomes: str | None  # the name under which it is read
 
 
 @dataclass(frozen=True)
@@ -37,8 +47,7 @@ class ModelRecord:
     tuning: Tuning
     featurizer: str | None = None  # `Model.featurizer_id`, where it is known
     folder: str | None = None  # where it was when it was last used
-    # The folder's other labels, from earlier models, other tools and reviewers. Each has its role, or None if unsaid.
-    others: dict[str, str | None] = field(default_factory=dict)
+    listed: tuple[ListedLabel, ...] = ()  # the folder's labels, from models, other tools and reviewers
 
     @classmethod
     def of(cls, model: Model, precision: str) -> "ModelRecord":
@@ -54,13 +63,26 @@ class ModelRecord:
         places = {key(name): index for key in (fold, str) for index, name in enumerate(other.classes)}
         return [places.get(name, places.get(fold(name))) for name in self.classes]
 
+    def kind_of(self, label: str) -> str | None:
+        """Return its role, or None for a new label of which nobody has said what it is."""
+        return self._roles.get(self.spellings.get(label, label), role_by_name(label) or "animal")
+
     def role_of(self, label: str) -> str:
         """Return "animal", "empty", "person", "vehicle" or "unknown"."""
-        return self._roles.get(label) or role_by_name(label) or "animal"
+        return self._roles.get(label) or self.kind_of(label) or "animal"
 
     def label_of(self, role: str) -> str:
         """Return the class that means empty, person or vehicle or, if the model has none, that word."""
         return next((name for name in self.classes if self.roles.get(name) == role), role)
+
+    def find(self, typed: str) -> str | None:
+        """Return the label that a name stands for, whatever its case and spacing, and also if it is a former one."""
+        return match(typed, self.labels) or self.spellings.get(match(typed, self.spellings) or "")
+
+    def class_of(self, label: str | None) -> str | None:
+        """Return the class that a review with this label teaches. Of several that were merged, nobody knows which."""
+        classes = [name for name in self.classes if self.spellings.get(name, name) == label]
+        return label if label in classes else classes[0] if len(classes) == 1 else None
 
     @cached_property
     def has_empty(self) -> bool:
@@ -68,16 +90,42 @@ class ModelRecord:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        """All that the folder knows: the classes, those that are built in, and the others."""
-        return tuple(dict.fromkeys([*self.classes, *map(self.label_of, ROLE_WORDS.values()), UNKNOWN, *self.others]))
+        """All that the folder knows, under their present names: the classes, those built in, and the others."""
+        own = (self.spellings.get(name, name) for name in self._own)
+        return tuple(dict.fromkeys([*own, *sorted(self.spellings.get(one.name, one.name) for one in self.listed)]))
+
+    @cached_property
+    def others(self) -> tuple[str, ...]:
+        """The labels that only earlier models, other tools or reviewers have."""
+        return self.labels[len({self.spellings.get(name, name) for name in self._own}) :]
+
+    @cached_property
+    def spellings(self) -> dict[str, str]:
+        """Stored labels that are read under another name: a new one, or else the model's or the earliest spelling."""
+        names = [*self._own, *(one.name for one in self.listed)]
+        usual = {fold(name): name for name in reversed(names)}
+        renamed = {fold(one.name): one.becomes for one in self.listed if one.becomes}
+        read = {name: renamed.get(fold(name), name if name in self.classes else usual[fold(name)]) for name in names}
+        return {name: shown for name, shown in read.items() if name != shown}
+
+    @cached_property
+    def scientific(self) -> dict[str, str]:
+        named = (one for one in self.listed if one.becomes in (None, one.name))
+        return {self.spellings.get(one.name, one.name): one.scientific for one in named if one.scientific}
 
     @cached_property
     def animal_classes(self) -> list[int]:
         return [index for index, name in enumerate(self.classes) if name not in self.roles]
 
+    @property
+    def _own(self) -> tuple[str, ...]:
+        return (*self.classes, *map(self.label_of, ROLE_WORDS.values()), UNKNOWN)
+
     @cached_property
     def _roles(self) -> dict[str, str | None]:
-        return self.others | dict.fromkeys(self.classes, "animal") | self.roles | {UNKNOWN: UNKNOWN}
+        listed = {one.name: one.role for one in self.listed if one.name not in self.spellings}
+        classes = {name: self.roles.get(name, "animal") for name in self.classes if name not in self.spellings}
+        return {**classes, **listed, UNKNOWN: UNKNOWN}
 
 
 def role_by_name(label: str) -> str | None:
@@ -236,6 +284,10 @@ class FrameRecord:
     def taught_label(self) -> str | None:
         """What its review teaches: nothing where it shows several species, or nobody knows what."""
         return self.correction if len(self.named) < 2 and self.correction != UNKNOWN else None
+
+    def details_of(self, label: str | None) -> Mapping[str, str]:
+        """A review's details are of its main label."""
+        return self.review.details if self.review and label == next(iter(self.review.animals)) else {}
 
     @property
     def first_label(self) -> str | None:

@@ -6,12 +6,20 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from t3a.base.errors import InputError
-from t3a.base.names import checked_label, checked_name, match
+from t3a.base.names import UNPRINTABLE, bare, checked_label, checked_name, match, tidy, unknown
 from t3a.domain.records import UNKNOWN, Animals, FrameRecord, ModelRecord, Review
 from t3a.domain.tally import IN_A_ROW, Tally, Visit
 
 MOST_SPECIES = 20
 MOST_ANIMALS = 100_000
+LONGEST_DETAIL = 2000  # characters
+# By Camtrap DP's names, each with the values that it allows. Without any, it is free text.
+DETAILS = {
+    "sex": ("female", "male"),
+    "lifeStage": ("adult", "subadult", "juvenile"),
+    "behavior": (),
+    "observationComments": (),
+}
 
 
 class StaleReviewError(InputError):
@@ -25,7 +33,7 @@ class NewReview:
     target: str  # the id of a visit or a frame
     animals: Animals  # each label as typed, the main one first, with its count or None; none withdraws
     by: str | None = None
-    details: Mapping[str, str] = field(default_factory=dict)  # of the main label
+    details: Mapping[str, str] = field(default_factory=dict)  # DETAILS of the main label; "" takes one back
     clip: bool = False  # it is of the frame's whole clip, and settles that as one of a visit does
     shown: str | None = None  # in a visit: the id of a frame on which the reviewer saw the animal
     versions: Sequence[str] = ()  # of the target, one of which the reviewer saw; without any, the last word counts
@@ -56,7 +64,7 @@ def checked_animals(typed: Animals, model: ModelRecord, new_species: bool) -> di
         raise InputError(f"{len(typed):,} species are named together; expected at most {MOST_SPECIES}")
     animals: dict[str, int | None] = {}
     for name, count in typed.items():
-        label = checked_label(name, model.labels, new_species)
+        label = model.find(checked_name("label", name)) or checked_label(name, model.labels, new_species)
         animals[match(label, animals) or label] = count
     for label, count in animals.items():
         if model.role_of(label) == "empty" and (len(animals) > 1 or count is not None):
@@ -64,6 +72,24 @@ def checked_animals(typed: Animals, model: ModelRecord, new_species: bool) -> di
         if count is not None and not (type(count) is int and 0 < count <= MOST_ANIMALS):
             raise InputError(f"the count of {label!r} is {count!r}; expected a whole number from 1 to {MOST_ANIMALS:,}")
     return animals
+
+
+def details_of(*texts: str | None) -> dict[str, str]:
+    """From a text, or None, for each of DETAILS."""
+    return {name: text for name, text in zip(DETAILS, texts, strict=True) if text is not None}
+
+
+def checked_detail(name: str, typed: str) -> str:
+    """Return it as Camtrap DP spells it: "F" is "female", and a sex that is "unknown" is none."""
+    if name not in DETAILS:
+        raise InputError(unknown("detail", name, DETAILS))
+    if not isinstance(typed, str) or len(typed) > LONGEST_DETAIL or UNPRINTABLE.search(text := tidy(typed)):
+        raise InputError(f"{name} is {str(typed)[:40]!r}; expected at most {LONGEST_DETAIL:,} printable characters")
+    if not (text and DETAILS[name]):
+        return text
+    if found := [value for value in (*DETAILS[name], UNKNOWN) if bare(text) and value.startswith(bare(text))]:
+        return found[0].removesuffix(UNKNOWN)
+    raise InputError(f"{name} is {typed!r}; expected {' or '.join(DETAILS[name])}")
 
 
 def meaning(
@@ -75,13 +101,14 @@ def meaning(
     for frame in frames:
         tally.add(frame)
     sightings, main = tally.visit().sightings, next(iter(new.animals), None)
-    animals, details = dict(new.animals), dict(new.details)
+    animals, details = dict(new.animals), {name: checked_detail(name, text) for name, text in new.details.items()}
     if not new.complete:  # to confirm a label takes nothing back
         if not whole and animals == {frames[0].correction: None}:
             animals |= frames[0].named
         for label, count in tally.counts().items():
             animals |= {label: animals[label] or count} if label in animals else {}
         details = dict(next((one.details for one in sightings if one.label == main), {})) | details
+    details = {name: text for name, text in details.items() if text}
     best = next((one.best for one in sightings if one.label == main), sightings[0].best)
     corrections = _of_visit(frames, animals, new.shown, model) if whole else [_of_frame(animals)]
     touched = [pair for pair in zip(frames, corrections, strict=True) if animals or pair[0].correction]

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -25,7 +25,7 @@ class Sighting:
     reviewed: bool
     uncertain: bool  # all its frames are
     by: str | None  # who reviewed it
-    details: Mapping[str, str] = field(hash=False)  # of that review
+    details: Mapping[str, str] = field(hash=False)  # that reviews gave it; of two, the later
     best: FrameRecord
 
 
@@ -72,7 +72,9 @@ class Visit:
 class Tally:
     """Takes a visit's frames in order of time. Its size grows only with those that are reviewed."""
 
-    def __init__(self, first: FrameRecord, model: ModelRecord) -> None:
+    def __init__(self, first: FrameRecord, model: ModelRecord, kept: Container[tuple[str, str]] = ()) -> None:
+        """`kept` has frames' ids, each with a guess that no other frames can outvote."""
+        self._kept = kept
         self.first = self.last = first
         self.frames = self._revision = self._unreviewed = self._voters = 0
         self.best: dict[str, FrameRecord] = {}  # by label
@@ -159,6 +161,7 @@ class Tally:
             self._odds[label] += frame.weight * probability
         sure = [label for label, probability in own.items() if probability >= SURE]
         self._sure.update(sure)
+        self._lasting.update(label for label in own if (frame.id, label) in self._kept)
         self._streak = Counter({label: self._streak[label] + frame.weight for label in sure})
         # Side by side in one frame, two cannot be one animal.
         self._lasting.update(label for label in sure if self._streak[label] >= IN_A_ROW or len(sure) > 1)
@@ -201,6 +204,8 @@ class Tally:
     def _sighting(self, label: str, confidence: float, review: Review | None) -> Sighting:
         assert self.first.time and self.last.time
         count = self.counts().get(label) if review else None
+        said = {one.review.revision: one.review for one in self._reviewed.values() if one.review and one.review.details}
+        details = [one.details for _, one in sorted(said.items()) if label == next(iter(one.animals))]
         return Sighting(
             label,
             count or self._boxed.get(label),
@@ -210,6 +215,6 @@ class Tally:
             review is not None,
             review is None and label not in self._certain,
             review and review.by,
-            review.details if review and label == next(iter(review.animals)) else {},
+            {name: text for some in details for name, text in some.items()},
             self.best.get(label) or self._reviewed[review.frame if review else ""],
         )

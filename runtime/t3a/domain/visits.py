@@ -4,7 +4,7 @@ Every visit ends at a pause. A continuous camera never pauses, so its visit also
 comes into view, or has gone, or, for a model with no empty class, the state is another.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from t3a.base.times import VISIT_GAP, paused, seconds_of
@@ -34,8 +34,8 @@ class VisitRules:
 class Cutter:
     """Takes one camera's classified frames in order of time."""
 
-    def __init__(self, rules: VisitRules, model: ModelRecord) -> None:
-        self._rules, self._model = rules, model
+    def __init__(self, rules: VisitRules, model: ModelRecord, kept: Container[tuple[str, str]] = ()) -> None:
+        self._rules, self._model, self._kept = rules, model, kept
         self._tally: Tally | None = None
         self._scene = ""
         self._doubted: list[FrameRecord] = []  # the latest frames, of another scene, which may begin the next visit
@@ -109,7 +109,7 @@ class Cutter:
         return paused(seconds_of(one.time), seconds_of(other.time), seconds)
 
     def _begin(self, ended: Visit | None, frames: list[FrameRecord], scene: str) -> Visit | None:
-        self._tally, self._scene, self._doubted = Tally(frames[0], self._model), scene, frames
+        self._tally, self._scene, self._doubted = Tally(frames[0], self._model, self._kept), scene, frames
         self._absorb()
         return ended
 
@@ -120,7 +120,9 @@ class Cutter:
         self._doubted = []
 
 
-def cut(frames: Iterable[FrameRecord], rules: VisitRules, model: ModelRecord) -> Iterator[Visit]:
-    cutter = Cutter(rules, model)
+def cut(
+    frames: Iterable[FrameRecord], rules: VisitRules, model: ModelRecord, kept: Container[tuple[str, str]] = ()
+) -> Iterator[Visit]:
+    cutter = Cutter(rules, model, kept)
     yield from filter(None, map(cutter.add, frames))
     yield from filter(None, [cutter.current()])

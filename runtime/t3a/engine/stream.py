@@ -14,7 +14,7 @@ from t3a.base.cores import ordered_map, usable_cores
 from t3a.base.errors import FrameError, InputError
 from t3a.base.names import checked_label
 from t3a.data.detections import given_boxes
-from t3a.domain.reviews import NewReview
+from t3a.domain.reviews import NewReview, details_of
 from t3a.engine.cameras.camera import Answer
 from t3a.engine.cameras.commands import AddReviews, Command, Freeze, Reset
 from t3a.engine.observer import Observation
@@ -65,18 +65,32 @@ class Stream:
         """
         return self._answer(self._observe(frame, color, time, boxes))
 
-    def correct(self, seen: Prediction | str, label: str | None, *, new_species: bool = False) -> None:
+    def correct(
+        self,
+        seen: Prediction | str,
+        label: str | None,
+        *,
+        new_species: bool = False,
+        by: str | None = None,
+        sex: str | None = None,
+        life_stage: str | None = None,
+        behavior: str | None = None,
+        comment: str | None = None,
+    ) -> None:
         """Say what a frame shows, which teaches this camera from now on. None withdraws a correction.
 
         `seen` is a prediction or, where the runtime has `state`, its id. With `new_species`, a label that the model
-        lacks is recorded for retraining.
+        lacks is recorded for retraining. Who says so, and the details, go into the log of reviews in `state`.
         """
         self._check_open()
         if not isinstance(seen, Prediction | str):
             raise InputError(f"the frame to correct is of type {type(seen).__name__}; expected a Prediction or its id")
         id = seen if isinstance(seen, str) else seen.id
         if self._pipeline.folder:
-            self._command(AddReviews([NewReview(id, {} if label is None else {label: None})], new_species, self.name))
+            review = NewReview(
+                id, {} if label is None else {label: None}, by, details_of(sex, life_stage, behavior, comment)
+            )
+            self._command(AddReviews([review], new_species, self.name))
         elif isinstance(seen, str):
             raise InputError("without `state`, no frames are kept; pass the Prediction itself, not its id")
         elif seen.camera != self.name:

@@ -7,12 +7,14 @@ they have all been reviewed, but for a few. So it does not matter why any was re
 import hashlib
 import math
 from dataclasses import asdict, dataclass, replace
+from heapq import nsmallest
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from t3a.domain.records import FrameRecord
-from t3a.domain.tally import Tally, Visit
+from t3a.domain.tally import Visit
+from t3a.outputs.sightings import all_visits, sightings_of
 from t3a.store import Results, summaries
 from t3a.store.visits import CameraVisits, find_visit, frames_of
 
@@ -49,7 +51,8 @@ def sample_key(visit: Visit) -> float:
 
 def accuracy_of(results: Results, camera: str) -> Accuracy | None:
     """Return None until enough of the sample has been reviewed."""
-    if summaries.count_reviewed(results, camera) < FEWEST:
+    visits, done = summaries.count_visits(results, camera, None)
+    if done < min(FEWEST, visits) or not visits:
         return None
     ids, days, keys, reviewed = zip(
         *((one.id, one.end.date(), sample_key(one), one.reviewed) for one in CameraVisits(results, camera)), strict=True
@@ -57,8 +60,8 @@ def accuracy_of(results: Results, camera: str) -> Accuracy | None:
     span, places = choose_sample(np.array(keys), np.array(reviewed))
     if not span:
         return None
-    visits = (find_visit(results, ids[place]) for place in places if reviewed[place])
-    adapted, plain = np.array([_were_right(results, visit) for visit in visits if visit]).T
+    sample = (find_visit(results, ids[place]) for place in places if reviewed[place])
+    adapted, plain = np.array([_were_right(results, visit) for visit in sample if visit]).T
     return Accuracy(
         share_of(adapted, len(places), span), share_of(plain, len(places), span), len(adapted),
         int((adapted & ~plain).sum()), int((plain & ~adapted).sum()), span,
@@ -66,18 +69,24 @@ def accuracy_of(results: Results, camera: str) -> Accuracy | None:
     )  # fmt: skip
 
 
-def choose_sample(keys: np.ndarray, reviewed: np.ndarray) -> tuple[int, np.ndarray]:
+def reviews_needed(results: Results, camera: str | None) -> int:
+    """How many more reviews, in the random order of one camera or of all, are sure to give figures."""
+    drawn = nsmallest(FEWEST, all_visits(results, camera), key=sample_key)
+    return sum(not visit.reviewed for visit in drawn)
+
+
+def choose_sample(keys: np.ndarray, reviewed: np.ndarray, spans: np.ndarray = SPANS) -> tuple[int, np.ndarray]:
     """Take a camera's visits in order of time. Return for how many of them the sample stands, or 0, and their places.
 
     New visits with low keys break the sample until they are reviewed, and meanwhile it stands for the earlier ones.
     The choice never looks at what the reviews said.
     """
     best = 0.0, 0, np.zeros(0, int)
-    for span in np.ceil(len(keys) * SPANS).astype(int).tolist():
+    for span in np.ceil(len(keys) * spans).astype(int).tolist():
         places = np.argsort(keys[:span])[:MOST]
         sizes, skipped = np.arange(1, len(places) + 1), np.cumsum(~reviewed[places])
         widths = Z / np.sqrt(sizes) + skipped / sizes  # about that of the interval, at an accuracy of a half
-        merits = span / widths**2 * ((sizes - skipped >= FEWEST) & (skipped <= MOST_SKIPPED * sizes))
+        merits = span / widths**2 * ((sizes - skipped >= min(FEWEST, len(keys))) & (skipped <= MOST_SKIPPED * sizes))
         if merits.max() > best[0]:
             best = merits.max(), span, places[: merits.argmax() + 1]
     return best[1:]
@@ -92,29 +101,33 @@ def share_of(right: np.ndarray, drawn: int, visits: int) -> Share:
 
 def _wilson(share: float, drawn: int, visits: int) -> tuple[float, float]:
     """The score interval (Wilson, 1927), narrowed for drawing without replacement."""
-    spread = Z**2 / drawn * (visits - drawn) / (visits - 1)
+    spread = Z**2 / drawn * (visits - drawn) / max(visits - 1, 1)
     reach = math.sqrt(spread * share * (1 - share) + spread**2 / 4)
     return max((share + spread / 2 - reach) / (1 + spread), 0.0), (share + spread / 2 + reach) / (1 + spread)
 
 
-def _were_right(results: Results, visit: Visit) -> tuple[bool, bool]:
-    """Whether the label that the visit had before any review is one of its labels now: adapted, and plain."""
-    frames = [
-        replace(frame, review=None, correction=None, named={}, subjects=None) for frame in frames_of(results, visit)
-    ]
-    adapted = plain = _label(results, frames)
-    if any(frame.model_label != frame.source_label for frame in frames):
-        plain = _label(results, [_unadapted(frame) for frame in frames])
-    return adapted in visit.labels, plain in visit.labels
+def first_labels(results: Results, visit: Visit, *, plain: bool = False) -> list[str]:
+    """The labels that a visit had before any review or later model; with `plain`, before adaptation too."""
+    if not (plain or visit.revision or any(one.best.first for one in visit.sightings)):
+        return visit.labels
+    frames = [_as_answered(frame) for frame in frames_of(results, visit)]
+    if plain and any(frame.model_label != frame.source_label for frame in frames):
+        # Of the plain head's probabilities, the store keeps only the highest.
+        frames = [
+            replace(one, model_label=one.source_label, model_confidence=one.source_confidence, top=(), subjects=None)
+            for one in frames
+        ]
+    return [one.label for one in sightings_of(frames, results.model)]
 
 
-def _unadapted(frame: FrameRecord) -> FrameRecord:
-    """Of the plain head's probabilities, the store keeps only the highest."""
-    return replace(frame, model_label=frame.source_label, model_confidence=frame.source_confidence, top=())
+def _as_answered(frame: FrameRecord) -> FrameRecord:
+    frame = replace(frame, review=None, correction=None, named={}, subjects=frame.detected or frame.subjects)
+    if not frame.first:
+        return frame
+    _, label, confidence, source = frame.first
+    return replace(frame, model_label=label, model_confidence=confidence, source_label=source, top=(), subjects=None)
 
 
-def _label(results: Results, frames: list[FrameRecord]) -> str:
-    seen = Tally(frames[0], results.model)
-    for frame in frames:
-        seen.add(frame)
-    return seen.visit().label
+def _were_right(results: Results, visit: Visit) -> list[bool]:
+    """Whether its first label is one of those that it has now: adapted, and plain."""
+    return [first_labels(results, visit, plain=plain)[0] in visit.labels for plain in (False, True)]

@@ -18,7 +18,7 @@ from t3a.domain.tally import Sighting
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.file_writer import AddRow, Cell, rounded, writing, writing_table
 from t3a.outputs.safe_paths import check_folder
-from t3a.outputs.sightings import by_file, clip_frame
+from t3a.outputs.sightings import by_file, file_labels
 from t3a.store import Results, summaries
 from t3a.store.visits import CameraVisits
 
@@ -45,7 +45,7 @@ TABLES = {
         "observationTags", "observationComments",
     ),
 }  # fmt: skip
-ROLE_TYPES = {"empty": "blank", "person": "human", "vehicle": "vehicle"}
+ROLE_TYPES = {"empty": "blank", "person": "human", "vehicle": "vehicle", "unknown": "unknown"}
 # Python's own table differs from one machine to the next.
 SUBTYPES = {
     **dict.fromkeys(("jpg", "jpe", "jfif"), "jpeg"),
@@ -79,6 +79,9 @@ class _Seen:
     confidence: float | None
     reviewed: bool
     uncertain: bool
+    by: str | None
+    details: Mapping[str, str]
+    best: FrameRecord
 
 
 def write_camtrap_dp(
@@ -115,10 +118,10 @@ def _ask(
 ) -> tuple[dict[str, list[Deployment]], dict[str, tuple[str, str | None]]]:
     """Read what the user gave, or name all that is missing in one message."""
     cameras = summaries.has_zoneless_times(results, camera)
-    roles = {label: results.model.role_of(label) for label in summaries.sure_labels(results, camera)}
-    meanings: dict[str, tuple[str, str | None]] = {
-        label: (ROLE_TYPES[role], None) for label, role in roles.items() if role in ROLE_TYPES
-    }
+    model = results.model
+    meanings: dict[str, tuple[str, str | None]] = {label: ("animal", name) for label, name in model.scientific.items()}
+    for label in (label for label in model.labels if model.role_of(label) in ROLE_TYPES):
+        meanings[label] = ROLE_TYPES[model.role_of(label)], None
     missing: list[str] = []
     deployments = {}
     if survey.deployments:
@@ -127,16 +130,18 @@ def _ask(
             name: [part for one in places for part in one.stretches()[::-1]] for name, places in deployments.items()
         }
     else:
-        missing.append(f"--deployments, a CSV of camera,latitude,longitude,utc_offset for {', '.join(cameras)}")
+        missing.append(f"a table of camera,latitude,longitude,utc_offset for {', '.join(cameras)} (--deployments)")
     for path in filter(None, (survey.deployments, survey.species)):
-        meanings |= read_species(path, roles)
-    if unnamed := sorted(roles.keys() - meanings.keys()):
+        meanings |= read_species(path, model)
+    if unnamed := sorted(set(summaries.sure_labels(results, camera)) - meanings.keys()):
         missing.append(
-            f"the scientific names of {', '.join(unnamed)}: as the columns label,scientificName, "
-            "in the deployments CSV or in one given with --species"
+            f"the scientific names of {', '.join(unnamed)}: once for all with `t3a labels`, "
+            "or in a table of label,scientificName (--species)"
         )
-    options = {"--title": survey.title, "--contact": survey.contact, "--sampling-design": survey.sampling_design}
-    missing += [option for option, value in options.items() if not (value or "").strip()]
+    options = {"title": survey.title, "contact": survey.contact, "sampling design": survey.sampling_design}
+    missing += [
+        f"a {what} (--{what.replace(' ', '-')})" for what, value in options.items() if not (value or "").strip()
+    ]
     if missing:
         raise InputError("\n  - ".join(["Camtrap DP needs what photos cannot tell. Please give:", *missing]))
     return deployments, meanings
@@ -155,7 +160,7 @@ class _Rows:
     ) -> None:
         self._results, self._survey, self._meanings, self._tables, self._name = results, survey, meanings, tables, name
         self._classifier = f"t3a {version('t3a')}, model "
-        self._species: set[str] = set()
+        self._species: dict[str, str] = {}  # a label for each scientific name
         self.levels: set[str] = set()
         self._points: list[tuple[float, float]] = []
         self._doubtful: set[str] = set()  # deployments in which a file's last change stands in for its capture
@@ -180,16 +185,14 @@ class _Rows:
             if deployment := covering(visit.start, "events"):
                 for seen in visit.sightings:
                     ids = {"observationID": visit.id, "eventID": visit.id, "observationLevel": "event"}
-                    self._observe(
-                        deployment, seen, [visit.start, visit.end], seen.best.model, ids, seen is not visit.sightings[0]
-                    )
+                    self._observe(deployment, seen, [visit.start, visit.end], ids, seen is not visit.sightings[0])
         if left_out.total():
             logger.warning(
                 "%s: left out %d files and %d events whose times are unknown or outside its deployments",
                 *(camera, left_out["files"], left_out["events"]),
             )
         for deployment in reversed(deployments):
-            self._add_deployment(deployment)
+            self._add_deployment(camera, deployment)
 
     def package(self) -> dict[str, Any]:
         survey = self._survey
@@ -213,7 +216,10 @@ class _Rows:
                 "start": min(start.date() for start, _ in self.spans.values()).isoformat(),
                 "end": max(end.date() for _, end in self.spans.values()).isoformat(),
             },
-            "taxonomic": [{"scientificName": name} for name in sorted(self._species)],
+            "taxonomic": [
+                {"scientificName": name, "vernacularNames": {"eng": label}}
+                for name, label in sorted(self._species.items())
+            ],
             "resources": [
                 {"name": table, "path": f"{table}.csv", **resource, "schema": f"{STANDARD}/{table}-table-schema.json"}
                 for table in TABLES
@@ -243,21 +249,22 @@ class _Rows:
         self._add("media", media)
         if file.time_source == "file":
             self._doubtful.add(deployment.id)
-        frame = clip_frame(frames, self._results.model)
-        event = visit.id if visits and (visit := visits.of(frame)) else None
-        ids = {"observationID": frame.id, "mediaID": id, "eventID": event, "observationLevel": "media"}
-        for label in frame.labels or [None]:
-            count = max(one.animals[label or ""] for one in frames) or None
-            confidence = frame.confidence if label == frame.label else None
-            seen = _Seen(label, count, confidence, bool(frame.correction), frame.uncertain)
-            self._observe(deployment, seen, [frames[0].time, frames[-1].time], frame.model, ids, label != frame.label)
+        labels: Mapping[Any, FrameRecord] = file_labels(frames, self._results.model) or {None: frames[0]}
+        for at, (label, frame) in enumerate(labels.items()):
+            event = visit.id if visits and (visit := visits.of(frame)) else None
+            ids = {"observationID": frame.id, "mediaID": id, "eventID": event, "observationLevel": "media"}
+            count = max(one.animals[label] for one in frames) or None
+            confidence, by = frame.confidence if label == frame.label else None, frame.review and frame.review.by
+            seen = _Seen(
+                label, count, confidence, bool(frame.review), frame.uncertain, by, frame.details_of(label), frame
+            )
+            self._observe(deployment, seen, [frames[0].time, frames[-1].time], ids, at > 0)
 
     def _observe(
         self,
         deployment: Deployment,
         seen: Sighting | _Seen,
         ends: Sequence[datetime | None],
-        model: str,
         ids: Mapping[str, Cell],
         further: bool,
     ) -> None:
@@ -272,15 +279,16 @@ class _Rows:
         if seen.label:
             kind, species = ("unknown", None) if seen.uncertain else self._meanings[seen.label]
             cells |= {"observationType": kind, "scientificName": species, "classificationMethod": "human"}
-            cells["count"] = seen.count
-            self._species.update([species] if species else [])
+            cells |= {"count": seen.count, "classifiedBy": seen.by, **seen.details}
+            cells["classificationTimestamp"] = seen.best.review.time if seen.reviewed and seen.best.review else None
+            self._species |= {species: seen.label} if species else {}
         if seen.label and not seen.reviewed:
-            cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier + model}
+            cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier + seen.best.model}
             cells["classificationProbability"] = None if seen.uncertain else rounded(seen.confidence)
         self.levels.add(str(ids["observationLevel"]))
         self._add("observations", cells)
 
-    def _add_deployment(self, deployment: Deployment) -> None:
+    def _add_deployment(self, camera: str, deployment: Deployment) -> None:
         """One without frames is kept if it has dates, since it is part of the effort."""
         first, last = self.spans.get(deployment.id, (None, None))
         start, end = deployment.start or first, deployment.end or last
@@ -295,7 +303,8 @@ class _Rows:
         assert deployment.longitude is not None and deployment.latitude is not None
         self._points.append((deployment.longitude, deployment.latitude))
         cells = {
-            **deployment.extras,
+            **{"locationID": deployment.station, "locationName": deployment.station, "cameraID": camera},
+            **{name: value for name, value in deployment.extras.items() if value is not None},
             "deploymentID": deployment.id,
             "latitude": deployment.latitude,
             "longitude": deployment.longitude,

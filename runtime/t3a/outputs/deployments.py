@@ -15,6 +15,7 @@ from t3a.base.errors import InputError
 from t3a.base.names import bare, commonest_spellings, fold, listing, match, tidy
 from t3a.base.tables import MISSING, Column, Row, Table, read_table
 from t3a.base.times import TIME_OF_DAY, has_clock, is_date, parse_offset, parse_times, seconds_from, seconds_of
+from t3a.domain.records import ModelRecord
 from t3a.outputs.file_writer import Cell
 
 logger = logging.getLogger(__name__)
@@ -332,14 +333,14 @@ def _before(later: Deployment, earlier: Deployment, path: Path, camera: str) -> 
     )
 
 
-def read_species(path: Path, labels: Collection[str]) -> dict[str, tuple[str, str | None]]:
-    """Return the observation type and the scientific name of those `labels` that the file has."""
+def read_species(path: Path, model: ModelRecord) -> dict[str, tuple[str, str | None]]:
+    """Return the observation type and the scientific name of the folder's labels that the file has."""
     found: dict[str, tuple[str, str | None]] = {}
     with read_table(path, SPECIES) as table:
         for row in table.rows:
             kind = _cell(table, row, "type", partial(_choice, among=TYPES)) or "animal"
             name = tidy(row.value("name")) or None
-            label = match(row["label"], labels)
+            label = model.find(row["label"])
             if label and (name or kind != "animal") and found.setdefault(label, (kind, name)) != (kind, name):
                 raise InputError(f"{table.where(row)} gives {label!r} a second meaning. Keep one row for each label.")
     return found

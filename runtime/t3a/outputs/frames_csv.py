@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from t3a.domain.records import FileRecord, FrameRecord
+from t3a.domain.reviews import DETAILS
 from t3a.outputs.file_writer import Cell, rounded, writing_table
 from t3a.outputs.sightings import with_visits
 from t3a.store import Results
@@ -12,7 +13,7 @@ HEADER = (
     "camera", "file", "frame", "time", "status", "label", "confidence", "source_label", "source_confidence", "error",
     "id", "time_source", "uncertain", "model_label", "model_confidence", "reviewed", "partial",
     "x", "y", "width", "height", "count", "visit", "visit_label", "animals", "recorded_time",
-    "model", "first_model", "first_label", "first_confidence", "revision",
+    "model", "first_model", "first_label", "first_confidence", "by", *DETAILS, "revision",
 )  # fmt: skip
 
 
@@ -50,7 +51,7 @@ def frame_rows(
             *((visit.id, visit.label_of(frame)) if visit else (None, None)), _animals(frame),
             frame.recorded_time.isoformat() if frame.recorded_time else None,
             frame.model, first and first.model, first and first.label, first and rounded(first.confidence),
-            frame.revision or None,
+            frame.review and frame.review.by, *map(frame.details_of(frame.label).get, DETAILS), frame.revision or None,
         )  # fmt: skip
 
 

@@ -7,15 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from t3a.base.names import fold
-from t3a.domain.records import FileRecord, FrameRecord, ModelRecord, Subject
+from t3a.domain.records import UNKNOWN, FileRecord, FrameRecord, Subject
 from t3a.media.box import WHOLE
 from t3a.outputs.file_writer import rounded, writing
-from t3a.outputs.sightings import by_file
+from t3a.outputs.sightings import blank_threshold, by_file
 from t3a.store import Results
+from t3a.store.visits import around
 
 logger = logging.getLogger(__name__)
 
 CATEGORIES = {"animal": "1", "person": "2", "vehicle": "3"}
+UNSEEN = 0.5  # the `conf` of a frame that nobody looked at, in a visit that held something
 
 
 def write_megadetector(
@@ -34,7 +36,7 @@ def write_megadetector(
     with writing(path) as out:
         out.write(f'{json.dumps(start, indent=1)[:-2]},\n "images": [')
         for count, (file, frames) in enumerate(by_file(results, camera), 1):
-            entry = {"file": name(file), **_findings(file, frames, model, ids)}
+            entry = {"file": name(file), **_findings(results, file, frames, ids)}
             out.write(f"{',' if count > 1 else ''}\n  {json.dumps(entry)}")
         out.write("\n ]\n}\n")
     if not count:
@@ -42,38 +44,57 @@ def write_megadetector(
 
 
 def _findings(
-    file: FileRecord, frames: Sequence[FrameRecord], model: ModelRecord, ids: Mapping[str, str]
+    results: Results, file: FileRecord, frames: Sequence[FrameRecord], ids: Mapping[str, str]
 ) -> dict[str, Any]:
     if frames[0].status == "error":
         failure = {"failure": file.error or "the file could not be read", "detections": None}
         return {**failure, "frame_rate": -1, "frames_processed": []} if file.video else failure
-    found = {"detections": [_detection(one, frame, ids) for frame in frames for one in _subjects(frame, model)]}
+    found = {"detections": [_detection(one, frame, ids) for frame in frames for one in _subjects(results, frame)]}
     if file.video:
         return {"frame_rate": file.frame_rate, "frames_processed": [frame.number for frame in frames], **found}
     return found
 
 
-def _subjects(frame: FrameRecord, model: ModelRecord) -> Sequence[Subject]:
+def _subjects(results: Results, frame: FrameRecord) -> Sequence[Subject]:
     """Without a detector's boxes, the frame's label is one detection of the whole picture."""
+    model = results.model
     if frame.subjects is not None:
-        return frame.subjects
-    if (role := model.role_of(frame.label or "")) == "empty":
+        return [one._replace(role=model.role_of(one.label)) for one in frame.subjects]
+    role, conf = model.role_of(frame.label or ""), 1.0 - (frame.empty_probability or 0.0)
+    if frame.correction and role != "empty":
+        conf = max(conf, UNSEEN) if role == "unknown" and frame.review and frame.review.whole else 1.0
+        labels = (
+            frame.labels
+            if frame.reviewed_alone or (frame.review and frame.review.frame == frame.id)
+            else frame.labels[:1]
+        )
+        return [Subject(WHOLE, model.role_of(label), conf, ((label, 1.0),)) for label in labels]
+    if role != "empty":
+        return [Subject(WHOLE, role, conf, frame.top)]
+    if frame.correction or not _is_doubtful(results, frame):
         return ()
-    if role == "unknown":  # which must not pass for a blank
-        return [Subject(WHOLE, "animal", 1.0, ((role, 1.0),))]
-    if frame.correction:
-        return [Subject(WHOLE, role, 1.0, ((frame.correction, 1.0),))]
-    return [Subject(WHOLE, role, 1.0 - (frame.empty_probability or 0.0), frame.top)]
+    top = tuple(one for one in frame.top if model.role_of(one[0]) != "empty") or ((UNKNOWN, 1.0),)
+    return [Subject(WHOLE, model.role_of(top[0][0]), max(conf, 0.001), top)]
+
+
+def _is_doubtful(results: Results, frame: FrameRecord) -> bool:
+    """Of a frame that was called empty. In an empty visit it is as doubtful as any, as when files are sorted."""
+    threshold = blank_threshold(results, frame)
+    if frame.uncertain or (frame.empty_probability or 0.0) <= threshold:
+        return True
+    visit = around(results, frame)
+    return bool(visit and visit.label == frame.label and visit.emptiness <= threshold)
 
 
 def _detection(subject: Subject, frame: FrameRecord, ids: Mapping[str, str]) -> dict[str, Any]:
     detection: dict[str, Any] = {
-        "category": CATEGORIES[subject.role],
+        "category": CATEGORIES.get(subject.role, CATEGORIES["animal"]),  # what is unknown must not pass for a blank
         "conf": rounded(subject.score),
         "bbox": subject.box,
     }
     if subject.label in ids:
-        detection["classifications"] = [[ids[label], odds] for label, odds in subject.top if label in ids and odds > 0]
+        top = sorted(subject.top, key=lambda one: -one[1])
+        detection["classifications"] = [[ids[label], odds] for label, odds in top if label in ids and odds > 0]
     if frame.number is not None:
         detection["frame_number"] = frame.number
     return detection

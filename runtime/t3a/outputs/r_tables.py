@@ -1,94 +1,147 @@
 """Tables in the shapes that the R packages camtrapR and unmarked load. Times are as the cameras' clocks read."""
 
-import math
+import logging
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime, time, timedelta
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from t3a.base.errors import InputError
-from t3a.base.names import match, unknown
+from t3a.base.names import unknown
 from t3a.base.times import VISIT_GAP
-from t3a.domain.records import FileRecord
+from t3a.domain.records import FileRecord, ModelRecord
+from t3a.domain.reviews import DETAILS
+from t3a.domain.tally import Sighting
 from t3a.outputs.deployments import SECOND
-from t3a.outputs.effort import DAY, Effort, Span, running
+from t3a.outputs.effort import DAY, Effort, Occasions, Span, running
 from t3a.outputs.file_writer import Cell, writing_table
 from t3a.outputs.frames_csv import stored_path
-from t3a.store import Results
+
+logger = logging.getLogger(__name__)
 
 NA = "NA"
-MOST_OCCASIONS = 5000
 UNITS = {"secs": 1, "mins": 60, "hours": 3600, "days": DAY}
 RECORD_HEADER = (
     "Station", "Camera", "Species", "DateTimeOriginal", "Date", "Time", *(f"delta.time.{unit}" for unit in UNITS),
-    "Directory", "FileName", "n_images", "count", "reviewed", "uncertain", "visit",
+    "Directory", "FileName", "n_images", "count", "reviewed", "uncertain", "visit", "by", *DETAILS, "certainty",
 )  # fmt: skip
+# By what is to become of unreviewed visits, a cell of the history whose best evidence is uncertain, sure or reviewed.
+PRESENCE: dict[str | None, tuple[Cell, Cell, Cell]] = {
+    None: (0, 0, 1),
+    "drop": (0, 0, 1),
+    "keep": (NA, 1, 1),
+    "mark": (1, 1, 2),
+}
 
 
-@dataclass(slots=True)
-class _Record:
+class UnreviewedError(InputError):
+    """A table would state guesses as facts."""
+
+    def __init__(self, reviews: int, visits: int) -> None:
+        self.reviews, self.visits = reviews, visits  # the fewest that settle it, and those that it would rest on
+        more = " if the model is right" if reviews < visits else ""
+        super().__init__(
+            f"the table would rest on {visits:,} unreviewed visit{'s' * (visits != 1)}, and the model's guesses may be "
+            f"wrong. {reviews:,} review{'s' * (reviews != 1)} would settle it{more}."
+        )
+
+
+class _Seen(NamedTuple):
     start: datetime
-    end: datetime
-    camera: str
-    path: str
-    frames: int
-    count: int | None
-    reviewed: bool
-    uncertain: bool
     visit: str
-    pause: int = 0  # seconds since the species was last seen at the station
+    end: datetime
+    sighting: Sighting
+
+
+def species_named(typed: str | None, model: ModelRecord) -> str | None:
+    known = [label for label in model.labels if model.role_of(label) not in ("empty", "unknown")]
+    if typed is not None and model.find(typed) not in known:
+        raise InputError(unknown("species", typed, known))
+    return typed and model.find(typed)
 
 
 def write_record_table(
-    effort: Effort, path: Path | None, *, gap: float | None = None, name: Callable[[FileRecord], str] = stored_path
+    effort: Effort,
+    path: Path | None,
+    *,
+    species: str | None = None,
+    unreviewed: str | None = None,
+    gap: float | None = None,
+    name: Callable[[FileRecord], str] = stored_path,
 ) -> None:
     """A species makes a new record once no camera of the station has seen it for `gap` seconds.
 
     That is camtrapR's `deltaTimeComparedTo = "lastRecord"` with `camerasIndependent = FALSE`.
     """
-    seen = defaultdict(list)
-    for deployment, visit in effort.visits(gap, at_most=True):
-        for one in visit.sightings:
-            start, end = deployment.local(one.start), deployment.local(one.end)
-            where = name(one.best.file) if one.best.file else ""
-            record = _Record(
-                start, end, visit.camera, where, one.frames, one.count, one.reviewed, one.uncertain, visit.id
-            )
-            seen[deployment.station, one.label].append(record)
-    with writing_table(path, RECORD_HEADER) as add:
-        for (station, label), records in sorted(seen.items()):
-            for row in _independent(records, VISIT_GAP if gap is None else gap):
-                times = (row.start.isoformat(" "), row.start.date().isoformat(), row.start.time().isoformat())
-                pauses = (row.pause if length == 1 else round(row.pause / length, 1) for length in UNITS.values())
-                tally = (row.frames, NA if row.count is None else row.count, row.reviewed, row.uncertain, row.visit)
-                add((station, row.camera, label, *times, *pauses, *posixpath.split(row.path), *tally))
-
-
-def _independent(records: list[_Record], gap: float) -> Iterator[_Record]:
-    current, *later = sorted(records, key=lambda record: (record.start, record.camera))
-    for record in later:
-        record.pause = int((record.start - current.end).total_seconds())
-        if record.pause >= gap:
-            yield current
-            current = record
-            continue
-        current.end, current.frames = max(current.end, record.end), current.frames + record.frames
-        current.count = max(current.count or 0, record.count or 0) or None
-        current.reviewed, current.uncertain = (
-            current.reviewed or record.reviewed,
-            current.uncertain and record.uncertain,
+    seen, pause = defaultdict(list), VISIT_GAP if gap is None else gap
+    for place, visit in effort.visits(gap, at_most=True):
+        for one in (one for one in visit.sightings if species in (None, one.label)):
+            seen[place.station, one.label].append(_Seen(place.local(one.start), visit.id, place.local(one.end), one))
+    if unreviewed is None:
+        # A guess matters where its record has no review, or where it joins two that have.
+        records = (record for some in seen.values() for _, record in _independent(some, pause))
+        parts = ((record, len(_independent(_counted(record, None), pause))) for record in records)
+        _refuse(
+            [one for one in some if not one.sighting.reviewed]
+            for record, count in parts
+            for some in ([record] if not count else [[one] for one in record] * (count > 1))
         )
-    yield current
+    if unreviewed == "keep" and (left := sum(one.sighting.uncertain for some in seen.values() for one in some)):
+        logger.warning("Left out %s visits of which the model is uncertain", f"{left:,}")
+    with writing_table(path, RECORD_HEADER) as add:
+        for (station, label), some in sorted(seen.items()):
+            for since, record in _independent(_counted(some, unreviewed), pause):
+                (start, id, _, first), all_of = record[0], [one.sighting for one in record]
+                times = (start.isoformat(" "), start.date().isoformat(), start.time().isoformat())
+                pauses = (since if length == 1 else round(since / length, 1) for length in UNITS.values())
+                file = posixpath.split(name(first.best.file) if first.best.file else "")
+                counts = sum(one.frames for one in all_of), max(one.count or 0 for one in all_of) or NA
+                reviewed, uncertain = any(one.reviewed for one in all_of), all(one.uncertain for one in all_of)
+                said = [[one.by for one in all_of], *([one.details.get(key) for one in all_of] for key in DETAILS)]
+                texts = ("|".join(dict.fromkeys(filter(None, values))) or NA for values in said)
+                add((
+                    station, first.best.camera, label, *times, *pauses, *file, *counts, reviewed, uncertain, id,
+                    *texts, 1 + reviewed,
+                ))  # fmt: skip
+
+
+def _counted(seen: Iterable[_Seen], unreviewed: str | None) -> list[_Seen]:
+    return [one for one in seen if PRESENCE[unreviewed][_strength(one.sighting)] not in (0, NA)]
+
+
+def _strength(sighting: Sighting) -> int:
+    return 2 if sighting.reviewed else 0 if sighting.uncertain else 1
+
+
+def _independent(seen: Iterable[_Seen], gap: float) -> list[tuple[int, list[_Seen]]]:
+    """Gather one species' visits into records, each with the seconds since the one before ended."""
+    records: list[tuple[int, list[_Seen]]] = []
+    end = None
+    for one in sorted(seen):
+        since = int((one.start - end).total_seconds()) if end else 0
+        if not end or since >= gap:
+            records.append((since, []))
+        records[-1][1].append(one)
+        end = max(end or one.end, one.end)
+    return records
+
+
+def _refuse(unsettled: Iterable[Sequence[_Seen]]) -> None:
+    """Take, for each entry of a table that lacks a review, the visits of which one would settle it."""
+    if groups := list(filter(None, unsettled)):
+        surest = {max(group, key=lambda one: one.sighting.confidence).visit for group in groups}
+        raise UnreviewedError(len(surest), len({one.visit for group in groups for one in group}))
 
 
 def write_effort(effort: Effort, path: Path | None) -> None:
     """camtrapR's table of camera traps: a row for each camera at each station, with its outages as problems."""
-    effort.warn_of_guesses()
+    effort.remark()
     rows: list[tuple[list[Cell], list[str]]] = []
     for station, cameras in effort.stations().items():
+        together = _days(running([one for places in cameras.values() for one in places]))
         for camera, places in cameras.items():
             first, last, spans = places[0], places[-1], running(places)
             assert first.start and last.end
@@ -97,18 +150,10 @@ def write_effort(effort: Effort, path: Path | None) -> None:
             outages = [(stop, resume) for (_, stop), (resume, _) in bounds if stop < resume]
             place = [NA if degrees is None else degrees for degrees in (first.latitude, first.longitude)]
             cells: list[Cell] = [station, camera, _days(spans), _days(outages), *_stamps((start, end)), *place]
-            rows.append((cells, [stamp for outage in outages for stamp in _stamps(outage)]))
+            rows.append(([*cells, together], [stamp for outage in outages for stamp in _stamps(outage)]))
     most = max([2, *(len(problems) for _, problems in rows)])
-    header = [
-        "Station",
-        "Camera",
-        "camera_days",
-        "outage_days",
-        "Setup_date",
-        "Retrieval_date",
-        "latitude",
-        "longitude",
-    ]
+    header = ["Station", "Camera", "camera_days", "outage_days", "Setup_date", "Retrieval_date"]
+    header += ["latitude", "longitude", "station_days"]
     header += [f"Problem{number + 1}_{side}" for number in range(most // 2) for side in ("from", "to")]
     with writing_table(path, header) as add:
         for cells, problems in rows:
@@ -124,62 +169,35 @@ def _days(spans: Sequence[Span]) -> float:
     return int(days) if days.is_integer() else days
 
 
-class Occasions:
-    """Periods of whole days that all stations share, from the midnight before the first camera started."""
-
-    def __init__(self, effort: Effort, days: int) -> None:
-        effort.warn_of_guesses()
-        spans = {
-            station: [span for places in cameras.values() for span in running(places)]
-            for station, cameras in effort.stations().items()
-        }
-        times = [moment for some in spans.values() for span in some for moment in span]
-        if not times:
-            raise InputError("no camera has dates on which it ran. Give --deployments a CSV of camera,start,end.")
-        self._start, self._length = datetime.combine(min(times), time()), timedelta(days)
-        count = math.ceil((max(times) - self._start) / self._length)
-        if count > MOST_OCCASIONS:
-            raise InputError(
-                f"from {min(times):%Y-%m-%d} to {max(times):%Y-%m-%d} there are {count:,} occasions, and the limit is "
-                f"{MOST_OCCASIONS:,}. Check the deployments' dates and the cameras' clocks, or raise --occasion."
-            )
-        self.names = [(self._start + at * self._length).date().isoformat() for at in range(count)]
-        self.running: dict[str, list[list[Span]]] = {station: [[] for _ in self.names] for station in spans}
-        for station, some in spans.items():
-            for start, end in some:
-                for at in range(self.index(start), self.index(end - SECOND) + 1):
-                    opens = self._start + at * self._length
-                    self.running[station][at].append((max(start, opens), opens + min(end - opens, self._length)))
-
-    def index(self, moment: datetime) -> int:
-        return (moment - self._start) // self._length
-
-
 def write_effort_by_occasion(effort: Effort, path: Path | None, *, days: int) -> None:
-    """The camera days in each cell of the detection history, for unmarked's `obsCovs`."""
+    """The days on which each station ran, in each cell of the detection history, for unmarked's `obsCovs`."""
     occasions = Occasions(effort, days)
+    effort.remark()
     with writing_table(path, ["Station", *occasions.names]) as add:
         for station, cells in occasions.running.items():
             add([station, *(_days(spans) if spans else NA for spans in cells)])
 
 
 def write_detection_history(
-    results: Results, effort: Effort, path: Path | None, *, species: str | None, days: int, gap: float | None = None
+    model: ModelRecord, effort: Effort, path: Path | None, *, species: str | None, days: int, unreviewed: str | None
 ) -> None:
-    """Stations by occasions: 1, 0, or NA where no camera ran. Without `species`, each animal seen has a block."""
-    model = results.model
-    known = [label for label in model.labels if model.role_of(label) not in ("empty", "unknown")]
-    if species is not None and (species := match(typed := species, known)) is None:
-        raise InputError(unknown("species", typed, known))
-    occasions = Occasions(effort, days)
-    detected = defaultdict(set)
-    for deployment, visit in effort.visits(gap):
+    """Stations by occasions, with NA where no camera ran. Without `species`, each animal seen has a block."""
+    occasions, seen = Occasions(effort, days), defaultdict(list)
+    effort.remark()
+    for _, visit in effort.visits():
         for one in visit.sightings:
-            first, last = (occasions.index(deployment.local(moment)) for moment in (one.start, one.end))
-            detected[one.label].update({(deployment.station, first), (deployment.station, last)})
-    labels = [species] if species else sorted(label for label in detected if model.role_of(label) == "animal")
+            if one.label == species or (not species and model.role_of(one.label) == "animal"):
+                for cell in {occasions.cell(visit.camera, moment) for moment in (one.start, one.end)} - {None}:
+                    seen[one.label, cell].append(_Seen(one.start, visit.id, one.end, one))
+    best = {key: max(_strength(one.sighting) for one in some) for key, some in seen.items()}
+    if unreviewed is None:
+        _refuse(seen[key] for key, strength in best.items() if strength < 2)
+    values = {key: PRESENCE[unreviewed][strength] for key, strength in best.items()}
     with writing_table(path, ["Station", *["Species"] * (not species), *occasions.names]) as add:
-        for label in labels:
+        for label in [species] if species else sorted({label for label, _ in seen}):
             for station, cells in occasions.running.items():
-                history = (int((station, at) in detected[label]) if spans else NA for at, spans in enumerate(cells))
+                history = [values.get((label, (station, at)), 0) if spans else NA for at, spans in enumerate(cells)]
+                # A row of zeros would deny a species that was seen there, at a time that nobody knows.
+                if {*history} <= {0, NA} and any((one, label) in effort.undated for one in effort.cameras[station]):
+                    history = [NA] * len(history)
                 add([station, *[label] * (not species), *history])

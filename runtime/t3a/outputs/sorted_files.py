@@ -6,13 +6,12 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from t3a.adjusters.blanks import UNTUNED
 from t3a.base.errors import InputError, StoreError
 from t3a.base.progress import Progress, silent
 from t3a.domain.records import FileRecord, FrameRecord
 from t3a.media.identity import holds
 from t3a.outputs.safe_paths import beneath_camera, check_folder, copy, safe_name
-from t3a.outputs.sightings import by_file, camera_names
+from t3a.outputs.sightings import blank_threshold, by_file, camera_names
 from t3a.store import Results, summaries
 from t3a.store.export_paths import marked
 from t3a.store.originals import original_of
@@ -56,13 +55,13 @@ def write_sorted(
         examples.setdefault(outcome, example)
 
     for name in camera_names(results, camera):
-        sorter = _Sorter(results, name, gap, empty_above)
+        visits = CameraVisits(results, name, gap)
         for file, frames in by_file(results, name):
             progress("sorting", done := done + 1, total)
             if frames[0].label is None:
                 note("failed", file.path)
                 continue
-            labels, kind = sorter.place(frames)
+            labels, kind = _place(results, visits, frames, empty_above)
             homes = [folder / safe_name(label) for label in labels]
             missing = [home for home in homes if not any(holds(path, file) for path in _choices(home, file))]
             if missing and not (original := original_of(frames[0])):
@@ -83,25 +82,18 @@ def write_sorted(
     return counts
 
 
-class _Sorter:
-    def __init__(self, results: Results, camera: str, gap: float | None, empty_above: float | None) -> None:
-        self._model, self._visits = results.model, CameraVisits(results, camera, gap)
-        adjuster = results.camera(camera).adjuster
-        self._thresholds = {
-            id: model.tuning.blank_thresholds.get(adjuster, UNTUNED) if empty_above is None else empty_above
-            for id, model in results.models().items()
-        }
-
-    def place(self, frames: Sequence[FrameRecord]) -> tuple[list[str], str | None]:
-        """Return the folders of one file's frames and, if nothing was seen, whether it is "empty" or "doubtful"."""
-        visits = list({visit.id: visit for frame in frames if (visit := self._visits.of(frame))}.values())
-        labels = (label for visit in visits for label in visit.labels)
-        if seen := sorted({label for label in labels if self._model.role_of(label) != "empty"}):
-            return seen, None
-        threshold = max(self._thresholds[frame.model] for frame in frames)
-        if all(visit.reviewed or visit.emptiness > threshold for visit in visits) and not _partial(frames[0]):
-            return [visits[0].label], "empty"
-        return [DOUBTFUL], "doubtful"
+def _place(
+    results: Results, visits: CameraVisits, frames: Sequence[FrameRecord], above: float | None
+) -> tuple[list[str], str | None]:
+    """Return the folders of one file's frames and, if nothing was seen, whether it is "empty" or "doubtful"."""
+    around = list({visit.id: visit for frame in frames if (visit := visits.of(frame))}.values())
+    labels = (label for visit in around for label in visit.labels)
+    if seen := sorted({label for label in labels if results.model.role_of(label) != "empty"}):
+        return seen, None
+    threshold = blank_threshold(results, frames[0]) if above is None else above
+    if all(visit.reviewed or visit.emptiness > threshold for visit in around) and not _partial(frames[0]):
+        return [around[0].label], "empty"
+    return [DOUBTFUL], "doubtful"
 
 
 def _partial(frame: FrameRecord) -> bool:

@@ -1,19 +1,19 @@
-"""A CSV row for every visit, and for every further species in it."""
+"""A CSV row for every visit, and for every further species in it; and the log of reviews."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
 from t3a.base.names import listing
 from t3a.domain.records import FileRecord
-from t3a.domain.tally import Visit
+from t3a.domain.reviews import DETAILS
+from t3a.outputs.effort import Occasions
 from t3a.outputs.file_writer import rounded, writing_table
 from t3a.outputs.frames_csv import stored_path
 from t3a.outputs.review_priority import visits_to_review
-from t3a.outputs.sightings import camera_names
-from t3a.store import Results
-from t3a.store.visits import CameraVisits
+from t3a.outputs.sightings import all_visits, camera_names
+from t3a.store import Results, reviews
 
 logger = logging.getLogger(__name__)
 
@@ -21,6 +21,21 @@ HEADER = (
     "visit", "camera", "start", "end", "label", "count", "frames", "best_id", "confidence", "reviewed",
     "uncertain", "label_frames", "best_file", "best_frame", "time_source",
 )  # fmt: skip
+LOG = (
+    "revision",
+    "time",
+    "by",
+    "camera",
+    "visit",
+    "frame",
+    "label",
+    "count",
+    "of",
+    "action",
+    *DETAILS,
+    "source",
+    "undoes",
+)
 
 
 def write_visits(
@@ -31,11 +46,15 @@ def write_visits(
     name: Callable[[FileRecord], str] = stored_path,
     gap: float | None = None,
     order: str = "time",
+    occasions: Occasions | None = None,
+    species: str | None = None,
 ) -> None:
-    """Any `order` but time has only the unreviewed visits, and says of each whether it was drawn."""
+    """Any `order` but time has only the unreviewed visits, and says of each whether it was drawn, or is needed."""
     undated: Counter[str] = Counter()
-    with writing_table(path, HEADER if order == "time" else (*HEADER, "drawn"), bom=True) as add:
-        for visit, *drawn in _in_order(results, camera_names(results, camera), gap, order):
+    why = {"time": (), "confirm": ("needed",)}.get(order, ("drawn",))
+    ordered = visits_to_review(results, camera_names(results, camera), order, occasions, species)
+    with writing_table(path, (*HEADER, *why, "by", *DETAILS), bom=True) as add:
+        for visit, flag in ordered if why else ((visit, False) for visit in all_visits(results, camera, gap)):
             undated.update([] if visit.dated else [visit.camera])
             for seen in visit.sightings:
                 best = seen.best
@@ -43,7 +62,7 @@ def write_visits(
                     visit.id, visit.camera, visit.start.isoformat(), visit.end.isoformat(), seen.label, seen.count,
                     visit.frames, best.id, rounded(seen.confidence), seen.reviewed, seen.uncertain, seen.frames,
                     name(best.file) if best.file else None, best.number, visit.time_source,
-                    *drawn,
+                    *[flag] * len(why), seen.by, *map(seen.details.get, DETAILS),
                 )  # fmt: skip
                 add(row)
     if undated:
@@ -53,9 +72,12 @@ def write_visits(
         )
 
 
-def _in_order(
-    results: Results, cameras: list[str], gap: float | None, order: str
-) -> Iterable[tuple[Visit] | tuple[Visit, bool]]:
-    if order == "time":
-        return ((visit,) for camera in cameras for visit in CameraVisits(results, camera, gap))
-    return visits_to_review(results, cameras, order)
+def write_reviews(results: Results, path: Path | None, *, camera: str | None = None) -> None:
+    """A row for each label of each entry, the oldest first."""
+    with writing_table(path, LOG, bom=True) as add:
+        for name, one in reviews.log(results, "WHERE coalesce(name = ?, 1)", camera):
+            action = "undo" if one.undoes else "label" if one.animals else "withdraw"
+            for at, animal in enumerate([*one.animals.items()] or [(None, None)]):
+                details = (None if at else one.details.get(key) for key in DETAILS)
+                row = (one.revision, one.time, one.by, name, one.visit, one.frame, *animal)
+                add((*row, "visit" if one.whole else "frame", action, *details, one.source, one.undoes))

@@ -60,9 +60,12 @@ class Places:
                 self.displaced += 1
             index.execute("INSERT INTO places VALUES (?, ?, ?, ?, ?, ?)", (id, camera, path, whole, name, _key(whole)))
 
+    def find(self, file: FileRecord) -> str | None:
+        return self._index.execute("SELECT name FROM places WHERE id = ?", (file.id,)).fetchone()[0]
+
     def name(self, file: FileRecord) -> str:
-        whole, name = self._index.execute("SELECT whole, name FROM places WHERE id = ?", (file.id,)).fetchone()
-        if name is None:
+        if (name := self.find(file)) is None:
+            (whole,) = self._index.execute("SELECT whole FROM places WHERE id = ?", (file.id,)).fetchone()
             raise InputError(
                 f"{whole} is not beneath --relative-to {self.root}. Give a folder above it, or leave its camera out "
                 "with --camera. If the files have moved, `t3a run` on their new folder records where they are."

@@ -18,10 +18,10 @@ from t3a.adjusters import Head, Tuning
 from t3a.base.errors import InputError, StoreError
 from t3a.base.names import fold, unknown
 from t3a.base.times import CAPTURE_TIMES, seconds_of
-from t3a.domain.records import CameraRecord, FrameRecord, ModelRecord
+from t3a.domain.records import CameraRecord, FrameRecord, ListedLabel, ModelRecord
 from t3a.model import Model
 from t3a.store import database
-from t3a.store.rows import CAMERA, FRAMES, frame_record, respelled
+from t3a.store.rows import CAMERA, FRAMES, frame_record
 
 Record = TypeVar("Record")
 
@@ -68,8 +68,7 @@ class Reader:
     def refresh(self) -> None:
         """Forget what is known of the models, the labels and the cameras' names."""
         self._models, self._keys = {}, {}
-        for name in ("model", "spellings"):
-            vars(self).pop(name, None)
+        vars(self).pop("model", None)
 
     def models(self) -> dict[str, ModelRecord]:
         """Return every model that the folder has had, by id, the one in use last."""
@@ -85,22 +84,17 @@ class Reader:
 
     @cached_property
     def model(self) -> ModelRecord:
-        """The one in use, with the folder's other labels."""
+        """The one in use, with the folder's labels."""
         if not self.models():
             self.find_model()
             raise StoreError(f"{self.folder} holds no results yet. Run `t3a run` on it again.")
         *_, model = self.models().values()
-        labels = self.rows("SELECT name, role FROM labels ORDER BY name")
-        others = {name: role for name, role in labels if name not in model.classes and name not in self.spellings}
-        return replace(model, others=others)
+        listed = self.rows("SELECT name, role, scientific, becomes FROM labels ORDER BY rowid")
+        return replace(model, listed=tuple(map(ListedLabel._make, listed)))
 
-    @cached_property
+    @property
     def spellings(self) -> dict[str, str]:
-        """Labels that are stored in another spelling than the folder's: the model's, or else the earliest."""
-        *_, model = self.models().values()
-        names = [name for (name,) in self.rows("SELECT name FROM labels ORDER BY rowid") if name not in model.classes]
-        usual = {fold(name): name for name in reversed([*model.labels, *names])}
-        return {name: usual[fold(name)] for name in names if name != usual[fold(name)]}
+        return self.model.spellings
 
     def model_of(self, id: str) -> ModelRecord:
         if id not in self.models():  # there has been an upgrade since this reader last looked
@@ -227,8 +221,7 @@ class Reader:
         )  # fmt: skip
 
     def _frame(self, row: Sequence[Any]) -> FrameRecord:
-        frame = frame_record(row, self.model)
-        return respelled(frame, self.spellings) if self.spellings else frame
+        return frame_record(row, self.model)
 
 
 def _model(row: Sequence[Any]) -> ModelRecord:

@@ -14,7 +14,7 @@ from t3a.domain.tally import Visit
 from t3a.domain.visits import VisitRules
 from t3a.store import labels, visit_table, visits
 from t3a.store.reader import Reader
-from t3a.store.rows import REVIEW, now, review_record
+from t3a.store.rows import REVIEW, merged, now, review_record
 
 STALE = (
     "someone else has changed this since you saw it, or it has gained frames, so nothing was saved. "
@@ -31,7 +31,8 @@ def revision(results: Reader) -> int:
 def log(results: Reader, clauses: str = "", *values: object) -> Iterator[tuple[str, Review]]:
     """Yield entries with their cameras, the oldest first."""
     query = f"SELECT name, {REVIEW} FROM reviews JOIN cameras ON key = camera {clauses} ORDER BY revision"
-    return results.records(lambda row: (row[0], review_record(row[1:])), query, *values)
+    for camera, review in results.records(lambda row: (row[0], review_record(row[1:])), query, *values):
+        yield camera, review._replace(animals=merged(review.animals.items(), results.spellings))
 
 
 def entry(results: Reader, revision: int) -> Review | None:
@@ -67,7 +68,9 @@ def unreviewed_ids(results: Reader, models: Sequence[str], most: int) -> list[st
 # What follows belongs inside a writer's transaction. Each returns the new revisions, and the frames that have changed.
 
 
-def add(results: Reader, new: Iterable[NewReview], *, new_species: bool) -> tuple[list[int], list[FrameRecord]]:
+def add(
+    results: Reader, new: Iterable[NewReview], *, new_species: bool, kind: str | None = None
+) -> tuple[list[int], list[FrameRecord]]:
     added, changed, tallied = [], list[FrameRecord](), 0
     finders: dict[str, visits.CameraVisits] = {}
     for one in new:
@@ -79,7 +82,7 @@ def add(results: Reader, new: Iterable[NewReview], *, new_species: bool) -> tupl
         stale = one.versions and version_of(visit if one.target[0] == "v" else frames[0]) not in one.versions
         if stale and (seen := _still_seen(results, visit, one.versions, frames)):
             stale, frames = False, seen
-        labels.add(results, animals)
+        labels.add(results, animals, kind)
         review, corrections = rules.meaning(replace(one, animals=animals), frames, visit, now(), results.model)
         if rules.in_place(review, corrections, by_anyone=bool(stale)):  # as when a request is repeated
             continue

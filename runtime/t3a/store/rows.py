@@ -1,7 +1,7 @@
 """Between the rows of frames, files and reviews, and their records."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -43,7 +43,7 @@ def frame_record(row: Sequence[Any], model: ModelRecord) -> FrameRecord:
     file = file_record((camera, *of_file)) if of_file[0] is not None else None
     review = review_record(of_review) if correction else None
     detected = None if boxes is None else tuple(_subject(*one) for one in json.loads(boxes))
-    return FrameRecord(
+    frame = FrameRecord(
         id, camera, seq, answered_by, shifted(_time(time), shift), time_source,
         model_label=label, model_confidence=confidence, source_label=source_label, source_confidence=source_confidence,
         model_uncertain=bool(uncertain), top=tuple(map(tuple, json.loads(top))) if top else (),
@@ -51,9 +51,10 @@ def frame_record(row: Sequence[Any], model: ModelRecord) -> FrameRecord:
         number=number, file=replace(file, time=shifted(file.time, shift)) if file and shift else file, root=root,
         shift=shift, first=FirstAnswer(*first) if first[0] else None, weight=weight, joined=bool(joined),
         revision=revision or 0, review=review, correction=correction, named=json.loads(named) if named else {},
-        reviewed_alone=bool(alone), detected=detected if review else None,
-        subjects=_reviewed(detected, label, correction, review, model) if review and boxes else detected,
+        reviewed_alone=bool(alone), subjects=detected,
     )  # fmt: skip
+    frame = respelled(frame, model.spellings)
+    return replace(frame, detected=frame.subjects, subjects=_reviewed(frame, model)) if review and boxes else frame
 
 
 def answer_values(frame: FrameRecord) -> tuple[object, ...]:
@@ -82,23 +83,38 @@ def review_record(row: Sequence[Any]) -> Review:
 
 
 def respelled(frame: FrameRecord, spellings: Mapping[str, str]) -> FrameRecord:
+    if not spellings:
+        return frame
+
     def one(label: Any) -> Any:
         return spellings.get(label, label)
 
     def pairs(top: Any) -> Any:
-        return tuple((one(label), value) for label, value in top)
+        return tuple(merged(top, spellings).items())
 
+    label, first = one(frame.model_label), frame.first
+    gained = sum(share for name, share in frame.top if name != frame.model_label and one(name) == label)
     return replace(
         frame,
-        model_label=one(frame.model_label),
+        model_label=label,
+        model_confidence=frame.model_confidence and min(frame.model_confidence + gained, 1.0),
         source_label=one(frame.source_label),
         top=pairs(frame.top),
         subjects=frame.subjects and tuple(subject._replace(top=pairs(subject.top)) for subject in frame.subjects),
-        first=frame.first and frame.first._replace(label=one(frame.first.label)),
-        review=frame.review and frame.review._replace(animals=dict(pairs(frame.review.animals.items()))),
+        first=first and first._replace(label=one(first.label), source_label=one(first.source_label)),
+        review=frame.review and frame.review._replace(animals=merged(frame.review.animals.items(), spellings)),
         correction=one(frame.correction),
-        named=dict(pairs(frame.named.items())),
+        named=merged(frame.named.items(), spellings),
     )
+
+
+def merged(pairs: Iterable[tuple[str, Any]], spellings: Mapping[str, str]) -> dict[str, Any]:
+    """Give labels their present names. The counts or probabilities of those that have become one add up."""
+    found: dict[str, Any] = {}
+    for stored, value in pairs:
+        label = spellings.get(stored, stored)
+        found[label] = round(found[label] + (value or 0), 4) if found.get(label) else value
+    return found
 
 
 def text_of(time: datetime | None) -> str | None:
@@ -117,17 +133,17 @@ def _subject(box: list[float], role: str, score: float, top: list, species: Sequ
     return Subject(Box(*box), role, score, tuple(map(tuple, top)), tuple(Species(*one) for one in species))
 
 
-def _reviewed(
-    detected: Sequence[Subject] | None, label: str, correction: str, review: Review, model: ModelRecord
-) -> tuple[Subject, ...] | None:
+def _reviewed(frame: FrameRecord, model: ModelRecord) -> tuple[Subject, ...] | None:
     """A review relabels the boxes that gave the frame its label. One of a visit leaves no box of a label that it
     does not name, and empty takes all of them away. What the detector missed has no box."""
+    correction, review = frame.correction, frame.review
+    assert correction and review
     if (role := model.role_of(correction)) == "empty":
         return ()
     subjects = []
-    for one in detected or ():
+    for one in frame.subjects or ():
         overruled = review.whole and one.label not in review.animals
-        if one.label == label or (overruled and one.role == role):
+        if one.label == frame.model_label or (overruled and one.role == role):
             subjects.append(Subject(one.box, one.role if role == "unknown" else role, one.score, ((correction, 1.0),)))
         elif not overruled:
             subjects.append(one)

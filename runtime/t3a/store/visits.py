@@ -24,14 +24,16 @@ NEAR = 100  # visits on either side that may make one private
 
 
 class CameraVisits:
-    """One camera's visits, in order of time. With another gap than its own, they are cut anew from all its frames."""
+    """One camera's visits, in order of time. With another gap than its own, they are cut anew from all its frames,
+    and keep every species that it has with its own."""
 
     def __init__(self, results: Reader, camera: str, gap: float | None = None) -> None:
         self._results, self._camera = results, camera
         self._latest: Visit | None = None
         self._recut: list[Visit] | None = None
         if gap is not None and gap != (rules := VisitRules.of(results.camera(camera))).gap:
-            found = cut(frames_between(results, camera), replace(rules, gap=gap), results.model)
+            kept = {(one.best.id, one.label) for visit in after(results, camera) for one in visit.sightings}
+            found = cut(frames_between(results, camera), replace(rules, gap=gap), results.model, kept)
             self._recut = [replace(visit, id=f"{visit.id}-{gap:.12g}") for visit in found]
 
     def __iter__(self) -> Iterator[Visit]:

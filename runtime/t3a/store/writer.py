@@ -21,7 +21,7 @@ from t3a.store import database, idempotency, labels, locks, migrations, reviews,
 from t3a.store.adjuster_state import IN_USE, Arrays, Changes, changes_of, save_state, spare_snapshot
 from t3a.store.files import Files
 from t3a.store.results import Results
-from t3a.store.rows import CAMERA, answer_values, now, text_of
+from t3a.store.rows import CAMERA, answer_values, now, respelled, text_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,17 +157,25 @@ class Writer:
         execute, results, file = self.connection.execute, self.results, io.BytesIO()
         spellings = results.spellings if results.find_model() else {}
         np.savez(file, **head.to_arrays())  # type: ignore[arg-type]
-        about = {key: value for key, value in asdict(model).items() if key not in ("id", "precision", "others")}
+        about = {key: value for key, value in asdict(model).items() if key not in ("id", "precision", "listed")}
         for id in compatible:
             execute("UPDATE models SET about = json_set(about, '$.featurizer', ?) WHERE id = ?", (model.featurizer, id))
         execute(
             "REPLACE INTO models VALUES (?, ?, ?, ?)", (model.id, model.precision, json.dumps(about), file.getvalue())
         )
-        query = "INSERT INTO labels VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET role = excluded.role"
+        # A class without a role is an animal only if nothing else is known of its label.
+        query = """INSERT INTO labels (name, role) VALUES (?, ?)
+            ON CONFLICT (name) DO UPDATE SET role = excluded.role WHERE excluded.role != 'animal' OR role = 'empty'"""
         self.connection.executemany(query, [(name, model.role_of(name)) for name in model.classes])
         self._forget()
-        for camera in results.cameras() if results.spellings != spellings else ():
-            visit_table.recut(results, camera.name)
+        if results.spellings != spellings:
+            self.recount_visits()
+
+    def recount_visits(self) -> None:
+        """For when labels have come to mean something else."""
+        self._forget()
+        for camera in self.results.cameras():
+            visit_table.recut(self.results, camera.name)
 
     def add_frames(self, frames: Sequence[NewFrame]) -> None:
         """Their cameras have been saved."""
@@ -192,7 +200,7 @@ class Writer:
         self._insert(files, frames[start:])
         labels.add_those_of(self.results, (new.record for new in frames))
         for camera, records in classified.items():
-            self._visits.add(camera, records)
+            self._visits.add(camera, [respelled(record, self.results.spellings) for record in records])
         for camera in moved:
             visit_table.recut(self.results, camera)
 

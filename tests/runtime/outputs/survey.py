@@ -44,8 +44,12 @@ class Survey:
     def ids(self, path):
         return [frame.id for frame in frames_of(self.out) if frame.file and frame.file.path == path]
 
-    def correct(self, path, label, at=0):
-        review(self.out, [(self.ids(path)[at], label)], new_species=True)
+    def correct(self, path, label, at=0, **options):
+        review(self.out, [(self.ids(path)[at], label)], new_species=True, **options)
+
+    def settle(self, first, label, **options):
+        """Review the visit that begins with this file."""
+        review(self.out, [(f"v{self.ids(first)[0][1:]}", label)], new_species=True, **options)
 
 
 def rows_of(path):

@@ -9,7 +9,8 @@ import pytest
 import t3a
 from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
-from t3a.domain.records import Correction
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import DescribeLabel
 from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
 from t3a.store import Results
 from t3a.store.export_paths import open_places
@@ -85,17 +86,30 @@ def test_its_values(survey):
         ("media/north/DCIM/IMG_3.JPG", "blank", "", "machine"),
         ("media/north/DCIM/IMG_4.JPG", "human", "", "machine"),
         ("media/north/CLIP.MP4", "animal", "Vulpes vulpes", "machine"),
+        (None, "animal", "Cervus elaphus", "machine"),
         (None, "animal", "Vulpes vulpes", "human"),
         (None, "human", "", "machine"),
         (None, "animal", "Vulpes vulpes", "machine"),
     ]
-    assert {row["eventID"] for row in observations} == {
-        row["observationID"] for row in observations if not row["mediaID"]
-    }
+    assert {row["eventID"] for row in observations} == {row["eventID"] for row in observations if not row["mediaID"]}
     package = json.loads((survey.folder / "dp" / "datapackage.json").read_text())
     assert package["temporal"] == {"start": "2024-05-04", "end": "2024-05-05"}
     assert package["spatial"]["bbox"] == [-70.5, -33.75, 4.25, 51.5]
+    assert package["taxonomic"][0] == {"scientificName": "Cervus elaphus", "vernacularNames": {"eng": "deer"}}
     assert len(package["taxonomic"]) == 3
+    assert [deployments[1][key] for key in ("locationID", "locationName", "cameraID")] == ["north"] * 3
+
+
+def test_a_reviewed_visit_has_its_details_and_no_blank(survey, test_data):
+    submit(survey.out, DescribeLabel("Deer", scientific="Cervus  elaphus"))
+    submit(survey.out, DescribeLabel("fox", scientific="Vulpes vulpes"))
+    survey.settle("north/DCIM/IMG_1.JPG", "deer", by="A. B.", details={"sex": "male", "observationComments": "limps"})
+    *_, observations = export(survey, species=None, camera="north")
+    keys = ("observationType", "scientificName", "sex", "observationComments", "classifiedBy")
+    deer = ["animal", "Cervus elaphus", "male", "limps", "A. B."]
+    rows = [row for row in observations if row["classificationTimestamp"]]
+    assert [[row[key] for key in keys] for row in rows] == [deer, deer, ["unknown", "", "", "", "A. B."], deer]
+    assert faults(survey.folder / "dp", test_data) == []
 
 
 def test_one_untidy_spreadsheet_gives_the_same_package(survey):
@@ -135,7 +149,7 @@ def test_a_camera_that_was_moved(survey, caplog):
 
 def test_effort_without_photos_outages_and_a_second_species(survey, test_data):
     (id,) = survey.ids("north/DCIM/IMG_1.JPG")
-    review(survey.out, [Correction(id, "deer", {"deer": 2, "fox": None})])
+    review(survey.out, [(id, {"deer": 2, "fox": None})])
     places = (
         "camera,latitude,longitude,utc_offset,start,end,outage_start,outage_end\n=süd,1,1,0,,,,\n"
         "north,2,2,0,2024-05-01,2024-05-20,2024-05-10,2024-05-11\nmute,3,3,0,2024-04-01,2024-04-30,,\n"

@@ -1,11 +1,12 @@
 import csv
-import os
 import random
 import shutil
 
 import pytest
 
 from t3a.base.errors import InputError
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import AddReviews, RenameLabel
 from t3a.outputs.corrections_csv import read_corrections
 from t3a.outputs.frames_csv import write_frames
 from t3a.store import Results
@@ -18,6 +19,18 @@ TIMELAPSE = "RootFolder,File,RelativePath,DateTime,Species\n"
 
 
 def read(survey, text=None, **options):
+    """Each review as its frame and main label, and all its animals where there is more to say."""
+    return [
+        (
+            one.target,
+            next(iter(one.animals), None),
+            *[one.animals] * (len(one.animals) > 1 or any(one.animals.values())),
+        )
+        for one in reviews_in(survey, text, **options)
+    ]
+
+
+def reviews_in(survey, text=None, **options):
     path = survey.folder / "review.csv"
     if text is not None:
         path.write_text(text, encoding="utf-8")
@@ -90,7 +103,7 @@ def test_a_reviewed_label_can_be_edited(survey, caplog):
     survey.correct(SECOND, "fox")
     edit_frames(survey, {FIRST: {"label": "person"}, SECOND: {"label": ""}})
     assert read(survey) == [(*survey.ids(FIRST), "person"), (*survey.ids(SECOND), None)]
-    assert "Replaced earlier corrections, on lines 4 (person, against fox), 5 (blank" in caplog.text
+    assert "Replaced earlier reviews: line 4 (person, against fox), line 5 (blank" in caplog.text
 
 
 @pytest.mark.parametrize("later", ["person", "deer", None])
@@ -100,15 +113,13 @@ def test_an_old_table_keeps_later_corrections_unless_it_overrules(survey, caplog
     survey.correct(FIRST, later)
     edit_again(survey, {SECOND: {"label": "fox"}})
     assert read(survey) == [(*survey.ids(SECOND), "fox")]
-    assert f"lines 4 (fox, against {later or 'a withdrawal'}): they would undo" in caplog.text
+    assert f"may be later: line 4 (fox, against {later or 'a withdrawal'})" in caplog.text
     assert read(survey, overrule=True) == [(*survey.ids(FIRST), "fox"), (*survey.ids(SECOND), "fox")]
 
 
 @pytest.mark.parametrize("label", ["fox", ""])
 def test_an_edit_that_was_saved_before_a_correction_keeps_it(survey, label):
     edit_frames(survey, {FIRST: {"label": label}})
-    an_hour_ago = (survey.folder / "review.csv").stat().st_mtime - 3600
-    os.utime(survey.folder / "review.csv", (an_hour_ago, an_hour_ago))
     survey.correct(FIRST, "person")
     assert read(survey) == []
 
@@ -147,9 +158,11 @@ def test_timelapse(survey, caplog):
         "survey,CLIP.MP4,may\\north,,deer",
     ]
     clip = survey.ids("north/CLIP.MP4")
-    assert read(survey, TIMELAPSE + "\n".join(rows)) == [(id, label) for id, label in
-        [(*survey.ids(FIRST), "fox"), (clip[1], "deer"), (clip[2], "deer")]]  # fmt: skip
-    assert "could not be classified, on lines 5" in caplog.text
+    assert read(survey, TIMELAPSE + "\n".join(rows)) == [(*survey.ids(FIRST), "fox"), (clip[0], "deer")]
+    assert "could not be classified: line 5" in caplog.text
+    submit(survey.out, AddReviews(reviews_in(survey)))
+    assert [one.label for one in frames_of(survey.out) if one.id in clip] == ["unknown", "deer", "deer", "unknown"]
+    assert read(survey) == []
 
 
 def test_a_path_that_two_cameras_share(survey):
@@ -195,7 +208,7 @@ def test_timelapse_has_a_row_for_each_species_or_group(survey, caplog):
     assert read(survey, picture_rows("empty,1", "empty,0")) == [(id, "empty")]
     assert not caplog.text
     assert read(survey, picture_rows("fox,many")) == [(id, "fox")]
-    assert "no whole numbers, on lines 2" in caplog.text
+    assert "no whole numbers: line 2" in caplog.text
     for cells in (("fox,1", "empty,0"), ("empty,0", "fox,1")):
         with pytest.raises(InputError, match="Keep one"):
             read(survey, picture_rows(*cells))
@@ -207,4 +220,39 @@ def test_a_species_that_is_added_beside_the_models_guess_keeps_it(survey):
     assert guess == "deer"
     assert read(survey, picture_rows("deer,false", header="Species,Reviewed")) == []
     both = picture_rows("deer,false", "fox,false", header="Species,Reviewed")
-    assert read(survey, both) == [(id, "fox", {"fox": None, "deer": None})]
+    assert read(survey, both) == [(id, "deer", {"fox": None, "deer": None})]
+
+
+def test_a_second_species_in_its_own_column(survey, caplog):
+    (id,), header = survey.ids(SECOND), "Species1,Count1,Species2,Count2"
+    assert read(survey, picture_rows("deer,2,fox,1", header=header)) == [(id, "deer", {"deer": 2, "fox": 1})]
+    assert read(survey, picture_rows("deer,0,empty,0", header=header)) == [(id, "deer")]
+    assert read(survey, picture_rows("deer,fox,rain", header="Species,Other animal,Weather")) == [(id, "deer")]
+    assert "the labels under 'Other animal' are not used" in caplog.text
+
+
+def test_details_in_timelapses_columns(survey, caplog):
+    def said(*cells):
+        (one,) = reviews_in(survey, picture_rows(*cells, header="Species,Sex,Age class,Behaviour,Notes,Reviewer"))
+        return one.by, one.details
+
+    details = {"sex": "female", "lifeStage": "juvenile", "behavior": "running", "observationComments": "wet"}
+    assert said("deer,F,Juv.,running,wet,AB") == ("AB", details)
+    assert said("deer,Unknown,NA,,,") == (None, {})
+    assert not caplog.text
+    assert said("deer,mixed,adult,,,") == said("deer,m,adult,,,", "deer,f,adult,,,") == (None, {"lifeStage": "adult"})
+    assert "line 2 (mixed)" in caplog.text
+
+
+def test_our_own_table_after_reviews_of_visits_and_a_rename(survey):
+    survey.settle(FIRST, {"deer": 3, "fox": 1}, by="one", details={"sex": "male"})
+    survey.settle("north/CLIP.MP4", {"fox": 2}, details={"behavior": "running"})
+    survey.correct("=süd/DCIM/IMG_1.JPG", {"fox": 2}, details={"sex": "male"})
+    edit_frames(survey, {})
+    submit(survey.out, RenameLabel("fox", "red fox"))
+    assert read(survey) == []
+    edit_again(survey, {"'=süd/DCIM/IMG_1.JPG": {"count": "4", "sex": ""}, "north/DCIM/IMG_4.JPG": {"sex": "f"}})
+    assert [(one.animals, one.details) for one in reviews_in(survey)] == [
+        ({"red fox": 4}, {}),
+        ({"person": None}, {"sex": "female"}),
+    ]

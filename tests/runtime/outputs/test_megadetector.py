@@ -9,7 +9,9 @@ from t3a.base.errors import InputError
 from t3a.outputs.megadetector import write_megadetector
 from t3a.store import Results
 from t3a.store.export_paths import open_places
+from tests.reviews import review
 from tests.runtime.outputs.survey import add_still
+from tests.runtime.web.report.stores import Shot, make_store
 
 VALIDATE = """
 import json, sys
@@ -62,7 +64,6 @@ def test_what_the_validator_does_not_check(survey):
     document = export(survey)
     images = {image["file"]: image for image in document["images"]}
     assert list(document["classification_categories"].values()) == ["deer", "fox", "=hare", "lynx"]
-    assert images["north/DCIM/IMG_3.JPG"]["detections"] == []
     assert [found["category"] for found in images["north/DCIM/IMG_4.JPG"]["detections"]] == ["2"]
     whole = {"category": "1", "conf": 1.0, "bbox": [0, 0, 1, 1]}
     assert images["north/DCIM/IMG_2.JPG"]["detections"] == [{**whole, "classifications": [["4", 1.0]]}]
@@ -75,9 +76,24 @@ def test_what_the_validator_does_not_check(survey):
     assert deer["classifications"] == sorted(deer["classifications"], key=lambda pair: -pair[1])
     clip = images["north/CLIP.MP4"]
     assert (clip["frame_rate"], clip["frames_processed"]) == (5, [0, 5, 10, 15])
-    assert [found["frame_number"] for found in clip["detections"]] == [5, 10]
+    assert [found["frame_number"] for found in clip["detections"] if found["conf"] > 0.5] == [5, 10]
     failed = {"failure": "the file is empty", "detections": None, "frame_rate": -1, "frames_processed": []}
     assert images["north/BAD.AVI"] == {"file": "north/BAD.AVI", **failed}
+
+
+def test_a_doubtful_frame_has_a_low_conf_and_an_unknown_one_is_no_blank(tmp_path):
+    shots = [
+        Shot("empty", 0, confidence=0.999),
+        Shot("empty", 900, confidence=0.85),
+        Shot("empty", 1800, correction="empty"),
+    ]
+    shots += [Shot("deer", 2700), Shot("empty", 2701, confidence=0.999), Shot("empty", 3600, correction="unknown")]
+    review(make_store(tmp_path, {"gate": shots}), [(f"v{shots[3].id[1:]}", "deer")])
+    with Results.open(tmp_path) as results:
+        write_megadetector(results, tmp_path / "md.json", name=lambda file: file.path)
+    images = json.loads((tmp_path / "md.json").read_text())["images"]
+    found = [[(one["category"], one["conf"]) for one in image["detections"]] for image in images]
+    assert found == [[], [("1", 0.15)], [], [("1", 1.0)], [("1", 0.5)], [("1", 1.0)]]
 
 
 def test_two_cards_in_two_folders_keep_their_own_paths(survey):

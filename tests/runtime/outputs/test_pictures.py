@@ -53,7 +53,7 @@ def test_copies(survey, caplog):
         "person/north/DCIM/IMG_4.JPG",
     ]
     assert all(content == cards[name.partition("/")[2]] for name, content in copies.items())
-    survey.correct("north/DCIM/IMG_2.JPG", "fox")
+    survey.settle("north/DCIM/IMG_1.JPG", "fox")
     assert sort(survey) == {"new": 3, "there": 4, "failed": 2, "stale": 3}
     assert "also lie under their earlier label" in caplog.text
 
@@ -72,7 +72,7 @@ def test_the_next_card_neither_overwrites_nor_passes_for_the_last(survey):
 
 
 def test_links_and_what_stays_inside_the_folder(survey, may_link):
-    survey.correct("north/DCIM/IMG_1.JPG", "../../up")
+    survey.settle("north/DCIM/IMG_1.JPG", "../../up")
     sort(survey, links=True)
     assert (survey.folder / "sorted/fox/north/CLIP.MP4").readlink() == survey.cards / "north/CLIP.MP4"
     assert len(tree(survey.folder / "sorted")) == 7

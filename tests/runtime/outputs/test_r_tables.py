@@ -1,13 +1,15 @@
 import os
+import random
 import subprocess
 from datetime import datetime
 
 import pytest
 
 from t3a.base.errors import InputError
-from t3a.outputs import r_tables
-from t3a.outputs.effort import Effort
+from t3a.outputs.formats import Options, write_format
+from t3a.outputs.r_tables import UnreviewedError
 from t3a.store import Results
+from tests.reviews import review
 from tests.runtime.outputs.survey import rows_of
 from tests.runtime.web.report.stores import Shot, make_store
 
@@ -33,16 +35,23 @@ def table(tmp_path):
         "right": [shot("deer", 1, 21)],
         "pond": [shot("fox", 8, 5), shot("deer", 9, 5)],
     }
-    with Results.open(make_store(tmp_path / "results", cameras)) as results:
+    return tables_of(make_store(tmp_path / "results", cameras), DEPLOYMENTS, unreviewed="keep")
 
-        def write(name, deployments=DEPLOYMENTS, **options):
-            (path := tmp_path / "deployments.csv").write_text(deployments or "")
-            effort = Effort(results, path if deployments else None)
-            given = (results, effort) if name == "detection_history" else (effort,)
-            getattr(r_tables, f"write_{name}")(*given, tmp_path / f"{name}.csv", **options)
-            return rows_of(tmp_path / f"{name}.csv")
 
-        yield write
+def tables_of(folder, usual, **defaults):
+    def write(name, deployments=usual, days=None, **options):
+        (path := folder.parent / "deployments.csv").write_text(deployments or "")
+        format, out = name.removesuffix("_by_occasion").replace("_", "-"), folder.parent / f"{name}.csv"
+        with Results.open(folder) as results:
+            write_format(
+                results,
+                format,
+                out,
+                Options(deployments=path if deployments else None, occasion=days, **defaults | options),
+            )
+        return rows_of(out)
+
+    return write
 
 
 def cells(rows, *keys):
@@ -74,7 +83,8 @@ def test_effort_has_outages_and_the_camera_that_took_no_photo(table, caplog):
         "Ridge right 1.5 0 NA NA",
     ]
     assert "no photo of mute" in caplog.text
-    assert cells(table("effort_by_occasion", days=3)) == ["Creek 1 3 2", "Marsh 2 NA NA", "Ridge 3.5 2 NA"]
+    assert cells(table("effort_by_occasion", days=3)) == ["Creek 1 3 2", "Marsh 2 NA NA", "Ridge 2 2 NA"]
+    assert cells(table("effort"), "station_days") == ["6", "2", "4", "4"]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +128,98 @@ def test_unclear_deployments_are_refused(table, old, new, message):
         table("detection_history", DEPLOYMENTS.replace(old, new), species="deer", days=1)
 
 
+WEEK = "camera,start,end\ngate,2024-05-01,2024-05-05\n"
+
+
+@pytest.fixture
+def week(tmp_path):
+    """Deer: confirmed on the 1st, guessed twice on the 2nd, uncertain on the 3rd, and a fox in truth on the 4th."""
+    shots = [shot("deer", 1, 8, correction="deer"), shot("deer", 2, 8, confidence=0.8), shot("deer", 2, 9)]
+    shots += [shot("deer", 3, 8, confidence=0.4), shot("deer", 4, 8, correction="fox"), shot("deer", 1, 9)]
+    shots += [shot("deer", 5, 8, correction="unknown"), shot("empty", 5, 9)]
+    shots[3].uncertain = True
+    return shots, tables_of(make_store(tmp_path / "results", {"gate": shots}), WEEK)
+
+
+@pytest.mark.parametrize(
+    ("unreviewed", "history", "records"),
+    [
+        ("drop", "1 0 0 0 0", "01 2"),
+        ("keep", "1 1 NA 0 0", "01 2, 01 1, 02 1, 02 1"),
+        ("mark", "2 1 1 0 0", "01 2, 01 1, 02 1, 02 1, 03 1"),
+    ],
+)
+def test_guesses_stay_apart_from_facts(week, unreviewed, history, records):
+    _, table = week
+    assert cells(table("detection_history", species="deer", unreviewed=unreviewed)) == [f"gate {history}"]
+    *deer, fox = cells(table("record_table", unreviewed=unreviewed), "Date", "certainty")
+    assert (", ".join(deer).replace("2024-05-", ""), fox) == (records, "2024-05-04 2")
+
+
+def test_the_reviews_that_a_refusal_asks_for_come_first_and_settle_it(week, tmp_path):
+    shots, table = week
+    with pytest.raises(UnreviewedError, match=r"3 unreviewed visits.* 2 reviews would settle it") as caught:
+        table("detection_history")
+    assert (caught.value.reviews, caught.value.visits, list(tmp_path.glob("detection*"))) == (2, 3, [])
+    assert cells(table("detection_history", species="fox")) == ["gate 0 0 0 1 0"]
+    rows = table("visits", order="confirm")
+    assert [row["best_id"] for row in rows if row["needed"] == "true"] == [shots[2].id, shots[3].id]
+    review(tmp_path / "results", [(row["visit"], "deer") for row in rows[:2]])
+    assert cells(table("detection_history", species="deer")) == ["gate 1 1 1 0 0"]
+    with pytest.raises(UnreviewedError, match="2 reviews"):
+        table("record_table")
+    assert cells(table("record_table", gap=7200), "Date", "Time")[:2] == ["2024-05-01 08:00:00", "2024-05-02 09:00:00"]
+
+
+def test_a_guess_that_joins_two_confirmed_records_needs_a_review(tmp_path):
+    shots = [shot("deer", 1, 8, correction="deer"), shot("deer", 1, 8, 20), shot("deer", 1, 8, 40, correction="deer")]
+    with pytest.raises(UnreviewedError, match="1 review would"):
+        tables_of(make_store(tmp_path / "results", {"gate": shots}), WEEK)("record_table", gap=1800)
+
+
+def test_after_the_presences_come_the_likeliest_misses(tmp_path):
+    shots = [shot("deer", 1, 8), shot("deer", 1, 9, confidence=0.6), shot("empty", 1, 10), shot("empty", 2, 10)]
+    shots += [shot("empty", 3, 10, confidence=0.6)]
+    for one in shots[2:]:
+        one.top = (("empty", one.confidence), ("deer", 1 - one.confidence))
+    rows = tables_of(make_store(tmp_path / "results", {"gate": shots}), WEEK)("visits", order="confirm")
+    assert [row["best_id"] for row in rows] == [shots[at].id for at in (0, 4, 3, 1, 2)]
+
+
+def test_what_nobody_could_see_is_na(tmp_path, caplog):
+    cameras = {
+        "blind": [shot("deer", 2, 8, source="file")],
+        "broken": [shot(None, 2, 8)],
+        "mixed": [shot("fox", 1, 8), shot("deer", 2, 8, source="file")],
+    }
+    dates = "camera,start,end\n" + "".join(f"{name},2024-05-01,2024-05-02\n" for name in (*cameras, "quiet"))
+    table = tables_of(make_store(tmp_path / "results", cameras), dates, unreviewed="keep")
+    assert cells(table("detection_history", species="fox")) == ["blind NA NA", "broken NA NA", "mixed 1 0", "quiet 0 0"]
+    assert cells(table("detection_history", species="deer"))[2] == "mixed NA NA"
+    assert cells(table("effort"), "camera_days") == ["0", "0", "2", "2"]
+    assert cells(table("effort", days=2)) == ["blind NA", "broken NA", "mixed 2", "quiet 2"]
+    assert cells(table("detection_history", None, species="fox")) == ["blind NA", "broken NA", "mixed 1"]
+    assert "blind counts as not running" in caplog.text
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_gap_removes_a_species(tmp_path, seed):
+    chance, shots, seconds = random.Random(seed), [], 0
+    for _ in range(60):
+        seconds += chance.choice([1, 1, 20, 1200])
+        shots.append(
+            Shot(chance.choice(["deer"] * 4 + ["fox", "person", "empty"]), seconds, confidence=chance.uniform(0.5, 1))
+        )
+        shots[-1].correction = chance.choice([None] * 15 + ["fox"])
+    table = tables_of(make_store(tmp_path / "results", {"gate": shots}), WEEK)
+    own = [row for row in table("visits") if row["label"] != "empty"]
+    for gap in (0, 5, 1800, 1e9):
+        rows = table("visits", gap=gap)
+        for one in own:
+            alike = [row for row in rows if row["label"] == one["label"] and row["reviewed"] >= one["reviewed"]]
+            assert any(row["start"] <= one["end"] and one["start"] <= row["end"] for row in alike)
+
+
 LOAD = """
 suppressMessages(library(unmarked))
 read <- function(name) as.matrix(read.csv(name, row.names = 1))
@@ -136,4 +238,4 @@ def test_unmarked_fits_a_model_to_them(table, tmp_path):
     table("record_table"), table("effort"), table("effort_by_occasion", days=1)
     table("detection_history", species="deer", days=1)
     done = subprocess.run([rscript, "-"], input=LOAD, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert done.stdout == "3 8 2 12 13.5 3 13.5 173", done.stderr
+    assert done.stdout == "3 8 2 12 12 3 13.5 173", done.stderr

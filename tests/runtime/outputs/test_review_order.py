@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from t3a import Runtime
-from t3a.outputs.accuracy import accuracy_of
+from t3a.outputs.accuracy import accuracy_of, reviews_needed
 from t3a.outputs.review_priority import visits_to_review
 from t3a.store import Results
-from t3a.store.visits import CameraVisits, frames_of
+from t3a.store.visits import CameraVisits
 from tests.models import picture_of
 from tests.reviews import review
 from tests.runtime.web.report.stores import START, Shot, hourly, make_store
@@ -28,9 +28,7 @@ def hours(turns):
 
 
 def label(folder, visits, label_of=lambda visit: visit.label):
-    with Results.open(folder) as results:
-        words = [review(frames_of(results, visit), {label_of(visit): None}, results.model) for visit in visits]
-    review(folder, [one for word in words for one in word])
+    review(folder, [(visit.id, label_of(visit)) for visit in visits])
 
 
 def accuracy(folder):
@@ -55,12 +53,13 @@ def test_a_picture_unlike_any_class_comes_first_although_the_model_is_sure(model
     assert hours(order_of(tmp_path))[0] == 4
 
 
-def test_every_tenth_visit_is_drawn_from_each_camera_in_turn_even_for_one_who_asks_afresh(tmp_path):
+def test_every_tenth_visit_is_drawn_even_for_one_who_asks_afresh(tmp_path):
     make_store(tmp_path, {"gate": hourly(*["deer"] * 60), "pond": hourly(*["fox"] * 40)})
     turns = order_of(tmp_path, cameras=["gate", "pond"])
     assert len({visit.id for visit, _ in turns}) == 100
     assert [place for place, (_, drawn) in enumerate(turns) if drawn] == list(range(9, 100, 10))
-    assert [visit.camera for visit, _ in order_of(tmp_path, "random", ["gate", "pond"])[:4]] == ["gate", "pond"] * 2
+    of_both = [visit.id for visit, _ in order_of(tmp_path, "random", ["gate", "pond"]) if visit.camera == "gate"]
+    assert of_both == [visit.id for visit, _ in order_of(tmp_path, "random")]
     label(tmp_path, [visit for visit, _ in turns[:9]])
     assert [(one.id, drawn) for one, drawn in order_of(tmp_path, cameras=["gate", "pond"])] == [
         (one.id, drawn) for one, drawn in turns[9:]
@@ -81,7 +80,7 @@ def test_reviews_for_doubt_give_no_accuracy_and_the_sample_does(season, cli):
     with Results.open(season) as results:
         label(season, [visit for visit in CameraVisits(results, "gate") if visit.label == "fox"], lambda _: "deer")
     assert accuracy(season) is None
-    assert "accuracy shows once" in cli("streams", season).stdout
+    assert "gate needs" in cli("streams", season).stdout
 
     table = cli("results", season, "--format", "visits", "--order", "random").stdout
     rows = list(csv.DictReader(table.splitlines()))
@@ -96,6 +95,18 @@ def test_reviews_for_doubt_give_no_accuracy_and_the_sample_does(season, cli):
     label(season, [visit for visit, _ in order_of(season)])
     found = accuracy(season)
     assert (found.adapted, found.plain, found.mended, found.spoiled) == ((0.8,) * 3, (0.6,) * 3, 60, 20)
+
+
+@pytest.mark.parametrize("count", [1, 4, 15])
+def test_a_camera_says_how_many_reviews_it_needs_and_then_has_a_figure(tmp_path, count):
+    make_store(tmp_path, {"gate": hourly(*["deer"] * count)})
+    for needed in range(min(count, 10), 0, -1):
+        with Results.open(tmp_path) as results:
+            assert (reviews_needed(results, "gate"), accuracy(tmp_path)) == (needed, None)
+        label(tmp_path, [order_of(tmp_path, "random")[0][0]], lambda _, needed=needed: "fox" if needed == 1 else "deer")
+    share = round(1 - 1 / min(count, 10), 4)
+    assert accuracy(tmp_path).adapted.estimate == share
+    assert (accuracy(tmp_path).adapted == (share,) * 3) == (count < 10)
 
 
 def test_an_order_is_only_for_visits_as_their_cameras_cut_them(season, cli):

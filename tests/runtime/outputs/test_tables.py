@@ -2,9 +2,11 @@ import errno
 from pathlib import Path
 
 import pytest
-from t3a.outputs.events_csv import write_events
 
-from t3a.base.errors import StoreError
+from t3a.base.errors import InputError, StoreError
+from t3a.engine.cameras import submit
+from t3a.engine.cameras.commands import UndoReviews
+from t3a.outputs.formats import Options, write_format
 from t3a.outputs.frames_csv import write_frames
 from t3a.store import Results
 from tests.runtime.outputs.survey import rows_of
@@ -32,18 +34,48 @@ def test_frames(survey, tmp_path):
     assert (formula["camera"], formula["label"], formula["source_label"]) == ("'=süd", "'=hare", "'=hare")
 
 
-def test_events(survey, tmp_path):
-    survey.correct("north/DCIM/IMG_2.JPG", "fox")
+def table(survey, format, **options):
     with Results.open(survey.out) as results:
-        write_events(results, tmp_path / "events.csv", camera="north")
-        write_events(results, tmp_path / "short.csv", camera="north", gap=0.5)
-    rows = rows_of(tmp_path / "events.csv")
-    assert [(row["start"][11:], row["label"], row["frames"], row["best_file"], row["reviewed"]) for row in rows] == [
-        ("12:00:00", "fox", "3", "north/DCIM/IMG_2.JPG", "true"),
-        ("13:00:00", "person", "1", "north/DCIM/IMG_4.JPG", "false"),
-        ("15:00:00", "fox", "4", "north/CLIP.MP4", "false"),
+        write_format(results, format, survey.folder / "table.csv", Options(camera="north", **options))
+    return rows_of(survey.folder / "table.csv")
+
+
+def test_who_and_the_details_are_in_every_table(survey):
+    details = {"sex": "F", "lifeStage": "Sub-adult", "behavior": "grazing", "observationComments": "=ear tag"}
+    survey.settle("north/DCIM/IMG_1.JPG", {"deer": 2, "fox": None}, by="A. B.", details=details)
+    keys = ("by", *details)
+    said = ["A. B.", "female", "subadult", "grazing", "'=ear tag"]
+    for format, options in {"visits": {}, "reviews": {}, "record-table": {"unreviewed": "drop"}}.items():
+        deer, fox = ([row[key] for key in keys] for row in table(survey, format, **options)[:2])
+        assert (deer, set(fox[1:]) - {"NA"} | {""}) == (said, {""})
+    frames = {row["file"]: [row[key] for key in ("label", *keys)] for row in table(survey, "csv")}
+    assert frames["north/DCIM/IMG_1.JPG"] == ["deer", *said]
+    assert frames["north/DCIM/IMG_3.JPG"] == ["unknown", "A. B.", "", "", "", ""]
+
+
+def test_details_stay_until_they_are_taken_back(survey):
+    survey.correct("north/DCIM/IMG_1.JPG", "deer", details={"sex": "male", "behavior": "running"})
+    survey.correct("north/DCIM/IMG_2.JPG", "deer")
+    survey.correct("north/DCIM/IMG_1.JPG", "deer", details={"behavior": ""})
+    assert [table(survey, "visits")[0][key] for key in ("sex", "behavior")] == ["male", ""]
+    for details in ({"sex": "both"}, {"colour": "red"}, {"behavior": "x" * 2001}, {"behavior": "\0"}):
+        with pytest.raises(InputError, match="xpected"):
+            survey.correct("north/DCIM/IMG_1.JPG", "deer", details=details)
+
+
+def test_the_log_keeps_what_was_taken_back(survey):
+    survey.settle("north/DCIM/IMG_1.JPG", "fox", by="one")
+    survey.correct("=süd/DCIM/IMG_1.JPG", "fox")
+    survey.correct("north/DCIM/IMG_2.JPG", None)
+    submit(survey.out, UndoReviews([3], "other"))
+    rows = table(survey, "reviews")
+    assert list(rows[0])[:7] == ["revision", "time", "by", "camera", "visit", "frame", "label"]
+    assert [[row[key] for key in ("revision", "by", "label", "of", "action", "undoes")] for row in rows] == [
+        ["1", "one", "fox", "visit", "label", ""],
+        ["3", "", "", "frame", "withdraw", ""],
+        ["4", "other", "", "frame", "undo", "3"],
     ]
-    assert len(rows_of(tmp_path / "short.csv")) == 8
+    assert {row["visit"] for row in rows} == {table(survey, "visits")[0]["visit"]}
 
 
 @pytest.mark.parametrize(

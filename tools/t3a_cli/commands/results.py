@@ -1,6 +1,7 @@
 """`t3a results`: a results folder as tables, as the formats of other tools, or as sorted files."""
 
 import logging
+import shlex
 from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,11 +19,14 @@ log = logging.getLogger(__name__)
 class Format(str, Enum):
     csv = "csv"
     visits = "visits"
+    species = "species"
+    reviews = "reviews"
     record_table = "record-table"
     effort = "effort"
     detection_history = "detection-history"
     megadetector = "megadetector"
     camtrap_dp = "camtrap-dp"
+    xmp = "xmp"
     copies = "copies"
     links = "links"
     data = "data"
@@ -32,6 +36,13 @@ class Order(str, Enum):
     time = "time"
     worth = "worth"
     random = "random"
+    confirm = "confirm"
+
+
+class Unreviewed(str, Enum):
+    keep = "keep"
+    drop = "drop"
+    mark = "mark"
 
 
 class SamplingDesign(str, Enum):
@@ -52,10 +63,18 @@ SORTED = (Format.copies, Format.links)
 PICTURES = (*SORTED, Format.data)
 FOR_R = (Format.record_table, Format.effort, Format.detection_history)
 FORMAT_HELP = (
-    "csv: a row for each frame. visits: a row for each stay and species. "
-    "record-table, effort, detection-history: for camtrapR and unmarked. megadetector: JSON for Timelapse. camtrap-dp: "
-    "a package for GBIF. copies, links: files in a folder for each label. data: reviewed frames, for `t3a train`."
+    "csv: a row for each frame. visits: a row for each stay and species. species: how many visits each truly made. "
+    "reviews: who said what, and when. record-table, effort, detection-history: for camtrapR and unmarked. "
+    "megadetector: JSON for Timelapse. camtrap-dp: a package for GBIF. xmp: keywords for digiKam. "
+    "copies, links: files in a folder for each label. data: reviewed frames, for `t3a train`."
 )
+CHOICES = """
+Review them in `t3a serve`, or list them:
+  {}
+Or say what is to become of them:
+  --unreviewed drop  leave them out
+  --unreviewed mark  write 1 for a guess and 2 for a confirmed one, as unmarked's occuFP takes them
+  --unreviewed keep  count the guesses that the model is sure of as facts"""
 
 
 def _seconds(gap: float | None) -> float | None:
@@ -90,8 +109,16 @@ def command(
         typer.Option(
             case_sensitive=False,
             help="Of visits. worth: the unreviewed, those most worth a review first. random: those that measure "
-            "accuracy.",
+            "accuracy. confirm: those that settle a detection history.",
             show_default="time",
+        ),
+    ] = None,
+    unreviewed: Annotated[
+        Unreviewed | None,
+        typer.Option(
+            case_sensitive=False,
+            help="For a record table or a detection history: keep the model's sure guesses, drop all guesses, or mark "
+            "them. Without it, a table that would rest on guesses is refused.",
         ),
     ] = None,
     deployments: Annotated[
@@ -102,9 +129,7 @@ def command(
     ] = None,
     species: Annotated[
         str | None,
-        typer.Option(
-            metavar="LABEL|CSV", help="The detection history's; for Camtrap DP, a CSV of label,scientificName."
-        ),
+        typer.Option(metavar="LABEL|CSV", help="Only this species; for Camtrap DP, a CSV of label,scientificName."),
     ] = None,
     occasion: Annotated[
         int | None,
@@ -120,23 +145,32 @@ def command(
             show_default="the model's",
         ),
     ] = None,
+    beside: Annotated[
+        bool, typer.Option("--beside", help="Write the XMP sidecars beside the photos, even on a card.")
+    ] = False,
     title: Annotated[str | None, _camtrap("The project's title.")] = None,
     contact: Annotated[str | None, _camtrap("The person or organisation to ask about the data.", "NAME")] = None,
     sampling_design: Annotated[SamplingDesign | None, _camtrap("How the places were chosen.")] = None,
     capture_method: Annotated[CaptureMethod | None, _camtrap("By default, activityDetection.")] = None,
 ) -> None:
     """Write results for a spreadsheet, R, Timelapse or GBIF, or sort the files by label. Corrections are applied."""
-    package = [Format.camtrap_dp]
+    package, confirm = [Format.camtrap_dp], [Format.visits] * (order is Order.confirm)
+    presences = [Format.record_table, Format.detection_history]
     survey = {"title": title, "contact": contact, "sampling-design": sampling_design, "capture-method": capture_method}
     serves = {
         **{option: (value, package) for option, value in survey.items()},
-        "deployments": (deployments, [*package, *FOR_R]),
-        "species": (species, [*package, Format.detection_history]),
-        "occasion": (occasion, [Format.effort, Format.detection_history]),
+        "deployments": (deployments, [*package, *FOR_R, *confirm]),
+        "species": (species, [*package, *presences, *confirm]),
+        "occasion": (occasion, [Format.effort, Format.detection_history, *confirm]),
+        "unreviewed": (unreviewed, presences),
+        "beside": (beside or None, [Format.xmp]),
         "order": (order, [Format.visits]),
         "empty-above": (empty_above, SORTED),
-        "relative-to": (relative_to, set(Format) - {*PICTURES, Format.effort, Format.detection_history}),
-        "gap": (gap, set(Format) - {Format.csv, Format.megadetector, Format.data, Format.effort}),
+        "relative-to": (
+            relative_to,
+            [Format.csv, Format.visits, Format.record_table, Format.megadetector, Format.xmp, *package],
+        ),
+        "gap": (gap, [Format.visits, *presences, *package, *SORTED]),
     }
     for option, (value, formats) in serves.items():
         if value is not None and format not in formats:
@@ -145,15 +179,20 @@ def command(
         raise typer.BadParameter("visits are reviewed as their cameras cut them; leave it out", param_hint="--gap")
     if out is None and format in (*PICTURES, Format.camtrap_dp):
         raise typer.BadParameter(f"--format {format.value} writes a folder; name one", param_hint="--out")
+    if format is Format.xmp and bool(out) == beside:
+        raise typer.BadParameter("name a folder for the sidecars, or else give --beside", param_hint="--out")
     if empty_above is not None and not 0 <= empty_above <= 1:
         raise typer.BadParameter(f"{empty_above} is not a probability from 0 to 1", param_hint="--empty-above")
     if out and deployments and out.resolve() == deployments.resolve():
         raise typer.BadParameter(f"{out} is your deployments file; name another", param_hint="--out")
 
+    from t3a.base.errors import InputError
     from t3a.base.names import match
     from t3a.outputs.file_writer import is_pipe_or_device
     from t3a.outputs.formats import Options, write_format
+    from t3a.outputs.keywords import write_sidecars
     from t3a.outputs.predictions import write_predictions
+    from t3a.outputs.r_tables import UnreviewedError
     from t3a.store import Results
     from t3a.store.database import DATABASE, PREDICTIONS
 
@@ -170,12 +209,21 @@ def command(
         if out and format in PICTURES:
             print(_write_pictures(results, format, out, camera, gap, empty_above))
             return
+        if format is Format.xmp:
+            print(f"Wrote {write_sidecars(results, out, camera=camera, relative_to=relative_to):,} sidecars")
+            return
         design, method = sampling_design and sampling_design.value, capture_method and capture_method.value
         options = Options(
             camera, relative_to, gap, deployments, species, occasion, title, contact, design, method,
-            (order or Order.time).value,
+            (order or Order.time).value, unreviewed and unreviewed.value,
         )  # fmt: skip
-        places = write_format(results, format.value, out, options)
+        try:
+            places = write_format(results, format.value, out, options)
+        except UnreviewedError as error:
+            same = {"--camera": camera, "--deployments": deployments, "--species": species, "--occasion": occasion}
+            words = [str(word) for pair in same.items() if pair[1] for word in pair]
+            listed = shlex.join(["t3a", "results", str(folder), "--format", "visits", "--order", "confirm", *words])
+            raise InputError(f"{error}{CHOICES.format(listed)}") from None
     if places and places.root and not relative_to:
         log.info("Paths start at %s. For another folder, use --relative-to.", places.root)
     if places and places.displaced:

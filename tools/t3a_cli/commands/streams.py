@@ -16,7 +16,10 @@ from t3a_cli.commands.run import Adjuster
 from t3a_cli.table import table
 
 QUEUED = "The process that is writing these results has not answered yet. The change is queued, and will be applied."
-UNMEASURED = "A camera's accuracy shows once ten visits of its random sample are reviewed; `t3a serve` offers them."
+UNMEASURED = (
+    "A camera's accuracy shows once some of its visits, drawn at random, are reviewed: {} more.\n"
+    "`t3a serve` offers them, and so does `t3a results RESULTS --format visits --order random --camera NAME`."
+)
 SHOWN_CLASSES = 12
 SETTINGS = {"ignore_unknown_options": True}  # or the offset -1h would be one
 
@@ -133,7 +136,7 @@ def _control(folder: Path, action: Action, camera: str, value: str) -> None:
 
 
 def _cameras(folder: Path) -> list[dict[str, Any]]:
-    from t3a.outputs.accuracy import accuracy_of
+    from t3a.outputs.accuracy import accuracy_of, reviews_needed
     from t3a.store import Results
     from t3a.store.adjuster_state import snapshots
     from t3a.store.faults import faults_of
@@ -152,6 +155,7 @@ def _cameras(folder: Path) -> list[dict[str, Any]]:
                 "snapshots": list(snapshots(results, camera.name)),
                 "faults": [fault.as_json() for fault in faults_of(results, camera.name)],
                 "accuracy": found.as_json() if (found := accuracy_of(results, camera.name)) else None,
+                "reviews_needed": 0 if found else reviews_needed(results, camera.name),
             }
             for camera in results.cameras()
         ]
@@ -190,7 +194,8 @@ def _accuracies(cameras: list[dict[str, Any]]) -> str:
             shares = share(found["adapted"]), share(found["plain"])
             rows.append([camera["camera"], *shares, str(found["mended"]), str(found["spoiled"]), sample])
     text = f"\n\n{table(rows, right=(3, 4))}" if rows[1:] else ""
-    return text + (f"\n\n{UNMEASURED}" if len(rows) <= len(cameras) else "")
+    needs = [f"{one['camera']} needs {one['reviews_needed']}" for one in cameras if one["reviews_needed"]]
+    return text + (f"\n\n{UNMEASURED.format(', '.join(needs))}" if needs else "")
 
 
 def _faults(folder: Path) -> str:

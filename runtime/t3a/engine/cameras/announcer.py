@@ -12,6 +12,7 @@ from t3a.domain.visits import Cutter, VisitRules
 from t3a.engine.cameras.best_frames import BestFrames
 from t3a.store import Results, visits
 from t3a.store.outbox import Outbox
+from t3a.store.rows import respelled
 
 MESSAGE_VERSION = 1
 
@@ -35,7 +36,7 @@ class Announcer:
     def follow(self, camera: CameraRecord) -> None:
         """Go on from the committed frames, by the camera's rules and the model in use."""
         results, self._rules = self._results, VisitRules.of(camera)
-        self._cutter = Cutter(self._rules, results.model)
+        self._cutter, self._spellings = Cutter(self._rules, results.model), results.spellings
         owed = visits.find_visit(results, self.started["id"]) if self.started else None
         last = next(visits.before(results, self._camera), None)
         for frame in visits.frames_of(results, last) if last else ():
@@ -51,7 +52,7 @@ class Announcer:
             self._over = last.id, last.frames
 
     def add(self, frame: FrameRecord, snapshot: Callable[[], bytes] | None) -> None:
-        ended, candidates = self._cutter.add(frame), self._cutter.candidates
+        ended, candidates = self._cutter.add(respelled(frame, self._spellings)), self._cutter.candidates
         if snapshot and self.with_snapshots and frame.id in candidates:
             self._snapshots[frame.id] = snapshot()
         if ended:
@@ -74,7 +75,8 @@ class Announcer:
 
     def _start(self, visit: Visit, *, ending: bool = False) -> None:
         """One that is never sure is announced when it ends."""
-        if not self.started and visit.label in self.wanted and (ending or not visit.sightings[0].uncertain):
+        wanted = any(self._spellings.get(label, label) == visit.label for label in self.wanted)
+        if not self.started and wanted and (ending or not visit.sightings[0].uncertain):
             self.started = self._send("start", visit)
 
     def _end(self, visit: Visit) -> None:

@@ -21,7 +21,7 @@ from t3a.domain.records import CameraRecord, FileRecord, ModelRecord
 from t3a.engine.cameras.announcer import Announcer
 from t3a.engine.cameras.cache import Cache
 from t3a.engine.cameras.camera import Answer, Camera
-from t3a.engine.cameras.commands import Command, Upgrade, check_adjuster
+from t3a.engine.cameras.commands import Command, RenameLabel, Upgrade, check_adjuster
 from t3a.engine.cameras.commit_thread import COMMIT_SECONDS, CommitThread
 from t3a.engine.cameras.model_change import relearn
 from t3a.engine.cameras.pending_commit import Batch, PendingCommit
@@ -266,7 +266,9 @@ class Cameras:
                 raise
             self._pending.saved(batch, self._cache)
             self._stored.refresh()
-            changed = {part.record.name for part in batch.parts}
+            changed = (
+                set(self._announcers) if isinstance(command, RenameLabel) else {one.record.name for one in batch.parts}
+            )
             if isinstance(command, Upgrade):
                 self.model, changed = self._stored.model, set(self._announcers)
                 self._cache = Cache(self.model, self._stored.head, self._results)

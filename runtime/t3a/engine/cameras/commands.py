@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
@@ -20,7 +20,7 @@ from t3a.engine.cameras.cache import Cache
 from t3a.engine.cameras.export_import import Learning
 from t3a.engine.cameras.model_change import relearn, restored
 from t3a.model import Model
-from t3a.store import admin, reviews
+from t3a.store import admin, labels, reviews
 from t3a.store.adjuster_state import snapshots
 from t3a.store.writer import Writer
 
@@ -45,6 +45,7 @@ class AddReviews(Command):
     reviews: Sequence[NewReview]
     new_species: bool = False  # whether labels that the folder lacks are accepted
     camera: str | None = None  # that the frames must be from
+    kind: Literal["animal", "person", "vehicle", "empty"] | None = None  # of the labels that have none
 
     def apply(self, cache: Cache, writer: Writer) -> list[int]:
         """Returns their revisions. One that says what has been said gets none."""
@@ -53,7 +54,34 @@ class AddReviews(Command):
                 raise InputError(
                     f"frame {frame.id} is from camera {frame.camera!r}; correct it on that camera's stream"
                 )
-        return _taught(cache, writer, *reviews.add(writer.results, self.reviews, new_species=self.new_species))
+        added = reviews.add(writer.results, self.reviews, new_species=self.new_species, kind=self.kind)
+        for typed in {label for one in self.reviews for label in one.animals} if self.kind else ():
+            if not writer.results.model.kind_of(writer.results.model.find(typed) or typed):
+                DescribeLabel(typed, self.kind).apply(cache, writer)
+        return _taught(cache, writer, *added)
+
+
+@dataclass(frozen=True)
+class DescribeLabel(Command):
+    label: str
+    kind: str | None = None
+    scientific: str | None = None
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        if labels.describe(writer.results, self.label, self.kind, self.scientific):
+            writer.recount_visits()
+
+
+@dataclass(frozen=True)
+class RenameLabel(Command):
+    """Or merge it into one that the folder has. That holds for later frames too."""
+
+    old: str
+    new: str
+
+    def apply(self, cache: Cache, writer: Writer) -> None:
+        labels.rename(writer.results, self.old, self.new)
+        writer.recount_visits()
 
 
 @dataclass(frozen=True)

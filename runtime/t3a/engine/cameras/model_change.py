@@ -59,13 +59,14 @@ def restored(results: Results, record: CameraRecord, snapshot: str, about: Mappi
     new, places = successor(record.name, old, model, results.head), results.model_of(saved.model).places_in(model)
     carry(old, new, places, lambda seqs: results.features_at(record.name, seqs))
     added = {name for place, name in enumerate(model.classes) if place not in places}
-    waiting = [frame for frame in reviewed_since(results, record.name) if frame.correction in added]
+    waiting = [frame for frame in reviewed_since(results, record.name) if model.class_of(frame.correction) in added]
     return relearn(_beside(model, record, new), results, waiting)
 
 
 def relearn(camera: Camera, results: Results, frames: Iterable[FrameRecord]) -> Camera:
     for frame in frames:
-        camera.teach(frame.seq, results.features(frame.id) if frame.taught_label else None, frame.taught_label)
+        taught = results.model.class_of(frame.taught_label)
+        camera.teach(frame.seq, results.features(frame.id) if taught else None, taught)
     return camera
 
 

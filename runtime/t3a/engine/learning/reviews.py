@@ -65,7 +65,7 @@ def gather(model: Model, remembered: Iterable[Review], folders: Sequence[Path]) 
                 cause = "" if features is not None else NO_FEATURES if frame.model in kin else OTHER_FEATURIZER
                 new = Review(
                     frame.id,
-                    frame.taught_label or "",
+                    results.model.class_of(frame.taught_label) or frame.taught_label or "",
                     made,
                     stable_id(frame.camera),
                     frame.seq,

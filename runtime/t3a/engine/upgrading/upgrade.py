@@ -45,7 +45,7 @@ def upgrade(folder: Path, model: Model, observer: Observer, precision: str, prog
         unreachable = look_at_reviews(results, model, observer, progress, teach=True)
         cameras = [camera.name for camera in results.cameras()]
         labels = Counter(one.taught_label for name in cameras for one in reviewed_since(results, name))
-        classless = Counter({label: count for label, count in labels.items() if label and label not in model.classes})
+        classless = Counter({label: count for label, count in labels.items() if label in results.model.others})
         snapshots = [
             (camera, name)
             for camera in cameras

@@ -146,13 +146,16 @@ CREATE TABLE visits (               -- kept in step with frames and reviews by v
 
 CREATE TABLE labels (               -- all that a model, another tool or a reviewer has used
     name TEXT PRIMARY KEY,
-    role TEXT                       -- animal, empty, person or vehicle; NULL where nobody has said
+    role TEXT,                      -- animal, empty, person or vehicle; NULL where nobody has said
+    scientific TEXT,
+    becomes TEXT                    -- the name under which it is read, once it has been renamed or merged
 );
-INSERT OR IGNORE INTO labels
+INSERT OR IGNORE INTO labels (name, role)
 SELECT class.value, coalesce((SELECT value FROM json_each(about, '$.roles') WHERE key = class.value), 'animal')
 FROM models, json_each(about, '$.classes') AS class ORDER BY models.rowid DESC;
-INSERT OR IGNORE INTO labels SELECT label, role_by_name(label) FROM old_corrections WHERE label NOT NULL ORDER BY revision;
-INSERT OR IGNORE INTO labels SELECT key, role_by_name(key) FROM old_corrections, json_each(animals);
+INSERT OR IGNORE INTO labels (name, role)
+SELECT label, role_by_name(label) FROM old_corrections WHERE label NOT NULL ORDER BY revision;
+INSERT OR IGNORE INTO labels (name, role) SELECT key, role_by_name(key) FROM old_corrections, json_each(animals);
 
 CREATE TABLE reviews (              -- the log. Its columns are those of Review
     revision INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -34,6 +34,8 @@ class Shot:
     pictured: bool = True
     file: str | None = None
     streamed: bool = False  # and so without a file
+    uncertain: bool = False
+    top: tuple = ()
     id: str = ""  # filled in with the store, as is the thumbnail
     thumbnail: bytes = b""
 
@@ -72,6 +74,7 @@ def make_store(folder, cameras, classes=CLASSES, batch=1000):
                     shot.id, shot.thumbnail = file.frame_id(None), noise(pictures := pictures + 1)
                     answers = (shot.label, shot.confidence, shot.plain or shot.label, 0.6) if shot.label else ()
                     frame = FrameRecord(shot.id, camera, seq, model.id, time, shot.source, *answers, file=file)
+                    frame = replace(frame, model_uncertain=shot.uncertain, top=shot.top)
                     frame = replace(frame, file=None) if shot.streamed else frame
                     if shot.label == "empty":
                         frame = replace(frame, empty_probability=shot.confidence)
