@@ -6,12 +6,11 @@ def test_report_writes_the_page_and_names_it(tmp_path, cli):
     make_store(tmp_path, {"gate": shots, "pond": hourly("fox")})
     page = tmp_path / "report.html"
     assert cli("report", tmp_path).stdout == f"{page}\n"
-    assert person.is_in(page)
+    assert (deer.is_in(page), person.is_in(page)) == (True, False)
 
-    page = tmp_path / "shared.html"
-    cli("report", tmp_path, "--out", page, "--no-people", "--camera", "gate")
-    assert deer.is_in(page)
-    assert not person.is_in(page)
+    page = tmp_path / "own.html"
+    cli("report", tmp_path, "--out", page, "--people", "--camera", "gate")
+    assert person.is_in(page)
     assert [camera["name"] for camera in data_of(page)["cameras"]] == ["gate"]
 
 

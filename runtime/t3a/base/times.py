@@ -188,9 +188,14 @@ def seconds_from(earlier: datetime, later: datetime) -> float:
     return (later - earlier).total_seconds()
 
 
+def is_placeholder(time: datetime) -> bool:
+    """Clocks that were never set write such years as 1 and 9999, near which sums of times overflow."""
+    return not 1900 <= time.year < 3000
+
+
 def shifted(time: datetime | None, seconds: int) -> datetime | None:
-    """Add seconds as they pass, whatever the zone. A time at the calendar's very ends is a placeholder, and stays."""
-    if time is None or not seconds or not 1000 < time.year < 9000:
+    """Add seconds as they pass, whatever the zone. A placeholder stays."""
+    if time is None or not seconds or is_placeholder(time):
         return time
     return time.replace(tzinfo=time.tzinfo and timezone(time.utcoffset() or timedelta())) + timedelta(seconds=seconds)
 

@@ -1,15 +1,18 @@
 """The one rule for which pictures are withheld: from a report, from a page, and from a message."""
 
+import re
 from collections.abc import Iterable
 
 from t3a.base.names import mentions_person
 from t3a.domain.records import ModelRecord
 from t3a.domain.tally import Visit
 
+VEHICLE = re.compile(r"(?<![a-z])(vehicle|car|truck|atv|motorcycle|motorbike|bicycle)s?(?![a-z])", re.IGNORECASE)
+
 
 def is_private_label(label: str, model: ModelRecord) -> bool:
     """A person, a vehicle, or a label whose kind nobody has said. The name counts too: a class may lack its role."""
-    return model.kind_of(label) in ("person", "vehicle", None) or mentions_person(label)
+    return model.kind_of(label) in ("person", "vehicle", None) or mentions_person(label) or bool(VEHICLE.search(label))
 
 
 def is_private(visit: Visit, neighbours: Iterable[Visit], model: ModelRecord) -> bool:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from t3a.adjusters import Tuning
 from t3a.base.names import ROLE_WORDS, bare, fold, match
-from t3a.base.times import seconds_of, shifted
+from t3a.base.times import is_placeholder, seconds_of, shifted
 from t3a.media.box import Box, Species
 from t3a.media.paths import on_disk
 from t3a.model import Model
@@ -140,7 +140,7 @@ class Position(NamedTuple):
 
 
 def moment_of(time: datetime | None, time_source: str | None) -> float:
-    return UNDATED if time is None or time_source == "file" else round(seconds_of(time), 3)
+    return UNDATED if time is None or time_source == "file" or is_placeholder(time) else round(seconds_of(time), 3)
 
 
 class Subject(NamedTuple):

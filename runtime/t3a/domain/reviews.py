@@ -110,7 +110,8 @@ def meaning(
         details = dict(next((one.details for one in sightings if one.label == main), {})) | details
     details = {name: text for name, text in details.items() if text}
     best = next((one.best for one in sightings if one.label == main), sightings[0].best)
-    corrections = _of_visit(frames, animals, new.shown, model) if whole else [_of_frame(animals)]
+    found = best.id if best.correction and model.role_of(best.correction) not in ("empty", UNKNOWN) else None
+    corrections = _of_visit(frames, animals, new.shown or found, model) if whole else [_of_frame(animals)]
     touched = [pair for pair in zip(frames, corrections, strict=True) if animals or pair[0].correction]
     showing = [frame.id for frame, correction in touched if correction.label == main]
     shown = best.id if best.id in showing or not showing else showing[0]

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from t3a.domain.records import UNKNOWN, FrameRecord, ModelRecord, Position, Review
+from t3a.domain.records import UNDATED, UNKNOWN, FrameRecord, ModelRecord, Position, Review
 
 SURE = 0.9  # the confidence at which a frame speaks for a second species
 IN_A_ROW = 3  # such frames that it takes
@@ -59,7 +59,7 @@ class Visit:
     @property
     def dated(self) -> bool:
         """False for files that hold no capture time."""
-        return self.time_source != "file"
+        return self.first.moment != UNDATED
 
     def holds(self, frame: FrameRecord) -> bool:
         return frame.camera == self.camera and frame.status == "ok" and self.first <= frame.position <= self.last

@@ -9,7 +9,7 @@ import numpy as np
 
 from t3a.adjusters.head import HeadOutput, head_output
 from t3a.base.errors import FrameError
-from t3a.base.times import CAPTURE_TIMES, seconds_of
+from t3a.base.times import CAPTURE_TIMES, is_placeholder, seconds_of
 from t3a.media import Crop, Frame, Picture, prepare
 from t3a.media.box import Box, Detection
 from t3a.media.view_signature import Sight, glance_of, sight_of
@@ -82,7 +82,7 @@ class Observer:
     ) -> Observation:
         """Raises FrameError for a frame that cannot be used, and OSError for a file that cannot be read."""
         time, time_source = (datetime.now().astimezone(), "clock") if time is None else (_plain(time), time_source)
-        if time_source == "given" and not 1900 <= time.year < 3000:
+        if time_source == "given" and is_placeholder(time):
             raise FrameError(f"time is {time.isoformat()}; expected one in the years 1900 to 2999")
         picture = frame if isinstance(frame, Picture) else self.prepare(frame, color=color, crop=crop)
         found, boxes = None, None

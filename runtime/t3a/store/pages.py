@@ -1,4 +1,4 @@
-"""Visits and frames a page at a time, camera by camera."""
+"""Visits and frames a page at a time, camera by camera, and the reviews of one visit."""
 
 import json
 from collections.abc import Iterator
@@ -7,9 +7,9 @@ from datetime import datetime
 
 from t3a.base.errors import InputError
 from t3a.base.times import seconds_from, seconds_of
-from t3a.domain.records import FrameRecord, Position
+from t3a.domain.records import UNDATED, FrameRecord, Position, Review, moment_of
 from t3a.domain.tally import Visit
-from t3a.store import visits
+from t3a.store import reviews, visits
 from t3a.store.reader import Reader
 
 ANY_ZONE = 86400
@@ -40,7 +40,7 @@ class Filter:
 
     def spans(self, time: datetime | None, time_source: str | None) -> bool:
         """Only a time of a frame's own can lie between `since` and `until`."""
-        if not time or time_source == "file":
+        if not time or moment_of(time, time_source) == UNDATED:
             return not (self.since or self.until)
         return min(seconds_from(self.since or time, time), seconds_from(time, self.until or time)) >= 0
 
@@ -90,6 +90,13 @@ def frame_page(
         if (room := end - results.camera(camera).next_seq) < 0:
             return page, cursor_at(camera, Position(0, end))
     return page, None
+
+
+def history(results: Reader, visit: Visit) -> list[Review]:
+    """Return the entries of the log that touched any of its frames, the oldest first."""
+    clauses = """WHERE revision IN (SELECT revision FROM frames JOIN replaced ON replaced.frame = frames.key
+        WHERE frames.camera = ? AND (moment, seq) BETWEEN (?, ?) AND (?, ?))"""
+    return [one for _, one in reviews.log(results, clauses, results.key(visit.camera), *visit.first, *visit.last)]
 
 
 def cursor_at(camera: str, position: Position) -> str:

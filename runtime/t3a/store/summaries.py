@@ -14,11 +14,6 @@ def folder_id(results: Reader) -> str:
     return results.row("SELECT id FROM folder")[0]
 
 
-def commits(results: Reader) -> int:
-    """Return a number that changes whenever another connection commits."""
-    return results.row("PRAGMA data_version")[0]
-
-
 def count_files(results: Reader, camera: str | None, *, faulty: bool = False) -> int:
     return results.row(f"SELECT count(*) FROM files WHERE {OF_CAMERA} AND (NOT ? OR status != 'ok')", camera, faulty)[0]
 
@@ -65,9 +60,9 @@ def has_zoneless_times(results: Reader, camera: str | None) -> dict[str, bool]:
 
 
 def label_counts(results: Reader, camera: str) -> Iterator[tuple[Any, ...]]:
-    """Yield each label and source of time, with its frames, those that adaptation changed, and those reviewed."""
+    """Yield each label and source of time, with its frames, and those that adaptation changed."""
     query = f"""SELECT coalesce(corrections.label, frames.label), time_source,
-            count(*), sum(frames.label != source_label), count(corrections.label)
+            count(*), sum(frames.label != source_label)
         FROM {REVIEWED} WHERE camera = ? AND frames.label IS NOT NULL GROUP BY 1, 2"""
     return ((results.spellings.get(row[0], row[0]), *row[1:]) for row in results.rows(query, results.key(camera)))
 

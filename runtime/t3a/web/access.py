@@ -26,8 +26,10 @@ def token_from_environment() -> str | None:
 class Access:
     """`local` says that the server listens on a loopback address. The paths in `public` are open to all."""
 
-    def __init__(self, token: str | None, *, local: bool, public: tuple[str, ...] = ("/health",)) -> None:
-        self.closed = not (token or local)  # then nothing but the public paths is served
+    def __init__(
+        self, token: str | None, *, local: bool, review: bool = True, public: tuple[str, ...] = ("/health",)
+    ) -> None:
+        self.closed = not (review and (token or local))  # then nothing but the public paths is served
         self._token, self._local, self._public = token, local, public
         # The cookie is not the token, and is named after it, because the ports of one host share their cookies.
         proof = hmac.new((token or "").encode(), b"t3a review page", "sha256").hexdigest()
@@ -46,7 +48,7 @@ class Access:
         following_a_link = (request.method, path, headers.get("sec-fetch-dest")) == ("GET", "/", "document")
         if _from_another_site(request) and not following_a_link:
             return refusal(403, "the request comes from a page of another site, which may not use this server")
-        if self._token and not self._knows_token(request, self._token):
+        if not self.knows(request):
             if path == "/" and "text/html" in headers.get("accept", ""):
                 return HTMLResponse(Path(__file__).with_name("login.html").read_bytes(), 401, CHALLENGE)
             return refusal(401, "the token is missing or wrong; send `Authorization: Bearer` and T3A_TOKEN", CHALLENGE)
@@ -59,10 +61,13 @@ class Access:
         response.set_cookie(*self._cookie, max_age=COOKIE_SECONDS, httponly=True, samesite="strict", secure=secure)
         return response
 
-    def _knows_token(self, request: Request, token: str) -> bool:
+    def knows(self, request: Request) -> bool:
+        """Whether it has the token, or there is none."""
+        if not self._token:
+            return True
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            return hmac.compare_digest(given.strip().encode(), token.encode())
+            return hmac.compare_digest(given.strip().encode(), self._token.encode())
         name, proof = self._cookie
         return hmac.compare_digest(request.cookies.get(name, "").encode(errors="replace"), proof.encode())
 

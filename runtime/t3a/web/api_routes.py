@@ -10,18 +10,20 @@ from fastapi.security import HTTPBearer
 from pydantic import Field, StrictInt
 
 from t3a.base.errors import InputError
-from t3a.base.names import checked_name, match
+from t3a.base.names import checked_name
 from t3a.base.times import has_clock, parse_time
 from t3a.domain.reviews import NewReview
+from t3a.engine.cameras.commands import AddReviews
+from t3a.outputs.effort import Effort, Occasions
 from t3a.store import Results, pages
 from t3a.store.faults import faults_of
 from t3a.store.visits import around
 from t3a.web import marks
 from t3a.web.context import Served
-from t3a.web.folder import Folder, frame_of, visit_of
-from t3a.web.marks import Animals, Strict
+from t3a.web.folder import NotFoundError, frame_of, visit_of
+from t3a.web.marks import Animals, Kind, Strict
 from t3a.web.messages import read_json
-from t3a.web.schemas import Camera, Error, Frame, Page, Prediction, Visit
+from t3a.web.schemas import DETAILS, Camera, Error, Frame, Page, Prediction, Review, Visit
 
 MAX_LABEL_BODY = 64 << 10
 PICTURE = {"image/*": {"schema": {"type": "string", "format": "binary"}}}
@@ -57,7 +59,7 @@ class Filter(Paging):
         until = _moment("until", self.until)
         if until and not (until.tzinfo or has_clock(self.until or "")):
             until = until.replace(hour=23, minute=59, second=59, microsecond=999_999)
-        label = (match(self.label, results.model.labels) or self.label) if self.label else None
+        label = (results.model.find(self.label) or self.label) if self.label else None
         wanted = pages.Filter(
             None, label, _moment("since", self.since), until, self.min_confidence, self.max_confidence, self.reviewed
         )
@@ -69,18 +71,29 @@ class Filter(Paging):
 
 class VisitsFilter(Filter):
     start: str | None = Field(default=None, alias="from", description="Begin at this visit, in place of a cursor.")
-    order: Literal["time", "worth", "random"] = Field(
+    order: Literal["time", "worth", "random", "confirm"] = Field(
         default="time",
-        description="`worth` and `random` list unreviewed visits: those most worth a review first, with the random "
-        "sample that measures accuracy mixed in, or that sample alone.",
+        description="All but `time` list unreviewed visits: those most worth a review, with the random sample mixed "
+        "in; that sample alone; or those that would confirm a species at a station in an occasion.",
     )
+    occasion: int = Field(default=1, ge=1, le=3660, description="Its days, for the order `confirm`.")
 
 
 class Label(Strict):
     label: str
     count: StrictInt | None = None
     also: Animals = Field(default={}, description="Further species, each with its count or null.")
-    new_species: bool = Field(default=False, description="Accept labels that the model lacks.")
+    by: str | None = Field(default=None, description="The reviewer's name.")
+    details: dict[str, str] = Field(default={}, description=f"{DETAILS} An empty text takes one back.")
+    shown: str | None = Field(default=None, description="In a visit: the id of a frame on which you saw the animal.")
+    complete: bool = Field(default=False, description="Take back the counts and details that this does not repeat.")
+    new_species: bool = Field(default=False, description="Accept labels that the folder lacks.")
+    kind: Kind | None = Field(default=None, description="Of a new label, which is withheld until it has one.")
+
+    def of(self, target: str, versions: list[str]) -> AddReviews:
+        said = self.model_dump(include={"by", "details", "shown", "complete"})
+        review = NewReview(target, {self.label: self.count, **self.also}, versions=versions, **said)
+        return AddReviews([review], self.new_species or bool(self.kind), kind=self.kind)
 
 
 async def _label(request: Request) -> Label:
@@ -135,18 +148,21 @@ def cameras(site: Served, asked: Annotated[Paging, Query()]) -> Page[Camera]:
 @router.get("/visits")
 def visits(site: Served, asked: Annotated[VisitsFilter, Query()]) -> Page[Visit]:
     """List visits, by camera and time or in another `order`."""
-    if asked.order != "time":
-        if asked.start or asked.reviewed:
-            raise InputError(f"order={asked.order} lists unreviewed visits, so it takes neither from nor reviewed=true")
-        with site.folder.reading() as results:
-            wanted = asked.wanted(results)
-        items, cursor = site.orders.page(asked.order, wanted, asked.cursor, asked.size) if wanted else ([], None)
-        return Page[Visit](items=items, next=cursor)
+    if asked.order != "time" and (asked.start or asked.reviewed):
+        raise InputError(f"order={asked.order} lists unreviewed visits, so it takes neither from nor reviewed=true")
     with site.folder.reading() as results:
-        start, wanted = asked.start and visit_of(results, asked.start), asked.wanted(results)
-        cursor = asked.cursor or (pages.cursor_at(start.camera, start.first) if start else None)
-        found, cursor = pages.visit_page(results, wanted, cursor, asked.size) if wanted else ([], None)
-        return Page[Visit](items=[site.folder.shown(results, one) for one in found], next=cursor)
+        if not (wanted := asked.wanted(results)):
+            return Page[Visit](items=[], next=None)
+        if asked.order == "time":
+            start = asked.start and visit_of(results, asked.start)
+            cursor = asked.cursor or (pages.cursor_at(start.camera, start.first) if start else None)
+            found, cursor = pages.visit_page(results, wanted, cursor, asked.size)
+            return Page[Visit](items=[site.folder.shown(results, one) for one in found], next=cursor)
+        cameras, occasions = [wanted.camera] if wanted.camera else [], None
+        if asked.order == "confirm":
+            occasions = Occasions(Effort(results, site.deployments, cameras), asked.occasion)
+        placed, cursor = site.orders.page(results, asked.order, occasions, wanted, asked.cursor, asked.size)
+        return Page[Visit](items=[site.folder.shown(results, *one) for one in placed], next=cursor)
 
 
 @router.get("/frames")
@@ -162,6 +178,13 @@ def frames(site: Served, asked: Annotated[Filter, Query()]) -> Page[Frame]:
 def visit(site: Served, id: str, response: Response) -> Visit:
     with site.folder.reading() as results:
         return _tagged(response, site.folder.shown(results, visit_of(results, id)))
+
+
+@router.get("/visits/{id}/reviews")
+def history(site: Served, id: str) -> list[Review]:
+    """All that has been said of a visit and its frames, the oldest first."""
+    with site.folder.reading() as results:
+        return [Review.of(one) for one in pages.history(results, visit_of(results, id))]
 
 
 @router.get("/frames/{id}")
@@ -182,29 +205,30 @@ def picture(
 @router.put("/frames/{id}/label", openapi_extra=LABEL)
 def label_frame(site: Served, id: str, given: Given, version: Version, response: Response) -> Frame:
     """Correct or confirm a frame, which teaches its camera."""
-    return _tagged(response, _review(site.folder, id, given, version, visit=False))
+    return _tagged(response, _review(site, "frame", given.of(id, version)))
 
 
 @router.delete("/frames/{id}/label")
-def withdraw_frame(site: Served, id: str, version: Version, response: Response) -> Frame:
-    return _tagged(response, _review(site.folder, id, None, version, visit=False))
+def withdraw_frame(site: Served, id: str, version: Version, response: Response, by: str | None = None) -> Frame:
+    return _tagged(response, _review(site, "frame", AddReviews([NewReview(id, {}, by, versions=version)])))
 
 
 @router.put("/visits/{id}/label", openapi_extra=LABEL)
 def label_visit(site: Served, id: str, given: Given, version: Version, response: Response) -> Visit:
     """Correct or confirm a visit. Its frames that the model called empty become `unknown`."""
-    return _tagged(response, _review(site.folder, id, given, version, visit=True))
+    return _tagged(response, _review(site, "visit", given.of(id, version)))
 
 
 @router.delete("/visits/{id}/label")
-def withdraw_visit(site: Served, id: str, version: Version, response: Response) -> Visit:
-    return _tagged(response, _review(site.folder, id, None, version, visit=True))
+def withdraw_visit(site: Served, id: str, version: Version, response: Response, by: str | None = None) -> Visit:
+    return _tagged(response, _review(site, "visit", AddReviews([NewReview(id, {}, by, versions=version)])))
 
 
-def _review(folder: Folder, id: str, given: Label | None, versions: list[str], *, visit: bool) -> Any:
-    review = NewReview(id, {given.label: given.count, **given.also} if given else {}, versions=versions)
-    outcome = marks.review(folder, [review], [id] * visit, [id] * (not visit), bool(given and given.new_species))
-    return outcome.visits[0] if visit else outcome.frames[0]
+def _review(site: Served, kind: str, command: AddReviews) -> Any:
+    if not (id := command.reviews[0].target).startswith(kind[0]):
+        raise NotFoundError(f"there is no {kind} with the id {id[:80]!r}")
+    outcome = marks.review(site.folder, command)
+    return outcome.visits[0] if kind == "visit" else outcome.frames[0]
 
 
 def _tagged(response: Response, shape: Any) -> Any:

@@ -8,11 +8,12 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import Counter, generate_latest
+from prometheus_client import Counter
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from t3a.base.errors import InputError, StoreBusyError, StoreFullError, T3AError
+from t3a.outputs.r_tables import UnreviewedError
 from t3a.web import api_routes, page_routes
 from t3a.web.access import Access
 from t3a.web.context import Site
@@ -43,14 +44,15 @@ def make_app(access: Access, site: Site | None, monitor: Monitor | None = None) 
     # Both run on asyncio's own threads, so that they are answered while FastAPI's are all taken.
     @app.get("/health/", include_in_schema=False)
     @app.get("/health", responses={503: {"description": "It cannot do its job."}})
-    async def health() -> Response:
+    async def health(request: Request) -> Response:
         found = await asyncio.to_thread(monitor.health)
+        found = found if access.knows(request) else {"status": found["status"]}  # the rest names cameras
         return Response(json.dumps(found), 503 if found["status"] == "failing" else 200, None, "application/json")
 
     @app.get("/metrics/", include_in_schema=False)
     @app.get("/metrics", response_class=Response)
-    async def metrics() -> Response:
-        return Response(await asyncio.to_thread(generate_latest, monitor.registry), media_type=TEXT_FORMAT)
+    async def metrics(request: Request) -> Response:
+        return Response(await asyncio.to_thread(monitor.metrics, access.knows(request)), media_type=TEXT_FORMAT)
 
     if site:
         app.state.site = site
@@ -73,7 +75,9 @@ async def _explain(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             return refusal(422, faults(error.errors()))
         case ConflictError():
-            return refusal(412, str(error), **error.now.model_dump(exclude={"undo"}))
+            return refusal(412, str(error), **error.now.model_dump(exclude={"revisions"}))
+        case UnreviewedError():
+            return refusal(422, str(error), unreviewed={"visits": error.visits, "reviews": error.reviews})
         case InputError():
             return refusal(404 if isinstance(error, NotFoundError) else 422, str(error))
         case StoreBusyError() | StoreFullError():

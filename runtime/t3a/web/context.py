@@ -12,8 +12,7 @@ from t3a.web.folder import Folder
 from t3a.web.intake import Intake
 from t3a.web.orders import Orders
 from t3a.web.pictures import Pictures
-from t3a.web.report.privacy import warn_if_blind
-from t3a.web.visit_cache import Charts, VisitCache
+from t3a.web.report import warn_if_blind
 
 
 class Site:
@@ -22,7 +21,8 @@ class Site:
     def __init__(
         self, path: Path, pipeline: Pipeline | None = None, *, people: bool = True, deployments: Path | None = None
     ) -> None:
-        self.deployments = deployments
+        self.deployments = deployments  # in place of those that the folder keeps
+        self.orders = Orders()
         self.cameras = pipeline.cameras if pipeline else None
         with ExitStack() as stack:
             self.folder = stack.enter_context(closing(Folder(path, self.cameras, people=people)))
@@ -33,8 +33,6 @@ class Site:
                     warn_if_blind(results)
             self.pictures = stack.enter_context(closing(Pictures(self.folder)))
             self.intake = stack.enter_context(closing(Intake(pipeline, self.folder))) if pipeline else None
-            self.charts = Charts(self.folder, deployments)
-            self.orders = Orders(self.folder, VisitCache(self.folder))
             self._opened = stack.pop_all()
 
     def close(self) -> None:

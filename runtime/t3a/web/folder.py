@@ -1,7 +1,6 @@
 """The results folder as requests see it: a view of one moment for each, and one way to change it."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,11 +11,11 @@ from t3a.domain.records import FrameRecord
 from t3a.domain.tally import Visit
 from t3a.engine.cameras import Cameras, submit
 from t3a.engine.cameras.commands import Command
-from t3a.store import Results, reviews, summaries
-from t3a.store.visits import find_visit, is_private
+from t3a.store import Results
+from t3a.store.visits import around, find_visit, is_private
 from t3a.web import schemas
 
-GIVE_WAY_SECONDS = 0.2  # at a time, so that a long job still gets on while requests never let up
+WITHHELD = "this visit may show a person or a vehicle, and the server withholds those"
 
 
 class NotFoundError(InputError):
@@ -29,18 +28,14 @@ class Folder:
     def __init__(self, path: Path, cameras: Cameras | None, *, people: bool) -> None:
         self.path, self.people = path.absolute(), people
         self.changing = threading.Lock()  # held from the reading that a change is based on until it is saved
-        self._cameras, self._closed = cameras, False
-        self._readers: set[Results] = set()
+        self._cameras = cameras
         self._posted = self._committed = object()
         with Results.latest(self.path) as results:
             _ = results.model
-        self._standing = Results.latest(self.path)  # it also spares SQLite making its side files for each request
-        self._standing_lock = threading.Lock()
+        self._standing = Results.latest(self.path)  # it spares SQLite making its side files for each request
 
     def close(self) -> None:
-        self._closed = True
-        with self._standing_lock:
-            self._standing.close()
+        self._standing.close()
 
     def posted(self) -> None:
         """Say that a client has been told of a frame, which it may now ask for."""
@@ -54,42 +49,19 @@ class Folder:
                 self._cameras.commit()
                 self._committed = latest
         with Results.open(self.path) as results:
-            self._readers.add(results)
-            try:
-                yield results
-            finally:
-                self._readers.discard(results)
-
-    @contextmanager
-    def reading_at_length(self) -> Iterator[Results]:
-        """For a job that goes through the whole store. It pauses for other readers, which it would slow tenfold by
-        taking the interpreter's lock at each of their rows."""
-
-        def give_way() -> bool:
-            until = time.monotonic() + GIVE_WAY_SECONDS
-            while self._readers and time.monotonic() < until:
-                time.sleep(0.005)
-            return self._closed
-
-        with self.reading() as results:
-            self._readers.discard(results)
-            results.connection.set_progress_handler(give_way, 5000)
             yield results
-
-    def stamp(self) -> tuple[int, int]:
-        """Return a number that changes with each commit, and one that changes with each review."""
-        with self.reading() as results, self._standing_lock:
-            return summaries.commits(self._standing), reviews.revision(results)
 
     def change(self, command: Command) -> Any:
         """Return once it is on the disk."""
         return self._cameras.carry_out(command) if self._cameras else submit(self.path, command)
 
     def hides(self, results: Results, visit: Visit) -> bool:
-        return not self.people and is_private(results, visit)
+        """A visit that was cut with a shorter gap is part of one of its camera's own."""
+        own = around(results, visit.sightings[0].best) if not self.people and "-" in visit.id else None
+        return not self.people and any(is_private(results, one) for one in (visit, own) if one)
 
-    def shown(self, results: Results, visit: Visit) -> schemas.Visit:
-        return schemas.Visit.of(visit, self.hides(results, visit))
+    def shown(self, results: Results, visit: Visit, drawn: bool = False) -> schemas.Visit:
+        return schemas.Visit.of(visit, self.hides(results, visit), drawn)
 
 
 def frame_of(results: Results, id: str) -> FrameRecord:

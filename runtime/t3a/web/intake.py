@@ -44,14 +44,15 @@ class Intake:
         try:
             picture = await read_body(request)
             self._bytes, size = self._bytes - size + len(picture), len(picture)
-            answer, new = await asyncio.wrap_future(self._pool.submit(self._answer, camera, picture, time, key))
+            answer, taught = await asyncio.wrap_future(self._pool.submit(self._answer, camera, picture, time, key))
         finally:
             self.waiting, self._bytes = self.waiting - 1, self._bytes - size
-        if new:
-            self.classified[camera] += 1
+        if taught:
+            self.classified[taught] += 1
         return answer
 
-    def _answer(self, camera: str, picture: bytes, time: datetime | None, key: str | None) -> tuple[str, bool]:
+    def _answer(self, camera: str, picture: bytes, time: datetime | None, key: str | None) -> tuple[str, str | None]:
+        """Return the answer and, unless it is a repeat, the camera's name as it is stored."""
         digest = hashlib.sha256(f"{time}\n".encode() + picture).hexdigest()[:24] if key else ""
         with self._repeats[hash(key) % len(self._repeats)] if key else nullcontext():
             record = self._cameras.record(camera)
@@ -62,7 +63,7 @@ class Intake:
                         f"camera {camera!r} has had the Idempotency-Key {key!r} with another picture or time; "
                         "give each frame its own"
                     )
-                return earlier.answer, False
+                return earlier.answer, None
             crop = Crop.parse(settings.get("crop"))
             seen = self._pipeline.observer.observe(picture, time, crop=crop)
             if record is None:  # only now, so that a picture that is refused leaves no camera behind
@@ -75,4 +76,4 @@ class Intake:
             least = settings.get("min_confidence")
             answer = self._pipeline.answer(camera, seen, lambda: picture, crop, min_confidence=least, receipt=receipt)
             self._folder.posted()
-            return worded(answer), True
+            return worded(answer), camera

@@ -1,15 +1,17 @@
 """Reviews as the page and the API send them, and what they are answered."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt, model_validator
+from fastapi import HTTPException
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictInt
 
+from t3a.base.errors import InputError
 from t3a.domain.reviews import MOST_SPECIES, NewReview, StaleReviewError
 from t3a.engine.cameras.commands import AddReviews, Command, UndoReviews
-from t3a.store import visits
+from t3a.store import Results, reviews, visits
 from t3a.web import schemas
-from t3a.web.folder import Folder, frame_of, visit_of
+from t3a.web.folder import WITHHELD, Folder, frame_of, visit_of
 
 MAX_MARKS = 500
 
@@ -21,6 +23,7 @@ def _from_pairs(value: Any) -> Any:
 
 
 Animals = Annotated[dict[str, StrictInt | None], Field(max_length=MOST_SPECIES), BeforeValidator(_from_pairs)]
+Kind = Literal["animal", "person", "vehicle", "empty"]
 
 
 class Strict(BaseModel):
@@ -28,33 +31,31 @@ class Strict(BaseModel):
 
 
 class Mark(Strict):
-    visit: str | None = None
-    frame: str | None = None
-    version: str | None = None  # that the reviewer saw
-    animals: Animals  # the main label first; none withdraws
+    """Its fields are those of `NewReview`."""
 
-    @model_validator(mode="after")
-    def _one_target(self) -> "Mark":
-        if (self.visit is None) == (self.frame is None):
-            raise ValueError("expected either visit or frame")
-        return self
+    target: str
+    version: str
+    animals: Animals
+    details: dict[str, str] = {}
+    shown: str | None = None
+    complete: bool = False
 
 
 class Marks(Strict):
     marks: list[Mark] = Field(max_length=MAX_MARKS)
-    new_species: bool = False
+    by: str | None = None
+    kind: Kind | None = None  # of a label that has none yet
 
 
 class Undo(Strict):
     revisions: list[Annotated[int, Field(gt=0, lt=1 << 62)]] = Field(max_length=MAX_MARKS)
-    visits: list[str]
-    frames: list[str]
+    by: str | None = None
 
 
 class Outcome(BaseModel):
     visits: list[schemas.Visit]
     frames: list[schemas.Frame]
-    undo: Undo | None = None
+    revisions: list[int] = []  # that an undo takes back
 
 
 class ConflictError(StaleReviewError):
@@ -64,40 +65,45 @@ class ConflictError(StaleReviewError):
 
 
 def mark(folder: Folder, asked: Marks) -> Outcome:
-    reviews = [
-        NewReview(one.visit or one.frame or "", one.animals, versions=[one.version] if one.version else [])
-        for one in asked.marks
-    ]
-    visit_ids = [one.visit for one in asked.marks if one.visit is not None]
-    return review(
-        folder, reviews, visit_ids, [one.frame for one in asked.marks if one.frame is not None], asked.new_species
-    )
+    new = [NewReview(**one.model_dump(exclude={"version"}), by=asked.by, versions=[one.version]) for one in asked.marks]
+    return review(folder, AddReviews(new, new_species=bool(asked.kind), kind=asked.kind))
 
 
-def review(
-    folder: Folder, reviews: Sequence[NewReview], visit_ids: list[str], frame_ids: list[str], new_species: bool
-) -> Outcome:
-    with folder.reading() as results:  # so that one which is not there is a 404
-        _ = [visit_of(results, id) for id in visit_ids], [frame_of(results, id) for id in frame_ids]
-    return _save(folder, AddReviews(reviews, new_species), visit_ids, frame_ids)
-
-
-def undo(folder: Folder, step: Undo) -> Outcome:
-    return _save(folder, UndoReviews(step.revisions), step.visits, step.frames)
-
-
-def _save(folder: Folder, command: Command, visit_ids: list[str], frame_ids: list[str]) -> Outcome:
-    with folder.changing:
-        try:
-            step = Undo(revisions=folder.change(command), visits=visit_ids, frames=frame_ids)
-        except StaleReviewError as error:
-            raise ConflictError(error, _now(folder, visit_ids, frame_ids)) from None
-        return _now(folder, visit_ids, frame_ids, step)
-
-
-def _now(folder: Folder, visit_ids: list[str], frame_ids: list[str], step: Undo | None = None) -> Outcome:
+def review(folder: Folder, command: AddReviews) -> Outcome:
     with folder.reading() as results:
-        frames = [(frame := frame_of(results, id), visits.around(results, frame)) for id in frame_ids]
-        found = [*(visit_of(results, id) for id in visit_ids), *(visit for _, visit in frames if visit)]
-        shown = [folder.shown(results, visit) for visit in {visit.id: visit for visit in found}.values()]
-        return Outcome(visits=shown, frames=[schemas.Frame.of(*one) for one in frames], undo=step)
+        model = results.model
+        for one in command.reviews:
+            if one.shown and not visit_of(results, one.target).holds(frame_of(results, one.shown)):
+                raise InputError(f"frame {one.shown} is not in the visit {one.target}")
+            known = filter(None, map(model.find, one.animals))
+            if command.kind and not folder.people and not all(map(model.kind_of, known)):
+                raise HTTPException(403, "this label's visits are withheld, so it cannot be given a kind here")
+    return _save(folder, command, [one.target for one in command.reviews])
+
+
+def undo(folder: Folder, asked: Undo) -> Outcome:
+    with folder.reading() as results:
+        entries = filter(None, (reviews.entry(results, revision) for revision in asked.revisions))
+        return _save(folder, UndoReviews(asked.revisions, asked.by), [entry.frame for entry in entries])
+
+
+def _save(folder: Folder, command: Command, targets: Sequence[str]) -> Outcome:
+    """A withheld visit takes no change, since one could bring it into view."""
+    with folder.changing:
+        with folder.reading() as results:
+            if any(visit.hidden for visit in _now(folder, results, targets).visits):
+                raise HTTPException(403, f"{WITHHELD}, so it cannot be changed here")
+        try:
+            revisions = folder.change(command)
+        except StaleReviewError as error:
+            with folder.reading() as results:
+                raise ConflictError(error, _now(folder, results, targets)) from None
+        with folder.reading() as results:
+            return _now(folder, results, targets).model_copy(update={"revisions": revisions})
+
+
+def _now(folder: Folder, results: Results, targets: Sequence[str]) -> Outcome:
+    frames = [(frame := frame_of(results, id), visits.around(results, frame)) for id in targets if id[:1] != "v"]
+    found = [*(visit_of(results, id) for id in targets if id[:1] == "v"), *(visit for _, visit in frames if visit)]
+    shown = [folder.shown(results, visit) for visit in {visit.id: visit for visit in found}.values()]
+    return Outcome(visits=shown, frames=[schemas.Frame.of(*one) for one in frames])

@@ -1,10 +1,12 @@
 """`/health` and `/metrics`, of `t3a serve` and of `t3a watch`."""
 
 from collections.abc import Callable, Iterator, Mapping
+from types import SimpleNamespace
 from typing import Any, Protocol
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.exposition import generate_latest
 
 from t3a.base.errors import StoreError
 from t3a.base.times import seconds_of
@@ -91,6 +93,12 @@ class Monitor:
             **({"cameras": {one.name: one.state for one in self._watch.cameras}} if self._watch else {}),
             "faults": {camera: [one.as_json() for one in found] for camera, found in (faults or {}).items() if found},
         }
+
+    def metrics(self, named: bool) -> bytes:
+        """Unless cameras may be `named`, only those of the whole process."""
+        metrics = self.registry.collect()
+        shown = [one for one in metrics if named or not any("camera" in sample.labels for sample in one.samples)]
+        return generate_latest(SimpleNamespace(collect=lambda: shown))
 
     def collect(self) -> Iterator[Metric]:
         """What is counted elsewhere, and only read here."""

@@ -1,66 +1,54 @@
-"""Pages of visits in the order of their worth. That order changes with each review, so a cursor holds on to its own."""
+"""Pages of visits in an order of review. That order changes with each review, so a cursor holds on to its own."""
 
 import re
 import secrets
 import threading
-from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
 
 from t3a.base.errors import InputError
-from t3a.outputs.review_priority import Place, review_order
+from t3a.domain.tally import Visit
+from t3a.outputs.effort import Occasions
+from t3a.outputs.review_priority import Candidate, Place, candidate_of, review_order
+from t3a.store import Results, visits
 from t3a.store.pages import Filter
-from t3a.store.visits import find_visit
-from t3a.web.folder import Folder
-from t3a.web.schemas import Visit
-from t3a.web.visit_cache import VisitCache
 
 KEPT = 8  # orders; a cursor into an older one begins again at the top
-TOP = "-0"  # the cursor of no order, for one who must ask again because the visits are still being weighed
 MOST_READ = 1000  # visits, for one page
 
 
-class _Order:
-    """It is worked out only as far as it is read."""
-
-    def __init__(self, turns: Iterator[Place]) -> None:
-        self._coming, self._turns, self._lock = turns, list[Place](), threading.Lock()
-
-    @property
-    def reached(self) -> int:
-        return len(self._turns)
-
-    def at(self, place: int) -> Place | None:
-        with self._lock:
-            self._turns += islice(self._coming, max(place + 1 - len(self._turns), 0))
-            return self._turns[place] if place < len(self._turns) else None
-
-
 class Orders:
-    def __init__(self, folder: Folder, visits: VisitCache) -> None:
-        self._folder, self._visits, self._lock = folder, visits, threading.Lock()
-        self._kept: dict[str, _Order] = {}  # the one that was used last comes last
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._candidates: dict[tuple[int, str], Candidate] = {}  # a visit that changes has another key
+        self._kept: dict[str, list[Place]] = {}  # the one that was used last comes last
 
-    def page(self, order: str, wanted: Filter, cursor: str | None, limit: int) -> tuple[list[Visit], str | None]:
-        """Like `visit_page`. A visit that has been reviewed since the order was made is passed over."""
-        if not (parts := re.fullmatch(r"([0-9a-f]*)-([0-9]{1,9})", cursor or TOP)):
+    def page(
+        self, results: Results, order: str, occasions: Occasions | None, wanted: Filter, cursor: str | None, limit: int
+    ) -> tuple[list[tuple[Visit, bool]], str | None]:
+        """Like `visit_page`, each with whether it was drawn. One that has been reviewed meanwhile is passed over."""
+        if not (parts := re.fullmatch(r"([0-9a-f]*)-([0-9]{1,9})", cursor or "-0")):
             raise InputError(f"{(cursor or '')[:80]!r} is not a cursor; expected the one that the page before gave")
-        name, place, read = parts[1], int(parts[2]), 0
-        if not (turns := self._kept.get(name)) or place > turns.reached:
-            if (candidates := self._visits.candidates(wanted.camera)) is None:
-                return [], TOP
-            name, place, turns = secrets.token_hex(8), 0, _Order(review_order(candidates, order))
+        name, start = parts[1], int(parts[2])
         with self._lock:
-            others = [one for one in self._kept.items() if one[0] != name]
-            self._kept = dict([*others, (name, turns)][-KEPT:])
-        page: list[Visit] = []
-        with self._folder.reading() as results:
-            while turn := turns.at(place):
-                if len(page) >= limit or read >= MOST_READ:
-                    return page, f"{name}-{place}"
-                place += 1
-                if wanted.label not in (None, *turn.candidate.labels):
-                    continue
-                visit, read = find_visit(results, turn.candidate.visit), read + 1
-                if visit and not visit.reviewed and wanted.admits(visit):
-                    page.append(self._folder.shown(results, visit).model_copy(update={"drawn": turn.drawn}))
+            if not (places := self._kept.pop(name, None)):
+                name, start = secrets.token_hex(8), 0
+                places = list(review_order(self._weighed(results, wanted.camera), order, occasions, wanted.label))
+            self._kept = dict([*self._kept.items(), (name, places)][-KEPT:])
+        if order == "confirm":  # the likeliest misses of a species have other labels
+            wanted = replace(wanted, label=None)
+        page, read = list[tuple[Visit, bool]](), 0
+        for at, place in enumerate(places[start:], start):
+            if len(page) >= limit or read >= MOST_READ:
+                return page, f"{name}-{at}"
+            if wanted.label in (None, *place.candidate.labels):
+                visit, read = visits.find_visit(results, place.candidate.visit), read + 1
+                page += [(visit, place.drawn)] if visit and not visit.reviewed and wanted.admits(visit) else []
         return page, None
+
+    def _weighed(self, results: Results, camera: str | None) -> list[Candidate]:
+        known, keys = self._candidates, visits.keys(results).items()
+        for key, name in keys:
+            if camera in (None, name) and (key, name) not in known:
+                known[key, name] = candidate_of(results, visits.with_key(results, name, key))
+        self._candidates = {one: known[one] for one in keys if one in known}
+        return [candidate for (_, name), candidate in self._candidates.items() if camera in (None, name)]

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse
 
-from t3a.store import summaries
+from t3a.store import pages, summaries
+from t3a.store.deployments import kept_deployments
 from t3a.store.faults import faults_of
 from t3a.store.visits import frames_of
 from t3a.web import marks, report, tables
@@ -14,7 +15,7 @@ from t3a.web.context import Served
 from t3a.web.folder import visit_of
 from t3a.web.marks import Marks, Outcome, Undo
 from t3a.web.messages import read_json
-from t3a.web.schemas import Frame
+from t3a.web.schemas import Frame, Review
 
 MAX_FRAMES = 1000  # of one visit
 
@@ -34,18 +35,21 @@ def page(site: Served) -> Response:
 
 
 @router.get("/page/about")
-def about(site: Served) -> dict[str, Any]:
+def about(site: Served, camera: str = "", label: str = "") -> dict[str, Any]:
+    """The progress and the faults are those of a camera and a label, or of all."""
     with site.folder.reading() as results:
-        model = results.model
+        model, name = results.model, results.camera(camera).name if camera else None
+        visits, reviewed = summaries.count_visits(results, name, model.find(label) or label)
+        deployments = site.deployments or kept_deployments(site.folder.path)
         return {
-            "folder": site.folder.path.name,
             "store": summaries.folder_id(results),
-            "labels": [
-                {"name": name, "role": model.role_of(name), "new": name in model.others} for name in model.labels
-            ],
-            "cameras": [camera.name for camera in results.cameras()],
+            "labels": [{"name": one, "kind": model.kind_of(one)} for one in model.labels],
+            "cameras": [one.name for one in results.cameras()],
             "people": site.folder.people,
-            "tables": list(tables.FILES),
+            "deployments": deployments and deployments.name,
+            "visits": visits,
+            "reviewed": reviewed,
+            "faults": [{"camera": one.camera, **one.as_json()} for one in faults_of(results, name, lasting=True)],
         }
 
 
@@ -57,8 +61,9 @@ def visit(site: Served, id: str) -> dict[str, Any]:
         listed = {frame.id for frame in frames}
         frames += {one.best.id: one.best for one in found.sightings if one.best.id not in listed}.values()
         sources = site.pictures.sources(results, frames, shown.hidden)
+        reviews = [Review.of(one) for one in pages.history(results, found)]
     rows = [Frame.of(frame, found).model_dump() | source for frame, source in zip(frames, sources, strict=True)]
-    return {"visit": shown, "frames": rows, "more": len(listed) == MAX_FRAMES < found.frames}
+    return {"visit": shown, "frames": rows, "reviews": reviews}
 
 
 @router.get("/page/frames/{id}/thumbnail")
@@ -71,17 +76,16 @@ def clip(site: Served, id: str) -> Response:
     return site.pictures.clip(id)
 
 
-@router.get("/page/progress")
-def progress(site: Served, camera: str = "", label: str = "") -> dict[str, Any]:
-    with site.folder.reading() as results:
-        faults = [{"camera": one.camera, **one.as_json()} for one in faults_of(results, camera or None, lasting=True)]
-        visits, reviewed = summaries.count_visits(results, camera or None, label)
-    return {"visits": visits, "reviewed": reviewed, "faults": faults}
-
-
 @router.get("/page/charts")
-def charts(site: Served) -> dict[str, Any]:
-    return site.charts.latest()
+def charts(site: Served, camera: str = "") -> dict[str, Any]:
+    with site.folder.reading() as results:
+        return report.chart_data(results, camera, site.deployments)
+
+
+@router.post("/page/deployments")
+def deployments(site: Served, asked: Annotated[tables.Upload, _body(tables.Upload)]) -> Response:
+    response, site.deployments = tables.keep(site.folder, asked), None
+    return response
 
 
 @router.post("/page/tables/{format}")

@@ -23,7 +23,7 @@ from t3a.media.clips import USUAL_RATE
 from t3a.media.decode import decode, file_content, open_header
 from t3a.store import Results, pictures, visits
 from t3a.store.originals import original_of
-from t3a.web.folder import Folder, NotFoundError, frame_of
+from t3a.web.folder import WITHHELD, Folder, NotFoundError, frame_of
 
 SHOWN_AS_IT_IS = {"JPEG": "image/jpeg", "MPO": "image/jpeg", "PNG": "image/png", "WEBP": "image/webp"}
 KEPT = {"Cache-Control": "private, max-age=600"}  # so that the page can load the next visit ahead
@@ -100,7 +100,7 @@ class Pictures:
         if frame.status != "ok":
             raise NotFoundError(f"{id} is the row of a file that could not be read, so it has no picture")
         if not self._folder.people and (visit := visits.around(results, frame)) and self._folder.hides(results, visit):
-            raise HTTPException(403, "this visit may show a person, and the server leaves people out")
+            raise HTTPException(403, WITHHELD)
         return frame
 
 

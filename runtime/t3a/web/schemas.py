@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from t3a.domain import tally
 from t3a.domain.records import CameraRecord, FrameRecord
+from t3a.domain.records import Review as LoggedReview
 from t3a.domain.reviews import version_of
 from t3a.engine import stream
 from t3a.store.faults import Fault as StoredFault
@@ -14,6 +15,7 @@ Item = TypeVar("Item")
 Box = tuple[float, float, float, float]
 
 BOX = "x, y, width and height, as shares of the upright picture from its top left"
+DETAILS = "Any of sex, lifeStage, behavior and observationComments, as in Camtrap DP."
 VERSION = "Send it back as If-Match, and a change is refused if someone else has made one since."
 
 
@@ -75,6 +77,21 @@ class Camera(BaseModel):
         )  # fmt: skip
 
 
+class Review(BaseModel):
+    revision: int = Field(description="Its position in the folder's log of reviews.")
+    time: str
+    by: str | None
+    frame: str = Field(description="For a whole visit, its best one.")
+    whole: bool = Field(description="Whether it is of the visit, and not of one frame.")
+    animals: dict[str, int | None] = Field(description="The main label first. None where it takes a review back.")
+    details: dict[str, str] = Field(description=DETAILS)
+    undoes: int | None
+
+    @classmethod
+    def of(cls, review: LoggedReview) -> "Review":
+        return cls.model_validate(review._asdict())
+
+
 class Frame(BaseModel):
     id: str
     camera: str
@@ -88,6 +105,7 @@ class Frame(BaseModel):
     confidence: float | None
     uncertain: bool
     reviewed: bool
+    review: Review | None = Field(description="The one in force, of this frame or of its visit.")
     model_label: str | None
     model_confidence: float | None
     source_label: str | None
@@ -115,6 +133,7 @@ class Frame(BaseModel):
                 "frame_number": frame.number,
                 "error": frame.file and frame.file.error,
                 "reviewed": frame.correction is not None,
+                "review": frame.review and Review.of(frame.review),
                 "animals": frame.named,
                 "detections": None if frame.subjects is None else boxes,
                 "visit": visit and visit.id,
@@ -130,7 +149,10 @@ class Sighting(BaseModel):
     frames: int
     best_id: str
     confidence: float
+    uncertain: bool
     reviewed: bool
+    by: str | None
+    details: dict[str, str] = Field(description=DETAILS)
 
 
 class Visit(BaseModel):
@@ -146,23 +168,17 @@ class Visit(BaseModel):
     confidence: float
     reviewed: bool
     sightings: list[Sighting] = Field(description="One for each species. The first gives the visit its label.")
-    drawn: bool = Field(default=False, description="Whether it has its place in this list by chance: see `order`.")
-    hidden: bool = Field(description="Whether --no-people withholds its pictures.")
+    drawn: bool = Field(description="Whether it has its place in this list by chance: see `order`.")
+    hidden: bool = Field(description="Whether --no-people withholds its pictures. It then takes no review.")
     version: str = Field(description=VERSION)
 
     @classmethod
-    def of(cls, visit: tally.Visit, hidden: bool) -> "Visit":
-        sightings = [
-            Sighting(
-                label=one.label, count=one.count, frames=one.frames, best_id=one.best.id, confidence=one.confidence,
-                reviewed=one.reviewed,
-            )
-            for one in visit.sightings
-        ]  # fmt: skip
+    def of(cls, visit: tally.Visit, hidden: bool, drawn: bool) -> "Visit":
+        sightings = [Sighting.model_validate(vars(one) | {"best_id": one.best.id}) for one in visit.sightings]
         main = sightings[0]
         return cls(
             id=visit.id, camera=visit.camera, start=visit.start.isoformat(), end=visit.end.isoformat(),
             dated=visit.dated, label=main.label, count=main.count, frames=visit.frames, best_id=main.best_id,
             confidence=main.confidence, reviewed=visit.reviewed, sightings=sightings,
-            hidden=hidden, version=version_of(visit),
+            drawn=drawn, hidden=hidden, version=version_of(visit),
         )  # fmt: skip

@@ -1,7 +1,8 @@
-"""The tables of `t3a results`, as downloads. A client sends the content of its CSVs, and never a path."""
+"""The tables of `t3a results`, as downloads. A client sends the content of its own tables, and never a path."""
 
 import json
 import logging
+import re
 import shutil
 import tempfile
 import threading
@@ -17,12 +18,16 @@ from pydantic import Base64Bytes, Field
 from t3a.base.errors import InputError
 from t3a.base.names import unknown
 from t3a.outputs import formats
+from t3a.outputs.effort import Effort
+from t3a.store.deployments import NAMES, keep_deployments
 from t3a.web.folder import Folder, NotFoundError
 from t3a.web.marks import Strict
 
 FILES = {
     "csv": "frames.csv",
     "visits": "visits.csv",
+    "species": "species.csv",
+    "reviews": "reviews.csv",
     "record-table": "record-table.csv",
     "effort": "effort.csv",
     "detection-history": "detection-history.csv",
@@ -36,7 +41,7 @@ Design = Literal["simpleRandom", "systematicRandom", "clusteredRandom", "experim
 class Options(Strict):
     camera: str | None = None
     gap: float | None = Field(default=None, ge=0)
-    deployments: Base64Bytes | None = None
+    unreviewed: Literal["keep", "drop", "mark"] | None = None
     species: str | None = None
     occasion: int | None = Field(default=None, ge=1, le=3660)
     names: Base64Bytes | None = None  # Camtrap DP's table of scientific names
@@ -46,52 +51,62 @@ class Options(Strict):
     capture_method: Literal["activityDetection", "timeLapse"] | None = None
 
 
+class Upload(Strict):
+    table: Base64Bytes
+
+
 def download(folder: Folder, format: str, asked: Options, deployments: Path | None) -> Response:
     if format not in FILES:
         raise NotFoundError(unknown("table", format[:80], FILES))
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="t3a-")))
         path, package = scratch / FILES[format], format == "camtrap-dp"
-        options = asked.model_dump(exclude={"deployments", "names"})
-        options["deployments"] = _saved(scratch / "deployments.csv", asked.deployments) or deployments
-        if package:
-            options["species"] = str(_saved(scratch / "species.csv", asked.names) or "")
-        try:
-            with folder.reading_at_length() as results, _warnings() as warnings:
-                options["camera"] = results.camera(asked.camera).name if asked.camera else None
-                formats.write_format(results, format, scratch / format if package else path, formats.Options(**options))
-        except InputError as error:
-            raise InputError(str(error).replace(str(scratch / "_")[:-1], "")) from None
+        options = asked.model_dump(exclude={"names"})
+        if package and asked.names is not None:
+            (scratch / "names.csv").write_bytes(asked.names)
+            options["species"] = str(scratch / "names.csv")
+        with folder.reading() as results, _worded_for_the_page(scratch) as headers:
+            options["camera"] = results.camera(asked.camera).name if asked.camera else None
+            chosen = formats.Options(deployments=deployments, **options)
+            formats.write_format(results, format, scratch / format if package else path, chosen)
         if package:
             shutil.make_archive(str(scratch / format), "zip", scratch / format)
-        headers = {
-            "Content-Disposition": f'attachment; filename="{path.name}"',
-            "Content-Length": str(path.stat().st_size),
-            "T3A-Warnings": json.dumps(warnings[:10]),
-        }
+        headers["Content-Disposition"] = f'attachment; filename="{path.name}"'
+        headers["Content-Length"] = str(path.stat().st_size)
         return StreamingResponse(_content(path, stack.pop_all()), headers=headers, media_type=KINDS[path.suffix])
 
 
+def keep(folder: Folder, asked: Upload) -> Response:
+    """Deployments replace those that the folder keeps only if they can be read."""
+    with tempfile.TemporaryDirectory(prefix="t3a-") as scratch, folder.reading() as results:
+        (path := Path(scratch, NAMES[asked.table.startswith(b"PK\3\4")])).write_bytes(asked.table)
+        with _worded_for_the_page(path.parent) as headers:
+            Effort(results, path)
+        keep_deployments(folder.path, path)
+    return Response(status_code=204, headers=headers)
+
+
 @contextmanager
-def _warnings() -> Iterator[list[str]]:
-    """Collect what the command would have printed beside its table."""
-    said, thread, logger = list[str](), threading.get_ident(), logging.getLogger("t3a.outputs")
+def _worded_for_the_page(scratch: Path) -> Iterator[dict[str, str]]:
+    """Put the warnings that a command would have printed into headers. No message names a flag, or the `scratch`."""
+    said, headers, thread = list[str](), dict[str, str](), threading.get_ident()
+
+    def plain(text: str) -> str:
+        return re.sub(r" \(--[^)]*\)", "", text.replace(str(scratch / "_")[:-1], ""))
 
     class Listener(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            said.extend([record.getMessage()[:300]] if record.thread == thread else ())
+            said.extend([plain(record.getMessage())[:300]] if record.thread == thread else ())
 
-    logger.addHandler(listener := Listener(logging.WARNING))
+    logging.getLogger("t3a").addHandler(listener := Listener(logging.WARNING))
     try:
-        yield said
+        yield headers
+    except InputError as error:
+        error.args = (plain(str(error)),)
+        raise
     finally:
-        logger.removeHandler(listener)
-
-
-def _saved(path: Path, content: bytes | None) -> Path | None:
-    if content is not None:
-        path.write_bytes(content)
-    return None if content is None else path
+        logging.getLogger("t3a").removeHandler(listener)
+    headers["T3A-Warnings"] = json.dumps(said[:10])
 
 
 def _content(path: Path, scratch: ExitStack) -> Iterator[bytes]:

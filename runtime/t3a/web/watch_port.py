@@ -19,9 +19,9 @@ FINISH_SECONDS = 1.0  # for the requests in hand, of the few that a watch has to
 
 def take_port(config: MetricsConfig) -> tuple[Server, Access]:
     """The part of `serving` that can fail."""
-    token = token_from_environment() if config.review else None
+    token = token_from_environment()
     server = Server(config.host, config.port, fix="Choose another host or port in [metrics].")
-    return server, Access(token, local=server.local and config.review, public=("/health", "/metrics"))
+    return server, Access(token, local=server.local, review=config.review, public=("/health", "/metrics"))
 
 
 @contextmanager

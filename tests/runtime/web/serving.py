@@ -74,11 +74,6 @@ class Client:
             items, cursor = items + page["items"], page["next"]
         return items
 
-    def settled(self, path):
-        while (answer := self.get(path))["counting"]:  # each waits a moment in the server
-            pass
-        return answer
-
 
 def encoded(pixels, format="PNG"):
     file = BytesIO()

@@ -1,9 +1,14 @@
 import re
+from contextlib import closing
 
 import pytest
 
 from t3a.base.errors import InputError
-from t3a.web.access import token_from_environment
+from t3a.store import Results
+from t3a.web.access import Access, token_from_environment
+from t3a.web.app import make_app
+from t3a.web.context import Site
+from t3a.web.server import Server
 from tests.cards import frames_of
 from tests.runtime.web.report.stores import hourly, make_store
 from tests.runtime.web.serving import Client, served
@@ -84,8 +89,18 @@ def test_all_but_the_health_check_needs_the_token(folder, guarded, requests, giv
     for request in requests:
         reply = guarded.send(*request, given and {"Authorization": given})
         assert (reply.status, reply.headers["WWW-Authenticate"], set(reply.json)) == (401, "Bearer", {"error"}), request
-    assert guarded.get("/health") == {"status": "ok", "problems": [], "faults": {}}
+    assert guarded.get("/health") == {"status": "ok"}
     assert frames_of(folder)[0].correction is None
+
+
+def test_no_camera_is_named_without_the_token(tmp_path):
+    with Results.latest(make_store(tmp_path, {"nest site": hourly("deer")})) as results:
+        results.row("INSERT INTO faults VALUES (1, 'fogged', '2024-05-01T09:30:00', 0, NULL)")
+    with closing(Site(tmp_path)) as site, closing(Server("127.0.0.1", 0)) as server:
+        server.start(make_app(Access(TOKEN, local=True, public=("/health", "/metrics")), site))  # as under a watch
+        for path, always in [("/health", b'"ok"'), ("/metrics", b"t3a_requests")]:
+            bodies = [Client(server.url, token).send("GET", path).body for token in (None, "wrong", TOKEN)]
+            assert [(b"nest site" in body, always in body) for body in bodies] == [(False, True)] * 2 + [(True, True)]
 
 
 def test_a_browser_trades_the_token_for_a_cookie_that_other_sites_cannot_use(guarded):

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import timedelta
 from http.client import HTTPResponse
+from urllib.parse import quote, unquote
 
 import pytest
 
@@ -92,11 +93,13 @@ def test_times_as_clients_write_them(client, typed, meant):
         ("bad/frames?time=soon", FOX, "not a date"),
         ("bad/frames?time=01/02/2024", FOX, "could be"),
         ("bad/frames?time=nan", FOX, "not a date"),
+        ("bad/frames?time=9999-12-31T23:59:59", FOX, "year"),
+        ("bad/frames?time=0001-01-01T00:00:00%2B02:00", FOX, "year"),
         ("bad/frames?tiem=2024-01-01", FOX, "tiem"),
         ("bad%00/frames", FOX, "printable"),
         (f"bad{'x' * 200}/frames", FOX, "1 to 200"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_frame_that_is_refused_leaves_nothing(client, path, body, cause):
     assert cause in client("POST", f"/v1/cameras/{path}", body, status=422)["error"]
@@ -152,6 +155,37 @@ def test_a_camera_keeps_its_crop(model, tmp_path):
     assert [one["label"] for one in answers] == ["deer", "fox"]
     with Results.open(tmp_path) as results:
         assert results.camera("cropped").settings["crop"] == "bottom=32"
+
+
+def test_a_camera_keeps_its_threshold_and_is_found_by_any_name(model, tmp_path, cli):
+    with t3a.Runtime(model, state=tmp_path) as runtime:
+        runtime.stream("Gate é", min_confidence=1).classify(encoded(blend(1)))
+    cli("streams", tmp_path, "rename", "Gate é", "north")
+    with served(tmp_path, model=model) as url:
+        client = Client(url)
+        for name in map(quote, ("north", " NORTH", "gate  e\u0301")):
+            seen = client("POST", f"/v1/cameras/{name}/frames", encoded(blend(1)))
+            assert (seen["camera"], seen["uncertain"]) == ("north", True)
+            assert client.all(f"/v1/frames?camera={name}")[-1]["id"] == seen["id"]
+            assert client.all(f"/v1/visits?camera={name}&order=worth")
+            assert client.get(f"/page/about?camera={name}")["visits"]
+            assert client.get(f"/page/charts?camera={name}")["cameras"][0]["name"] == "north"
+            assert b"north" in client.send("POST", "/page/tables/visits", {"camera": unquote(name)}).body
+        assert b't3a_frames_total{camera="north"} 3.0' in client.send("GET", "/metrics").body
+    with Results.open(tmp_path) as results:
+        assert [(one.name, one.settings["min_confidence"]) for one in results.cameras()] == [("north", 1)]
+
+
+def test_a_mark_on_a_growing_visit_settles_what_was_seen(client):
+    for _ in range(3):
+        client("POST", "/v1/cameras/growing/frames", FOX)
+    for label in ("deer", "person"):
+        (visit,) = client.all("/v1/visits?camera=growing")
+        client("POST", "/v1/cameras/growing/frames", FOX)
+        now = client("PUT", f"/v1/visits/{visit['id']}/label", {"label": label}, {"If-Match": visit["version"]})
+        assert now["label"] == label
+        said = [row["reviewed"] and row["label"] for row in client.all("/v1/frames?camera=growing")]
+        assert said == [label] * visit["frames"] + [False]
 
 
 def test_an_oversized_body_is_refused_before_it_is_sent(client):

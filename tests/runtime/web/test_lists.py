@@ -4,7 +4,7 @@ import io
 import json
 import random
 import zipfile
-from datetime import timedelta
+from datetime import datetime, timedelta
 from urllib.parse import urlencode
 
 import pytest
@@ -13,9 +13,10 @@ from t3a.outputs.formats import Options, write_format
 from t3a.outputs.review_priority import visits_to_review
 from t3a.store import Results
 from t3a.store.visits import CameraVisits
-from t3a.web import orders
+from t3a.web import orders, tables
+from t3a.web.report import write_report
 from tests.cards import frames_of
-from tests.runtime.web.report.stores import CLASSES, START, Shot, make_store
+from tests.runtime.web.report.stores import CLASSES, START, Shot, data_of, hourly, make_store
 from tests.runtime.web.serving import Client, served
 
 CAMERAS = ("a/b & c", "gate", "é")
@@ -44,8 +45,7 @@ def client(folder):
 
 
 def test_pages_add_up_to_just_what_a_filter_asks_for(folder, client, monkeypatch):
-    monkeypatch.setattr("t3a.store.frame_pages.STRIDE", 7)
-    monkeypatch.setattr("t3a.store.frame_pages.EFFORT", 700)
+    monkeypatch.setattr("t3a.store.pages.STRIDE", 7)
     rng, frames, found = random.Random(1), frames_of(folder), 0
     with Results.open(folder) as results:
         visits = [visit for name in CAMERAS for visit in CameraVisits(results, name)]
@@ -71,7 +71,7 @@ def test_pages_add_up_to_just_what_a_filter_asks_for(folder, client, monkeypatch
         query = urlencode(asked | {"limit": rng.choice([9, 50, 10**6])})
         expected = [one.id for one in frames if passes(one, bool(one.correction), [one])]
         assert [one["id"] for one in client.all(f"/v1/frames?{query}")] == expected, query
-        expected = [one.id for one in visits if passes(one.first, one.reviewed, one.sightings)]
+        expected = [one.id for one in visits if passes(one.sightings[0].best, one.reviewed, one.sightings)]
         assert [one["id"] for one in client.all(f"/v1/visits?{query}")] == expected, query
         found += len(expected)
     assert found > 100
@@ -141,14 +141,15 @@ def test_the_schema_has_the_public_routes_alone(client):
 
 
 def test_tables_are_those_of_the_command(folder, client, tmp_path):
-    formats = client.get("/page/about")["tables"]
-    for format in formats[:-1]:
-        asked = {"camera": "gate"} | ({"species": "deer", "occasion": 2} if format == "detection-history" else {})
+    for format in tables.FILES.keys() - {"camtrap-dp"}:
+        asked = {"camera": "gate"} | ({"unreviewed": "mark"} if format in ("record-table", "detection-history") else {})
+        asked |= {"species": "deer", "occasion": 2} if format == "detection-history" else {}
         reply = client.send("POST", f"/page/tables/{format}", asked)
         with Results.open(folder) as results:
             write_format(results, format, tmp_path / format, Options(**asked))
         own = (tmp_path / format).read_bytes()
         assert ("understates effort" in reply.headers["T3A-Warnings"]) == (format in ("effort", "detection-history"))
+        assert "--" not in reply.headers["T3A-Warnings"]
         if format == "megadetector":
             assert reply.json["images"] == json.loads(own)["images"]
         else:
@@ -156,26 +157,52 @@ def test_tables_are_those_of_the_command(folder, client, tmp_path):
     client("POST", "/page/tables/copies", status=404)
 
 
-def test_a_package_from_uploaded_tables(client):
-    def upload(text):
-        return base64.b64encode(text.encode()).decode()
-
-    asked = {"camera": "gate", "title": "Deer", "contact": "Us", "sampling_design": "targeted"}
-    asked["deployments"] = upload("camera,latitude\ngate,50\n")
-    assert "longitude in deployments.csv" in client("POST", "/page/tables/camtrap-dp", asked, status=422)["error"]
-    asked["deployments"] = upload("camera;lat;lon;utc_offset\ngate;50;8;+01:00\n")
-    asked["names"] = upload("label,scientificName\ndeer,Cervus elaphus\nfox,Vulpes vulpes\n")
-    reply = client.send("POST", "/page/tables/camtrap-dp", asked)
-    assert reply.status == 200, reply.body
-    with zipfile.ZipFile(io.BytesIO(reply.body)) as package:
-        rows = csv.DictReader(io.StringIO(package.read("observations.csv").decode()))
-        assert "Cervus elaphus" in {row["scientificName"] for row in rows}
+def upload(text):
+    return base64.b64encode(text.encode()).decode()
 
 
-def test_charts_follow_a_mark(client):
-    before, path = client.settled("/page/charts")["data"], f"/v1/visits/{client.all('/v1/visits')[0]['id']}"
-    mark = {"visit": path[11:], "animals": {"lynx": None}}
-    step = client("POST", "/page/marks", {"marks": [mark], "new_species": True})["undo"]
-    after = client.settled("/page/charts")["data"]
-    client("POST", "/page/undo", step)
-    assert ("lynx" in json.dumps(before), "lynx" in json.dumps(after)) == (False, True)
+def test_uploaded_deployments_are_kept_for_the_charts_the_tables_and_the_report(tmp_path):
+    def days():
+        (camera,) = client.get("/page/charts")["cameras"]
+        assert data_of(write_report(tmp_path))["cameras"][0]["days"] == camera["days"]
+        return camera["days"]
+
+    with served(make_store(tmp_path, {"gate": hourly("deer", "fox")})) as url:
+        client, asked = Client(url), {"title": "Deer", "contact": "Us", "sampling_design": "targeted"}
+        assert "--" not in client("POST", "/page/tables/camtrap-dp", {}, status=422)["error"]
+        table = "camera;lat;lon;utc_offset;start;end\ngate;50;8;+01:00;2024-05-01;2024-05-10\n"
+        assert client.send("POST", "/page/deployments", {"table": upload(table)}).status == 204
+        assert (days(), client.get("/page/about")["deployments"]) == (10, "deployments.csv")
+        refused = client("POST", "/page/deployments", {"table": upload("camera\npond\n")}, status=422)
+        assert "a row in deployments.csv for the cameras gate" in refused["error"]
+        assert (tmp_path / "deployments.csv").read_text() == table
+        (tmp_path / "deployments.csv").write_text(table.replace("05-10", "05-20"))
+        assert days() == 20
+
+        asked["names"] = upload("label,scientificName\ndeer,Cervus elaphus\nfox,Vulpes vulpes\n")
+        reply = client.send("POST", "/page/tables/camtrap-dp", asked)
+        assert reply.status == 200, reply.body
+        with zipfile.ZipFile(io.BytesIO(reply.body)) as package:
+            rows = csv.DictReader(io.StringIO(package.read("observations.csv").decode()))
+            assert "Cervus elaphus" in {row["scientificName"] for row in rows}
+
+
+@pytest.mark.parametrize("time", [datetime(9999, 12, 31, 23, 59, 59), datetime(1, 1, 1)])
+def test_a_stored_time_at_the_calendars_end_breaks_nothing(tmp_path, time):
+    shots = [Shot(label, at, top=((label, 0.9),)) for label, at in [("deer", 0), ("deer", time), ("fox", time)]]
+    make_store(tmp_path, {"gate": shots[:2], "pond": shots[2:]})
+    assert len(data_of(write_report(tmp_path))["cameras"]) == 2
+    with served(tmp_path) as url:
+        client = Client(url)
+        assert len(client.get("/page/charts")["cameras"]) == 2
+        assert len(client.all("/v1/visits?until=9999-12-31&since=0001-01-01")) == 1
+        assert [one["dated"] for one in client.all("/v1/visits")] == [True, False, False]
+        client.get("/v1/visits?order=confirm")
+        asked = {"detection-history": {"species": "deer", "unreviewed": "keep"}, "record-table": {"unreviewed": "keep"}}
+        for format in tables.FILES.keys() - {"camtrap-dp"}:
+            assert client.send("POST", f"/page/tables/{format}", asked.get(format, {})).status == 200, format
+        places = "".join(f"{name},50,8,+01:00,2024-05-01,2024-05-09\n" for name in ("gate", "pond"))
+        (tmp_path / "deployments.csv").write_text(f"camera,lat,lon,utc_offset,start,end\n{places}")
+        names = upload("label,scientificName\ndeer,Cervus elaphus\nfox,Vulpes vulpes\n")
+        about = {"title": "Deer", "contact": "Us", "sampling_design": "targeted", "names": names}
+        assert (reply := client.send("POST", "/page/tables/camtrap-dp", about)).status == 200, reply.body

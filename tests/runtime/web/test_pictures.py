@@ -16,7 +16,7 @@ from t3a.store import pictures
 from t3a.store.writer import Writer
 from tests.cards import NOON, frames_of, ingest, write_clip, write_still
 from tests.models import colour_of, picture_of
-from tests.runtime.web.report.stores import Shot, make_store
+from tests.runtime.web.report.stores import CLASSES, Shot, hourly, make_store
 from tests.runtime.web.serving import Client, served
 
 SCENES = [picture_of(label) for label in ("empty", "fox", "deer") for _ in range(10)]
@@ -77,11 +77,11 @@ def test_a_file_that_is_gone_or_is_another_gives_way_to_the_thumbnail(card, clie
         assert reply.headers["T3A-Picture"] == described(client, id)["picture"] == "thumbnail"
 
 
-def test_a_live_event_shows_its_kept_picture_before_its_thumbnail(tmp_path):
+def test_a_live_visit_shows_its_kept_picture_before_its_thumbnail(tmp_path):
     make_store(tmp_path, {"gate": (shots := [Shot("deer", 0), Shot("deer", 1)])})
     kept = kept_of(picture_of("deer", size=(480, 640)), None)
     with closing(Writer(tmp_path)) as writer, writer.transaction():
-        pictures.save(writer.connection, {shots[0].id: kept}, writer.packs)
+        pictures.save(writer.results, {shots[0].id: kept})
     with served(tmp_path) as url:
         client, address = Client(url), f"/v1/frames/{shots[0].id}/picture"
         reply = client.send("GET", address)
@@ -134,6 +134,27 @@ def test_no_people(tmp_path):
         assert [one["hidden"] for one in client.all("/v1/visits")] == [True, True, False, True, True, False]
         assert described(client, shots[0].id)["picture"] == "hidden"
         client.get(f"/page/frames/{shots[0].id}/clip", 403)
-        client("PUT", f"/v1/frames/{shots[1].id}/label", {"label": "deer"})
         client("PUT", f"/v1/frames/{shots[3].id}/label", {"label": "deer", "also": {"Human": 1}, "new_species": True})
         assert shown() == [6]
+
+
+def test_a_withheld_visit_cannot_be_brought_into_view(tmp_path):
+    shots = hourly("deer", "deer", "deer", "deer", "vehicle")
+    shots += [Shot("deer", 10), Shot("deer", 20)]
+    shots[0].correction, shots[1].correction = "person", "ranger"  # which has no kind
+    with served(make_store(tmp_path, {"gate": shots}, (*CLASSES, "vehicle")), people=False) as url:
+        client = Client(url)
+        person, ranger, third, fourth, _ = visits = client.all("/v1/visits")
+        assert [one["hidden"] for one in visits] == [True, True, False, False, True]
+        part = f"visits/v{shots[-1].id[1:]}-1"  # of the first, cut with a gap of one second
+        for path in (f"visits/{person['id']}", f"visits/{ranger['id']}", f"frames/{shots[0].id}", part):
+            client("PUT", f"/v1/{path}/label", {"label": "deer"}, status=403)
+            client("DELETE", f"/v1/{path}/label", status=403)
+        client("PUT", f"/v1/visits/{third['id']}/label", {"label": "Ranger", "kind": "animal"}, status=403)
+        assert not client("PUT", f"/v1/visits/{third['id']}/label", {"label": "lynx", "kind": "animal"})["hidden"]
+
+        mark = {"target": fourth["id"], "version": fourth["version"], "animals": {"hunter": None}}
+        done = client("POST", "/page/marks", {"marks": [mark], "kind": "person"})
+        for revision in (1, *done["revisions"]):
+            client("POST", "/page/undo", {"revisions": [revision]}, status=403)
+        assert [one["hidden"] for one in client.all("/v1/visits")] == [True, True, False, True, True]

@@ -17,11 +17,10 @@ def command(
         list[str] | None,
         typer.Option(metavar="NAME", help="Report only this camera. May be repeated."),
     ] = None,
-    no_people: Annotated[
-        bool, typer.Option("--no-people", help="Leave out the pictures of every visit with a person in it.")
-    ] = False,
+    people: Annotated[bool, typer.Option(help="Include the pictures of people and vehicles.")] = False,
     deployments: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="When each camera ran, for rates. Columns: camera, start, end.")
+        Path | None,
+        typer.Option(metavar="CSV", help="When each camera ran, for rates.", show_default="RESULTS/deployments.csv"),
     ] = None,
     gap: Gap = None,
 ) -> None:
@@ -34,7 +33,7 @@ def command(
             results,
             out,
             cameras=camera or (),
-            people=not no_people,
+            people=people,
             deployments=deployments,
             gap=gap,
             progress=progress,

@@ -24,9 +24,10 @@ def command(
         str, typer.Option(metavar="ADDRESS", help="Any but a loopback address needs a token in T3A_TOKEN.")
     ] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, metavar="NUMBER", help="0 takes any that is free.")] = 8733,
-    people: Annotated[bool, typer.Option(help="Show the pictures of visits that may hold a person.")] = True,
+    people: Annotated[bool, typer.Option(help="Show the pictures of people and vehicles.")] = True,
     deployments: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="When each camera ran, for the charts and the tables.")
+        Path | None,
+        typer.Option(metavar="CSV", help="When each camera ran.", show_default="RESULTS/deployments.csv"),
     ] = None,
     device: DeviceOption = Device.auto,
     precision: PrecisionOption = Precision.auto,

@@ -8,73 +8,97 @@ from datetime import date
 from t3a.base.times import CAPTURE_TIMES
 from t3a.domain.records import CameraRecord
 from t3a.domain.tally import Visit
-from t3a.outputs.accuracy import Accuracy, accuracy_of
+from t3a.outputs.accuracy import accuracy_of, reviews_needed
 from t3a.outputs.effort import Effort
 from t3a.store import Results, summaries
-from t3a.store.faults import Fault, faults_of
+from t3a.store.faults import faults_of
 from t3a.store.visits import CameraVisits
 
 EPOCH = date(1970, 1, 1).toordinal()
 
 
 @dataclass(slots=True)
-class ClassTally:
+class LabelTally:
+    label: str
+    role: str
     frames: int = 0
-    sightings: int = 0  # visits with this label
+    visits: int = 0
+    reviewed: int = 0  # of those
     deployed: int = 0  # those within the camera days
-    days: Counter[int] = field(default_factory=Counter)  # sightings with a capture time, by days since 1970
-    hours: Counter[int] = field(default_factory=Counter)  # and by hour of day
+    # Those with a capture time, by days since 1970 or by hour of day, and by whether they are reviewed
+    days: Counter[tuple[int, bool]] = field(default_factory=Counter)
+    hours: Counter[tuple[int, bool]] = field(default_factory=Counter)
+
+    def as_json(self) -> dict[str, object]:
+        plain = {name: getattr(self, name) for name in ("label", "role", "frames", "visits", "reviewed", "deployed")}
+        return plain | {
+            name: [(key, count, count * reviewed) for (key, reviewed), count in counts.items()]
+            for name, counts in (("days", self.days), ("hours", self.hours))
+        }
 
 
-@dataclass
 class Tally:
-    camera: CameraRecord
-    classes: dict[str, ClassTally] = field(default_factory=dict)  # the most seen first, and the empty class last
-    best: "array[int]" = field(default_factory=lambda: array("q"))  # the `seq` of each sighting's best frame
-    days: float = 0.0  # on which the camera ran
-    frames: int = 0
-    changed: int = 0
-    reviewed: int = 0
-    errors: int = 0  # files that failed, and clips that broke part-way
-    undated: Counter[str] = field(default_factory=Counter)  # frames without a capture time, by what stands in for it
-    zones: set[str] = field(default_factory=set)  # of the capture times that have one
-    first: date | None = None
-    last: date | None = None
-    accuracy: Accuracy | None = None
-    faults: list[Fault] = field(default_factory=list)
+    def __init__(self, results: Results, camera: CameraRecord, effort: Effort, gap: float | None) -> None:
+        self._results, self._effort, self.camera = results, effort, camera
+        self.labels: dict[str, LabelTally] = {}  # the most seen first, and the empty one last
+        self.best = array("q")  # the `seq` of each sighting's best frame
+        self.frames = self._changed = 0
+        self.errors = summaries.count_files(results, camera.name, faulty=True)  # with clips that broke part-way
+        self.first: date | None = None
+        self.last: date | None = None
+        self._undated = Counter[str]()  # frames without a capture time, by what stands in for it
+        self._zones: set[str] = set()  # of the capture times that have one
+        for label, time_source, frames, changed in summaries.label_counts(results, camera.name):
+            self._of(label).frames += frames
+            self.frames += frames
+            self._changed += changed
+            self._undated[time_source] += 0 if time_source in CAPTURE_TIMES else frames
+        for visit in CameraVisits(results, camera.name, gap):
+            self._add(visit)
+        ranked = sorted(self.labels.values(), key=lambda one: (one.role == "empty", -one.visits, -one.frames))
+        self.labels = {one.label: one for one in ranked}
+        self.seen = [one for one in ranked if one.visits and one.role != "empty"]
 
-    def add(self, visit: Visit, deployed: bool) -> None:
-        captured, day = visit.time_source in CAPTURE_TIMES, visit.start.date()
+    def _of(self, label: str) -> LabelTally:
+        if label not in self.labels:
+            self.labels[label] = LabelTally(label, self._results.model.role_of(label))
+        return self.labels[label]
+
+    def _add(self, visit: Visit) -> None:
+        captured, day = visit.dated and visit.time_source in CAPTURE_TIMES, visit.start.date()
+        deployed = self._effort.deployment_of(visit) is not None
         for seen in visit.sightings:
             self.best.append(seen.best.seq)
-            counts = self.classes.setdefault(seen.label, ClassTally())
-            counts.sightings += 1
+            counts = self._of(seen.label)
+            counts.visits += 1
+            counts.reviewed += seen.reviewed
             counts.deployed += deployed
             if captured:
-                counts.days[day.toordinal() - EPOCH] += 1
-                counts.hours[visit.start.hour] += 1
+                counts.days[day.toordinal() - EPOCH, seen.reviewed] += 1
+                counts.hours[visit.start.hour, seen.reviewed] += 1
         if captured:
-            self.first = min(self.first or day, day)
-            self.last = max(self.last or day, visit.end.date())
-            self.zones.update(filter(None, [visit.start.tzname()]))
+            self.first, self.last = min(self.first or day, day), max(self.last or day, visit.end.date())
+            self._zones.update(filter(None, [visit.start.tzname()]))
 
-
-def tally_camera(results: Results, camera: CameraRecord, effort: Effort, gap: float | None) -> Tally:
-    tally = Tally(camera, days=effort.days(camera.name))
-    for label, time_source, frames, changed, reviewed in summaries.label_counts(results, camera.name):
-        tally.classes.setdefault(label, ClassTally()).frames += frames
-        tally.frames += frames
-        tally.changed += changed
-        tally.reviewed += reviewed
-        if time_source not in CAPTURE_TIMES:
-            tally.undated[time_source] += frames
-    for visit in CameraVisits(results, camera.name, gap):
-        tally.add(visit, effort.deployment_of(visit) is not None)
-
-    def place(entry: tuple[str, ClassTally]) -> tuple[bool, int, int]:
-        return results.model.role_of(entry[0]) == "empty", -entry[1].sightings, -entry[1].frames
-
-    tally.classes = dict(sorted(tally.classes.items(), key=place))
-    tally.errors = summaries.count_files(results, camera.name, faulty=True)
-    tally.accuracy, tally.faults = accuracy_of(results, camera.name), faults_of(results, camera.name)
-    return tally
+    def as_json(self) -> dict[str, object]:
+        results, camera = self._results, self.camera
+        accuracy = accuracy_of(results, camera.name)
+        return {
+            "name": camera.name,
+            "adjuster": camera.adjuster,
+            "frozen": camera.frozen,
+            "frames": self.frames,
+            "days": round(self._effort.days(camera.name), 3),
+            "guessed": camera.name in self._effort.guessed,
+            "removed": max(camera.seen - self.frames, 0),
+            "changed": self._changed,
+            "errors": self.errors,
+            "undated": [self._undated["file"], self._undated.total() - self._undated["file"]],
+            "zones": sorted(self._zones),
+            "first": self.first and self.first.isoformat(),
+            "last": self.last and self.last.isoformat(),
+            "accuracy": accuracy and accuracy.as_json(),
+            "needed": 0 if accuracy else reviews_needed(results, camera.name),
+            "faults": [fault.as_json() for fault in faults_of(results, camera.name)],
+            "labels": [one.as_json() for one in self.labels.values()],
+        }

@@ -24,11 +24,15 @@ def test_sightings_are_charted_by_day_and_hour_for_all_cameras_and_for_each(tmp_
         Shot(None),
     ]
     tab = visit(write_report(make_store(tmp_path, {"gate": gate, "north/pond 1": [Shot("deer", night)]})))
-    assert tab.locator(".figures b").all_inner_texts() == ["4", "2", "6", "0", "1", "1"]
+    assert tab.locator(".figures b").all_inner_texts() == ["4", "1", "2", "6", "0", "1"]
     assert tab.locator(".subtitle").inner_text() == "1 May 2024 to 3 May 2024 · 2 cameras"
     assert bars(tab, "deer", "time") == ["1 May 2024: 2", "3 May 2024: 1"]
     assert bars(tab, "deer", "hours") == ["06:00: 2", "23:00: 1"]
-    assert bars(tab, "fox", "hours") == ["08:00: 1"]
+    assert bars(tab, "fox", "hours") == ["08:00: 1 (1 reviewed)"]
+    heights = tab.eval_on_selector_all(
+        ".hours u", "all => all.map((one) => one.offsetHeight / one.parentNode.offsetHeight)"
+    )
+    assert heights == [0, 0, 1]
     hours = tab.locator(".hours").first
     hours.locator(".bars span").nth(6).click()
     assert hours.locator("output").inner_text() == "06:00: 2"
@@ -54,12 +58,19 @@ def test_visits_per_100_camera_days_count_the_camera_that_took_no_photo(tmp_path
     (dates := tmp_path / "deployments.csv").write_text(
         "camera,start,end\ngate,2024-05-01,2024-05-20\npond,2024-05-01,2024-05-10\nmute,2024-05-01,2024-05-20\n"
     )
-    tab = visit(write_report(tmp_path, deployments=dates))
+    tab = visit(write_report(tmp_path))
     assert tab.locator(".rate").all_inner_texts() == ["6 per 100 camera days", "2 per 100 camera days"]
     assert "over 50 camera days, and leave out 1 visit " in tab.inner_text("#sightings")
     tab.select_option("#camera", label="gate")
     expect(tab.locator(".rate")).to_have_text("15 per 100 camera days")
+    dates.unlink()
     assert "frames stand in for the deployments' dates" in visit(write_report(tmp_path)).inner_text("#sightings")
+
+
+def test_a_camera_counts_for_a_species_only_where_it_has_a_visit(tmp_path, visit):
+    slip = [Shot("fox" if at == 2 else "deer", at, confidence=0.6) for at in range(5)]
+    tab = visit(write_report(make_store(tmp_path, {"gate": slip, "pond": hourly("fox")})))
+    expect(tab.locator(".sighting", has_text="fox")).to_contain_text("2 frames · 1 camera")
 
 
 def test_times_that_would_mislead_are_explained_and_not_charted(tmp_path, visit):
@@ -91,11 +102,11 @@ def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit):
     shots[100].pictured = False
     for week, shot in enumerate(shots):
         shot.time = 7 * 86400 * week
-    tab = visit(write_report(make_store(tmp_path, {"gate": shots}, classes), people=False))
+    tab = visit(write_report(make_store(tmp_path, {"gate": shots}, classes)))
     deer, fox, person, *_ = tab.locator("#pictures .coverage").all_inner_texts()
     assert deer == "A selection of 24 of 100 frames."
     assert fox == "2 of 3 frames. 1 no longer has a picture."
-    assert person == "0 of 2 frames. 2 left out because of people."
+    assert person == "0 of 2 frames. 2 withheld for privacy."
     assert bars(tab, "deer", "time")[:2] == ["May 2024: 5", "Jun 2024: 4"]
 
     assert tab.locator(".sighting").count() == 10

@@ -1,4 +1,6 @@
-// The totals, and the visits by class, each with its own bars over time and by hour of day.
+// The totals, and each label's visits, with its own bars over time and by hour of day. The reviewed part of a bar is solid.
+
+import { byLabel, count, decimal, el, hint, note, number, section, sum } from "./basics.js";
 
 const DAY = 86400000;
 const MAX_BARS = 100;
@@ -20,35 +22,37 @@ const UNITS = [
   { name: "year", bin: yearOf, title: String },
 ];
 
-function addPairs(totals, pairs) {
-  for (let at = 0; at < pairs.length; at += 2) totals.set(pairs[at], (totals.get(pairs[at]) ?? 0) + pairs[at + 1]);
+const isSighting = ({ role }) => role !== "empty";
+const totalOf = (items, name) => sum(items, (item) => item[name]);
+
+function grouped(items, keyOf) {
+  const groups = new Map(items.map((item) => [keyOf(item), []]));
+  for (const item of items) groups.get(keyOf(item)).push(item);
+  return groups;
 }
 
-// Animals by their number of sightings, and then the empty class.
-function classesOf(cameras) {
-  const merged = new Map();
-  for (const camera of cameras) {
-    for (const [label, frames, sightings, days, hours, deployed] of camera.classes) {
-      if (!merged.has(label)) {
-        merged.set(label, { label, frames: 0, sightings: 0, deployed: 0, days: new Map(), hours: new Map(), cameras: [] });
-      }
-      const entry = merged.get(label);
-      entry.frames += frames;
-      entry.sightings += sightings;
-      entry.deployed += deployed;
-      entry.cameras.push({ camera, frames });
-      addPairs(entry.days, days);
-      addPairs(entry.hours, hours);
-    }
-  }
-  return [...merged.values()].sort(
-    (a, b) => isEmpty(a.label) - isEmpty(b.label) || b.sightings - a.sightings || b.frames - a.frames,
-  );
+// From [key, visits, reviewed] to a function that gives the sums for a bin.
+function binned(counts, binOf = (key) => key) {
+  const bins = grouped(counts, ([key]) => binOf(key));
+  return (bin) => ({ visits: totalOf(bins.get(bin) ?? [], 1), reviewed: totalOf(bins.get(bin) ?? [], 2) });
+}
+
+// Each label with its counts over these cameras: the most seen first, and the empty one last.
+function labelsOf(cameras) {
+  const groups = grouped(cameras.flatMap((camera) => camera.labels), ({ label }) => label);
+  const merged = [...groups.values()].map((parts) => ({
+    ...parts[0],
+    ...Object.fromEntries(["frames", "visits", "reviewed", "deployed"].map((name) => [name, totalOf(parts, name)])),
+    days: parts.flatMap((part) => part.days),
+    hours: parts.flatMap((part) => part.hours),
+    cameras: parts.filter((part) => part.visits).length,
+  }));
+  return merged.sort((a, b) => isSighting(b) - isSighting(a) || b.visits - a.visits || b.frames - a.frames);
 }
 
 // The finest unit whose bins fit. A null among the bins stands for a long gap.
-function timeAxis(classes) {
-  const days = [...new Set(classes.flatMap((entry) => [...entry.days.keys()]))].sort((a, b) => a - b);
+function timeAxis(labels) {
+  const days = [...new Set(labels.flatMap((entry) => entry.days.map(([day]) => day)))].sort((a, b) => a - b);
   if (!days.length) return null;
   const spans = [];
   for (const day of days) {
@@ -65,15 +69,20 @@ function timeAxis(classes) {
   return { unit, bins, gaps: spans.slice(1).map((span, at) => [spans[at][1], span[0]]) };
 }
 
+function filled({ visits, reviewed }, most, side) {
+  const [all, sure] = [el("i"), el("u")];
+  all.style[side] = `${(100 * visits) / most}%`;
+  sure.style[side] = `${(100 * reviewed) / visits}%`;
+  all.append(sure);
+  return visits > 0 && all;
+}
+
 // A touch, the pointer or the arrow keys read out one bar, and "Numbers" lists them all.
 function chart(kind, caption, bars, ticks) {
-  const peak = Math.max(0, ...bars.map((bar) => bar?.value ?? 0));
-  const words = (bar) => (bar ? `${bar.title}: ${number(bar.value)}` : "More than a year without frames");
-  const columns = bars.map((bar) => {
-    const column = el("span", { className: bar ? "" : "gap" });
-    if (bar?.value) column.appendChild(el("i")).style.height = `${(100 * bar.value) / peak}%`;
-    return column;
-  });
+  const peak = Math.max(0, ...bars.map((bar) => bar?.visits ?? 0));
+  const sure = ({ reviewed }) => (reviewed ? ` (${number(reviewed)} reviewed)` : "");
+  const words = (bar) => (bar ? `${bar.title}: ${number(bar.visits)}${sure(bar)}` : "More than a year without frames");
+  const columns = bars.map((bar) => el("span", { className: bar ? "" : "gap" }, bar && filled(bar, peak, "height")));
   const reading = el("output", {}, `peak ${number(peak)}`);
   const plot = el("div", { className: "bars", role: "img", ariaLabel: caption, tabIndex: 0 }, columns);
   let at = -1;
@@ -86,7 +95,7 @@ function chart(kind, caption, bars, ticks) {
   plot.onpointerdown = plot.onpointermove = ({ clientX }) =>
     read(columns.findLastIndex((column) => column.getBoundingClientRect().left <= clientX));
   plot.onkeydown = ({ key }) => /^Arrow(Left|Right)$/.test(key) && read(at + (key === "ArrowLeft" ? -1 : 1));
-  const values = bars.filter((bar) => bar?.value).map((bar) => el("li", {}, words(bar)));
+  const values = bars.filter((bar) => bar?.visits).map((bar) => el("li", {}, words(bar)));
   return el(
     "figure",
     { className: `chart ${kind}` },
@@ -98,18 +107,17 @@ function chart(kind, caption, bars, ticks) {
 }
 
 function timeChart(entry, { unit, bins }) {
-  const totals = new Map();
-  for (const [day, n] of entry.days) addPairs(totals, [unit.bin(day), n]);
+  const countsOf = binned(entry.days, unit.bin);
   const prefix = unit.name === "week" ? "Week of " : "";
-  const bar = (bin) => (bin === null ? null : { title: prefix + unit.title(bin), value: totals.get(bin) ?? 0 });
+  const bar = (bin) => (bin === null ? null : { title: prefix + unit.title(bin), ...countsOf(bin) });
   const middle = bins.length > 6 ? bins[bins.length >> 1] : null;
   const ticks = [...new Set([bins[0], middle, bins.at(-1)])].filter((bin) => bin !== null);
   return chart("time", `By ${unit.name}`, bins.map(bar), ticks.map((bin) => unit.title(bin)));
 }
 
 function hourChart(entry) {
-  const clock = (hour) => `${String(hour).padStart(2, "0")}:00`;
-  const bars = Array.from({ length: 24 }, (_, hour) => ({ title: clock(hour), value: entry.hours.get(hour) ?? 0 }));
+  const countsOf = binned(entry.hours);
+  const bars = Array.from({ length: 24 }, (_, hour) => ({ title: `${String(hour).padStart(2, "0")}:00`, ...countsOf(hour) }));
   return chart("hours", "By hour of day", bars, ["0", "6", "12", "18", "24"]);
 }
 
@@ -131,68 +139,52 @@ function timeNotes(cameras, axis) {
   return notes;
 }
 
-// The overview also counts the days of the cameras that took no photo.
-function cameraDays(cameras, overview) {
-  const days = sum(cameras, (camera) => camera.days) + (overview ? report.idleDays : 0);
-  return days >= 1 ? days : 0;
+function effortNote(cameras, labels, days) {
+  const outside = sum(labels.filter(isSighting), (entry) => entry.visits - entry.deployed);
+  return hint(
+    `Rates are over ${decimal(days)} camera days`,
+    outside ? `, and leave out ${count(outside, "visit")} outside them or without a capture time. ` : ". ",
+    cameras.some((camera) => camera.guessed) &&
+      "The first and last frames stand in for the deployments' dates, which overstates rates.",
+  );
 }
 
-const decimal = (n) => number(Number(n.toFixed(n < 1 ? 2 : 1)));
-
-function effortNotes(cameras, classes, days) {
-  if (!days) return [];
-  const guessed = cameras.some((camera) => report.guessedDays.includes(camera.name));
-  const outside = sum(classes, (entry) => (isEmpty(entry.label) ? 0 : entry.sightings - entry.deployed));
-  return [
-    hint(
-      `Rates are over ${decimal(days)} camera days`,
-      outside ? `, and leave out ${count(outside, "visit")} outside them or without a capture time. ` : ". ",
-      guessed && "The first and last frames stand in for the deployments' dates, which overstates rates; give ",
-      guessed && [el("code", {}, "--deployments"), " for true ones."],
-    ),
-  ];
-}
-
-function sightingsChart(cameras, classes, coverOf, overview) {
-  const days = cameraDays(cameras, overview);
-  const axis = timeAxis(classes);
-  const most = Math.max(1, ...classes.filter(({ label }) => !isEmpty(label)).map((entry) => entry.sightings));
+// `idleDays` are those of the cameras that took no photo. `coverOf` gives a label's picture, where the page has any.
+export function visitsSection(cameras, idleDays, coverOf) {
+  const labels = labelsOf(cameras);
+  if (!labels.length) return section("sightings", "Visits", hint("No frame has been classified yet."));
+  const [days, axis] = [totalOf(cameras, "days") + idleDays, timeAxis(labels)];
+  const most = Math.max(1, ...labels.filter(isSighting).map((entry) => entry.visits));
   function row(entry) {
-    const cover = coverOf?.(entry);
-    const empty = isEmpty(entry.label);
-    const share = el("i");
-    share.style.width = `${(100 * entry.sightings) / most}%`;
-    const where = cameras.length > 1 ? ` · ${count(entry.cameras.length, "camera")}` : "";
+    const cover = coverOf?.(entry.label);
+    const where = cameras.length > 1 && ` · ${count(entry.cameras, "camera")}`;
     return el(
       "div",
-      { className: `sighting${empty ? " empty" : ""}${axis ? "" : " undated"}${coverOf ? "" : " uncovered"}` },
+      { className: `sighting ${entry.role}` },
       coverOf && el(cover ? "img" : "span", { className: "cover", src: cover, alt: "" }),
       el(
         "div",
         { className: "tally" },
-        el("h3", {}, report.labels[entry.label]),
-        el("b", {}, count(entry.sightings, empty ? "trigger" : "visit")),
-        el("span", { className: "share" }, !empty && share),
-        days > 0 && el("small", { className: "rate" }, `${decimal((100 * entry.deployed) / days)} per 100 camera days`),
-        el("small", {}, count(entry.frames, "frame"), where),
+        el("h3", {}, entry.label),
+        el("b", {}, count(entry.visits, isSighting(entry) ? "visit" : "trigger")),
+        isSighting(entry) && el("span", { className: "share" }, filled(entry, most, "width")),
+        el("small", {}, `${number(entry.reviewed)} reviewed · `, count(entry.frames, "frame"), where),
+        days >= 1 && el("small", { className: "rate" }, `${decimal((100 * entry.deployed) / days)} per 100 camera days`),
       ),
       axis && [timeChart(entry, axis), hourChart(entry)],
     );
   }
-  const notes = [...effortNotes(cameras, classes, days), ...timeNotes(cameras, axis)];
-  return [...notes, el("div", { className: "panel" }, byClass(classes, row))];
+  const about = hint(
+    "A visit is one stay at a camera, counted once for each species in it. The solid part of a bar is reviewed, and ",
+    "the pale part is the model's guess. Each chart has its own scale.",
+  );
+  const notes = [days >= 1 && effortNote(cameras, labels, days), ...timeNotes(cameras, axis)];
+  return section("sightings", "Visits", about, notes, el("div", { className: "panel" }, byLabel(labels, row)));
 }
 
-function sightingsSection(cameras, classes, coverOf) {
-  if (!classes.length) return section("sightings", "Visits", hint("No frame has been classified yet."));
-  const about = hint("A visit is one stay at a camera, counted once for each species in it. Each chart has its own scale.");
-  const overview = cameras.length === report.cameras.length;
-  return section("sightings", "Visits", about, sightingsChart(cameras, classes, coverOf, overview));
-}
-
-function summary(title, cameras, classes, detail) {
-  const total = (name) => sum(cameras, (camera) => camera[name]);
-  const seen = classes.filter((entry) => !isEmpty(entry.label) && entry.sightings);
+export function summary(title, cameras, detail) {
+  const total = (name) => totalOf(cameras, name);
+  const seen = labelsOf(cameras).filter((entry) => isSighting(entry) && entry.visits);
   const days = cameras.flatMap((camera) => (camera.first ? [camera.first, camera.last] : [])).sort();
   const dates = [...new Set([days[0], days.at(-1)])].filter(Boolean).map((day) => dayName(Date.parse(day) / DAY));
   const figure = (value, one, many = one) =>
@@ -203,11 +195,11 @@ function summary(title, cameras, classes, detail) {
     el(
       "div",
       { className: "figures" },
-      figure(sum(seen, (entry) => entry.sightings), "visit", "visits"),
-      figure(seen.length, "class seen", "classes seen"),
+      figure(totalOf(seen, "visits"), "visit", "visits"),
+      figure(totalOf(seen, "reviewed"), "of those reviewed"),
+      figure(seen.filter(({ role }) => role === "animal").length, "species"),
       figure(total("frames"), "frame", "frames"),
       figure(total("changed"), "changed by adaptation"),
-      figure(total("reviewed"), "frame reviewed", "frames reviewed"),
       figure(total("errors"), "error", "errors"),
     ),
     total("removed") > 0 &&

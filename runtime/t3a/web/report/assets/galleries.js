@@ -1,10 +1,11 @@
 // The report's grids of pictures, each of which says what it leaves out, and the list of errors.
 
+import { byLabel, count, el, number, paged, percent } from "./basics.js";
+
 const FIRST_PICTURES = 12;
 const PROBLEMS = { error: "Damaged", unread: "Not read; the next run tries again", partial: "Partly read" };
 
-const pictureOf = (frame) => `data:image/jpeg;base64,${frame.jpeg}`;
-const inOrder = (frames) => frames.sort((a, b) => a.seq - b.seq);
+export const pictureOf = (frame) => `data:image/jpeg;base64,${frame.jpeg}`;
 
 function card(frame, showPlain) {
   const when = frame.time?.slice(0, 16) ?? (frame.file.split("/").at(-1) || `frame ${number(frame.seq + 1)}`);
@@ -20,41 +21,36 @@ function card(frame, showPlain) {
 }
 
 // Says how the pictures on the page stand to the frames that belong in the gallery.
-function coverage([total, people, dropped, shown], selection) {
+function coverage({ total, withheld, dropped, shown }, selection) {
   const parts = [];
   if (shown.length === total) parts.push(`${count(total, "frame")}.`);
-  else if (shown.length === total - people - dropped) parts.push(`${number(shown.length)} of ${count(total, "frame")}.`);
+  else if (shown.length === total - withheld - dropped) parts.push(`${number(shown.length)} of ${count(total, "frame")}.`);
   else if (!shown.length) parts.push(`${count(total, "frame")}, with no room for their pictures in this report.`);
   else parts.push(`${selection} ${number(shown.length)} of ${count(total, "frame")}.`);
-  if (people) parts.push(`${number(people)} left out because of people.`);
+  if (withheld) parts.push(`${number(withheld)} withheld for privacy.`);
   if (dropped) parts.push(`${number(dropped)} no longer ${dropped === 1 ? "has" : "have"} a picture.`);
   return parts.join(" ");
 }
 
-function grid(frames, places, { ranked = false, showPlain = false } = {}) {
-  const shown = places.map((place) => frames[place]);
-  if (!ranked) inOrder(shown);
+export function gallery(frames, entry, { selection, ranked, showPlain }) {
+  const shown = entry.shown.map((place) => frames[place]);
+  if (!ranked) shown.sort((a, b) => a.seq - b.seq);
   const list = el("div", { className: "grid" });
-  const render = (frame) => card(frame, showPlain);
-  return el("div", {}, list, paged(list, shown, render, FIRST_PICTURES, FIRST_PICTURES));
+  const more = paged(list, shown, (frame) => card(frame, showPlain), FIRST_PICTURES, FIRST_PICTURES);
+  return [el("p", { className: "coverage" }, coverage(entry, selection)), list, more];
 }
 
-function gallery(frames, entry, selection, options) {
-  return [el("p", { className: "coverage" }, coverage(entry, selection)), grid(frames, entry[3], options)];
+export function labelGalleries(frames, entries, how) {
+  const render = (entry) => el("div", { className: "gallery" }, el("h3", {}, entry.label), gallery(frames, entry, how));
+  return byLabel(entries, render);
 }
 
-function classGalleries(frames, entries, selection, options) {
-  const render = ({ label, entry }) =>
-    el("div", { className: "gallery" }, el("h3", {}, report.labels[label]), gallery(frames, entry, selection, options));
-  return byClass(entries.map(([label, ...entry]) => ({ label, entry })), render);
-}
-
-function errorList(camera, errors) {
+export function errorList(camera, errors) {
   const body = el("tbody");
   const row = ([file, status, reason]) =>
     el("tr", {}, el("td", { className: "file" }, file), el("td", {}, el("b", {}, `${PROBLEMS[status]}. `), reason));
   const more = paged(body, errors, row, 10, 100);
-  const partly = `The first ${number(errors.length)} of ${count(camera.errors, "file")}. t3a results lists them all.`;
+  const partly = `The first ${number(errors.length)} of ${count(camera.errors, "file")}. The table of frames lists them all.`;
   return [
     el("p", { className: "coverage" }, errors.length < camera.errors ? partly : `${count(camera.errors, "file")}.`),
     errors.length > 0 && el("div", { className: "panel" }, el("table", {}, body), more),

@@ -1,116 +1,118 @@
-// Reviewing one visit after another, by keyboard or by touch. Each is an item of a source (visits.js), which has:
-//   keyed, labels(), isEmpty(label), progress(), canUndo()
-//   view(item)                   {title, animals: [[label, count]], reviewed, state, best, note}
-//   frames(item)                 a promise of what stage.js and drawFrame show
-//   neighbour(item, step), following(item)      the item beside it and the next unreviewed one, or promises of them
-//   mark(item, animals, frame), undo()          no animals withdraws; undo returns the item
-//   moved(item), closed(item)
+// Reviewing one visit after another. A mark is of the visit as it stands on the screen, and the page moves on only
+// once the server has saved it.
 
-// An item takes no mark until its picture has been on the screen this long, so a key pressed twice marks only one.
-const GLANCE = 350; // milliseconds
-const AFTER_TYPING = 900; // where a second Enter is a habit
+import { $ } from "./basics.js";
+import { bestOf, gate, GLANCE, keepPlace, list, startList, titleOf } from "./list.js";
+import { drawFrame, drawStrip, drawVisit, entered, isEdited } from "./panel.js";
+import { drawButtons, drawLabels, picker, typedChoice, typedText } from "./picker.js";
+import { animalsOf, askJson, folder, isBlank, kindOf, spoken } from "./server.js";
+import { clearStage, load, playClip, showFrame, stage, stopClip } from "./stage.js";
+
+const AFTER_TYPING = 900; // milliseconds in place of GLANCE, where a second Enter is a habit
 const FLIP = 300; // for each frame, when stills are played
+const KINDS = new Map([["An animal", "animal"], ["A person", "person"], ["A vehicle", "vehicle"], ["Nothing there", "empty"]]);
 
-const looking = gate("confirm", "choices");
-let review = null; // {source, item, frames, at, shown, leaving, mode, labels, counted, flipping}
+const looking = gate("confirm");
+export let review = null; // {visit, frames, reviews, at, glance, mode, founding, flipping, busy}
+let ahead = null; // the visit that is likely to be next: {id, loading, picture}
 
-const say = (text) => ($("status").textContent = text);
-const spoken = (animals) => animals.map(([label, n]) => (n ? `${label} × ${number(n)}` : label)).join(" + ");
-const labelsOf = (animals) => animals.map(([label]) => label);
-const shownAnimals = () => review.source.view(review.item).animals;
-const frameOnShow = () => review.frames[review.at];
+export const say = (text) => void ($("status").textContent = text);
+const fetchVisit = (id) => askJson(`page/visits/${id}`).then((found) => ({ ...found, visit: { ...found.visit, id } }));
 
-function openReview(source, item) {
+// Opening and moving
+
+export async function openVisit(id) {
+  const found = await fetchVisit(id);
+  if (list.placeOf(id) < 0) startList(list.filter, id).visits.push(found.visit); // it was reviewed since the address was saved
   if (!$("review").open) $("review").showModal();
-  $("review").prepend($("alerts"));
   say("");
-  showItem(source, item, GLANCE);
+  await show(found, GLANCE);
 }
 
-function closeReview() {
+export function closeReview() {
   if (!review) return;
-  $("review").focus(); // which saves a count that is being typed
-  const { source, item } = review;
-  stopPlaying();
+  const { id } = review.visit;
+  review = ahead = null;
   clearStage();
-  review = null;
   $("review").close();
-  document.querySelector(".bar").after($("alerts"));
-  source.closed(item);
+  dispatchEvent(new CustomEvent("reviewed", { detail: id }));
 }
 
-async function showItem(source, item, glance) {
-  $("review").focus();
-  if (review) stopPlaying();
-  const mine = (review = { source, item, frames: [], at: 0, mode: null });
+async function show(found, glance) {
+  const { visit, frames } = found;
+  const staying = review?.visit.id === visit.id && stage.shown?.id;
+  review = { ...found, glance };
+  list.update(visit);
+  keepPlace(visit.id, visit.id);
   looking.shut();
-  resetPicker();
-  clearStage();
-  fill($("animals"));
-  draw();
-  $("review").scrollTop = 0;
-  source.moved?.(item);
-  const frames = await source.frames(item);
-  if (review !== mine) return;
-  mine.frames = frames;
-  await goToFrame(frames.findIndex(({ id }) => id === source.view(item).best));
-  mine.shown = true;
-  if (review === mine) looking.shut(glance);
+  if (!staying) clearStage();
+  $("review").scrollTop = $("side").scrollTop = 0;
+  drawStrip(frames, (at) => stepFrame(at - review.at));
+  reset();
+  await goToFrame(frames.findIndex(({ id }) => id === (staying || bestOf(visit))));
+  loadAhead(visit.id).catch(() => (ahead = null)); // it is tried again, and explained, when that visit is wanted
 }
 
-function goToFrame(at) {
-  review.at = Math.max(0, Math.min(at, review.frames.length - 1));
-  const shown = showFrame(frameOnShow());
-  const next = review.frames[review.at + 1];
-  if (next?.picture) loaded(next.picture).catch(() => {});
-  draw();
-  const [strip, chosen] = [$("strip"), $("strip").children[review.at]];
-  if (chosen) strip.scrollLeft = chosen.offsetLeft - (strip.clientWidth - chosen.offsetWidth) / 2;
-  return shown;
+async function loadAhead(after) {
+  const next = await list.following(after);
+  const mine = (ahead = next && { id: next.id, loading: fetchVisit(next.id) });
+  // It is held, so that the browser keeps it decoded.
+  if (mine) mine.picture = await load((await mine.loading).frames.find(({ id }) => id === bestOf(next)));
 }
 
-// `wanted` may take a while, during which nothing can be marked.
-async function goTo(wanted, otherwise, glance = GLANCE) {
+// One thing at a time is asked of the server, and meanwhile nothing can be marked.
+async function busy(failure, work) {
   const mine = review;
-  if (mine.leaving) return;
-  mine.leaving = true;
+  if (mine.busy) return;
+  mine.busy = true;
   looking.shut();
-  const item = await Promise.resolve(wanted).catch((error) => {
-    otherwise = `The next visit could not be loaded: ${error.message}.`;
+  await work().catch((error) => say(`${failure}: ${error.message}.`));
+  mine.busy = false;
+  if (review === mine && stage.shown) looking.shut(0);
+}
+
+async function goTo(id, glance) {
+  const found = await (ahead?.id === id && id !== review?.visit.id ? ahead.loading : fetchVisit(id));
+  if (review) await show(found, glance);
+}
+
+const isSaved = () => !isEdited() || say("What you entered is not saved. Confirm it, or drop it with × or Esc.");
+
+export function move(step) {
+  if (!isSaved()) return;
+  const { id } = review.visit;
+  busy("The visit could not be loaded", async () => {
+    const next = await (step ? list.at(list.placeOf(id) + step) : list.following(id));
+    say(next ? "" : step ? `This is the ${step > 0 ? "last" : "first"} visit of this list.` : "No other visit is left to review.");
+    if (next) await goTo(next.id, GLANCE);
   });
-  mine.leaving = false;
-  if (review !== mine) return;
-  if (item && item !== mine.item) return showItem(mine.source, item, glance);
-  say(otherwise);
-  if (mine.shown) looking.shut(0);
 }
 
-function stepItem(step) {
-  $("review").focus();
-  const { source, item } = review;
-  say("");
-  goTo(source.neighbour(item, step), `This is the ${step > 0 ? "last" : "first"} visit of this list.`);
+async function goToFrame(at) {
+  const mine = review;
+  mine.at = Math.max(0, Math.min(at, mine.frames.length - 1));
+  drawFrame(mine.frames, mine.at);
+  drawChoices();
+  await showFrame(mine.frames[mine.at]);
+  if (review === mine && stage.shown && !mine.busy && !looking.isOpen()) looking.shut(mine.glance);
+  load(mine.frames[mine.at + 1]);
 }
 
-function nextUnreviewed(said = "", glance = GLANCE) {
-  const { source, item } = review;
-  say(said);
-  goTo(source.following(item), `${said} No other visit of this list is left to review.`, glance);
-}
-
-function stepFrame(step) {
-  stopPlaying();
-  if (review.frames.length) goToFrame(review.at + step);
-}
-
-function stopPlaying() {
+export function stepFrame(step) {
   review.flipping = null;
-  stopClip();
+  goToFrame(review.at + step);
 }
 
-async function togglePlaying() {
-  if (review.flipping || $("clip")) return stopPlaying();
-  if (frameOnShow()?.clip) return playClip();
+// Where a clip plays, this stops it at the nearest frame.
+function frameOnShow() {
+  const seconds = $("clip")?.currentTime;
+  const away = (frame) => (frame.file === stage.shown.file ? Math.abs(frame.seconds - seconds) : Infinity);
+  return seconds === undefined ? stage.shown : review.frames.reduce((a, b) => (away(b) < away(a) ? b : a));
+}
+
+export async function togglePlaying() {
+  if (review.flipping || $("clip")) return stepFrame(review.frames.indexOf(frameOnShow() ?? stage.frame) - review.at);
+  if (stage.shown?.clip) return playClip();
   const flipping = review.frames.length > 1 && (review.flipping = {});
   while (flipping && review?.flipping === flipping) {
     const shown = goToFrame((review.at + 1) % review.frames.length);
@@ -120,108 +122,140 @@ async function togglePlaying() {
   }
 }
 
-// Marking
+// Choosing
+
+// Back to the visit as it is saved.
+function reset() {
+  review.mode = review.founding = null;
+  $("typed").value = "";
+  $("review").focus();
+  drawVisit(review, list.visits[list.placeOf(review.visit.id)]?.drawn);
+}
+
+export function drawChoices() {
+  const { mode, founding, visit } = review;
+  const [frame, typed, { animals }] = [review.frames[review.at], typedChoice(), entered()];
+  const likely = frame.top.filter(([, share]) => share >= 0.05).map(([label]) => label);
+  if (founding) drawButtons([...KINDS.keys()], KINDS.size, [], (name, event) => choose(founding, event, KINDS.get(name)));
+  else drawLabels(likely, mode === "frame" ? [frame.label] : animals.map(([label]) => label), choose);
+  let action = visit.reviewed && !isEdited() ? "Next unreviewed" : `Confirm ${spoken(animals)}`;
+  if (mode === "frame") action = `Confirm this frame as ${frame.label}`;
+  if (typed?.label) action = `${mode === "add" ? "Add" : "Mark as"} ${typed.label}`;
+  $("confirm").lastChild.textContent = action;
+  $("one-frame").ariaPressed = mode === "frame";
+  $("add").ariaPressed = mode === "add";
+  $("undo").disabled = !list.steps.length;
+}
+
+export function toggleMode(mode) {
+  if (mode === "frame" && !isSaved()) return;
+  review.mode = review.mode === mode ? null : mode;
+  say({ frame: "Choose this frame's label.", add: "Choose the second species." }[review.mode] ?? "");
+  stepFrame(stage.shown ? review.frames.indexOf(frameOnShow()) - review.at : 0);
+}
+
+export function cancel() {
+  const { mode, founding } = review;
+  if (!(mode || founding || typedText() || isEdited() || document.activeElement.matches("input"))) return closeReview();
+  reset();
+  drawChoices();
+  say("");
+}
+
+export function chooseDigit(digit, event) {
+  const label = review.founding ?? picker.digits[digit - 1];
+  const kind = review.founding && [...KINDS.values()][digit - 1];
+  if (label) choose(label, event, kind);
+}
+
+function choose(label, event, kind) {
+  $("review").focus();
+  // Whoever may not see the withheld visits may not say that their label is harmless.
+  if (!kind && (kindOf(label) === undefined || (kindOf(label) === null && folder.people))) {
+    review.founding = label;
+    drawChoices();
+    return say(`“${label}” is ${kindOf(label) === null ? "of no kind yet" : "a new label"}. What is it?`);
+  }
+  const { animals } = entered();
+  const how = { event, kind, stay: event.shiftKey };
+  if (review.mode === "frame") return save([[label, null]], how);
+  if (review.mode !== "add") {
+    const [, n] = animals.find(([one]) => one === label || animals.length === 1) ?? [];
+    return save([[label, kind === "empty" || isBlank(label) ? null : (n ?? null)]], how);
+  }
+  if (isBlank(label)) return say(`“${label}” means that nothing is there, so it cannot be a second species.`);
+  const others = animals.filter(([one]) => !isBlank(one));
+  save(others.some(([one]) => one === label) ? others : [...others, [label, null]], { ...how, stay: true });
+}
+
+// Whatever is typed comes first.
+export function confirm(event) {
+  const typed = typedChoice();
+  if (typed) return typed.fault ? say(typed.fault) : choose(typed.label, event);
+  if (review.mode === "add") return say("Choose the second species, or press Esc.");
+  if (review.mode === "frame") return save([[review.frames[review.at].label, null]], { event });
+  if (review.visit.reviewed && !isEdited() && !$("side").querySelector(":invalid")) return event.detail > 1 || move(0);
+  save(entered().animals, { event, stay: event.shiftKey });
+}
+
+export const withdraw = (event) => $("withdraw").disabled || save([], { event, stay: true });
+
+// Saving
 
 function mayMark(event) {
-  const invalid = $("animals").querySelector(":invalid");
+  const invalid = $("side").querySelector(":invalid");
   if (invalid) say("A count is a whole number, from 1.");
-  else if (event?.detail > 1) return false; // the second half of a double click
-  else if (review.leaving) return false;
+  else if (review.visit.hidden) say("This visit is withheld, so it cannot be marked here.");
+  else if (event.detail > 1 || review.busy) return false; // the former is the second half of a double click
+  else if (!stage.shown) say("Its picture is not on the screen, so this visit is not marked.");
   else if (!looking.isOpen()) say("This visit had only just appeared, so it is not marked.");
   else return true;
   invalid?.focus();
   return false;
 }
 
-function save(animals, frame) {
-  Object.assign(review, { mode: null, labels: null });
-  resetPicker();
-  review.source.mark(review.item, animals, frame);
-  const what = frame ? `Frame ${review.at + 1}` : review.source.view(review.item).title;
-  say(animals.length ? `${what}: ${spoken(animals)}.` : `${what}: withdrawn.`);
+function markOf(animals) {
+  const { visit, mode } = review;
+  if (mode === "frame") return { target: stage.shown.id, version: stage.shown.version, animals };
+  // Where the model saw nothing, only the reviewer can say which frame has the animal.
+  const shown = isBlank(visit.label) || visit.label === "unknown" ? frameOnShow().id : null;
+  return { target: visit.id, version: visit.version, animals, details: entered().details, shown, complete: true };
 }
 
-// Counts go along only where a reviewer set them just now: the others stay as they are stored.
-const uncounted = (animals) => animals.map(([label]) => [label, null]);
-
-function settle(animals, { stay, glance } = {}) {
-  const { reviewed, animals: shown } = review.source.view(review.item);
-  if (reviewed && String(labelsOf(animals)) === String(labelsOf(shown))) {
-    resetPicker();
-    say("");
-    draw();
-  } else save(animals);
-  if (!stay) nextUnreviewed($("status").textContent, glance);
-}
-
-function choose(label, event, glance) {
-  $("review").focus();
+function save(animals, { event, kind, stay }) {
   if (!mayMark(event)) return;
-  const { source, item, mode } = review;
-  const { animals, reviewed } = source.view(item);
-  if (mode === "frame") return save([[label, null]], frameOnShow());
-  if (mode === "add") {
-    if (source.isEmpty(label)) return say(`“${label}” means that nothing is there, so it cannot be a second species.`);
-    review.counted = label;
-    return save([...uncounted(animals).filter(([one]) => one !== label && !source.isEmpty(one)), [label, null]]);
-  }
-  const counted = reviewed && animals.length === 1 && !source.isEmpty(label); // another name for the same animals
-  settle([[label, counted ? animals[0][1] : null]], { stay: event?.shiftKey, glance });
+  const [{ visit, at }, mark, glance] = [review, markOf(animals), typedText() ? AFTER_TYPING : GLANCE];
+  const said = `${mark.target !== visit.id ? `Frame ${at + 1}` : titleOf(visit)}: ${spoken(animals) || "withdrawn"}.`;
+  stopClip();
+  busy("Not saved", async () => {
+    try {
+      await list.mark(visit.id, [mark], kind);
+    } catch (error) {
+      const [now] = error.answer?.visits ?? [];
+      if (!now) throw error;
+      await goTo(visit.id, 2 * GLANCE);
+      const by = now.sightings[0].by ? `, by ${now.sightings[0].by}` : "";
+      return say(`Not saved: this visit has changed, and is now ${spoken(animalsOf(now))}${by}. Look, and mark it again.`);
+    }
+    const onward = !stay && mark.target === visit.id;
+    say(said);
+    try {
+      const next = onward && (await list.following(visit.id));
+      if (onward && !next) say(`${said} No other visit is left to review.`);
+      await (next ? goTo(next.id, glance) : goTo(visit.id, 0));
+    } catch (error) {
+      say(`${said} It is saved, but now ${error.message}.`);
+    }
+  });
 }
 
-// Whatever is typed comes first. A slip of the finger must not found a species, so by key that takes a second Enter.
-function confirmShown(event) {
-  const typed = typedChoice(review.source.labels());
-  if (typed?.fault) return say(typed.fault);
-  if (typed?.novel && event.type === "keydown" && picker.warned !== typed.label) {
-    picker.warned = typed.label;
-    const other = picker.matches.length ? `, and ↓ chooses ${picker.matches[0]}` : "";
-    return say(`“${typed.label}” is not a label yet. Enter again adds it as a new species${other}.`);
-  }
-  if (typed) return choose(typed.label, event, AFTER_TYPING);
-  if (review.mode === "add") return say("Choose the second species, or press Esc.");
-  $("review").focus();
-  if (!mayMark(event)) return;
-  if (review.mode === "frame") save([[frameOnShow().label, null]], frameOnShow());
-  else settle(uncounted(shownAnimals()), { stay: event.shiftKey });
-}
-
-function withdraw() {
-  if (!$("withdraw").disabled && review.frames.length) save([], review.mode === "frame" ? frameOnShow() : undefined);
-}
-
-function setCount(label, n) {
-  if (n < 1 || review.source.isEmpty(label) || !mayMark()) return;
-  review.counted = label;
-  save(shownAnimals().map(([one]) => [one, one === label ? n : null]));
-}
-
-function stepCount(step, label = review.counted) {
-  const [name, n] = shownAnimals().find(([one]) => one === label) ?? shownAnimals()[0];
-  setCount(name, n ? n + step : step > 0 ? 2 : 1);
-}
-
-function toggleMode(mode) {
-  if (!review.frames.length) return;
-  stopPlaying();
-  review.mode = review.mode === mode ? null : mode;
-  say({ frame: "Choose this frame's label.", add: "Choose the second species." }[review.mode] ?? "");
-  draw();
-}
-
-function undoLast() {
-  const { source } = review;
-  if (!source.canUndo()) return say("There is nothing to undo.");
-  showItem(source, source.undo(), GLANCE);
-  say("Undone.");
-}
-
-function cancel() {
-  if ($("animals").contains(document.activeElement)) document.activeElement.value = document.activeElement.defaultValue;
-  else if (!review.mode && !typedText() && document.activeElement !== $("typed")) return closeReview();
-  review.mode = null;
-  resetPicker();
-  $("review").focus();
-  say("");
-  draw();
+export function undo() {
+  if (!list.steps.length) return say("There is nothing to undo.");
+  const { id } = list.steps.at(-1);
+  busy("Not undone", async () => {
+    await list.undo();
+    ahead = null;
+    say("Undone.");
+    await goTo(id, GLANCE);
+  });
 }

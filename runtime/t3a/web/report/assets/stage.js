@@ -1,37 +1,58 @@
 // The picture under review: zoomed, brightened, with the boxes where the model looked, or playing as a clip.
 
+import { $, el, fill } from "./basics.js";
+
 const MOST_ZOOM = 12;
 const SWIPE = 50; // pixels
-const stage = { frame: null, scale: 1, x: 0, y: 0, light: 0 }; // x and y: the shift, in shares of the picture
+const STAND_INS = { kept: "the picture that was kept of its visit", thumbnail: "its stored thumbnail" };
+const NO_PICTURE = {
+  none: "The original is gone, and no thumbnail is stored.",
+  hidden: "This visit may show a person or a vehicle, so its pictures are withheld.",
+};
+// `frame` is the one that is wanted, and `shown` the one on the screen. x and y shift it, in shares of the picture.
+export const stage = { frame: null, shown: null, scale: 1, x: 0, y: 0, light: 0 };
 const fingers = new Map();
 
-async function loaded(src) {
+export const hasPicture = (frame) => !(frame.picture in NO_PICTURE);
+export const pictureAt = (id, width) => `v1/frames/${id}/picture${width ? `?width=${width}` : ""}`;
+
+// Resolves to the image, or to null. A phone gets the original only when it zooms.
+export async function load(frame) {
+  if (!frame || !hasPicture(frame)) return null;
+  const src = pictureAt(frame.id, frame.picture === "original" && innerWidth <= 700 && stage.scale === 1 && 1280);
   const image = el("img", { src, id: "picture", alt: "The picture under review", draggable: false });
-  await image.decode();
-  return image;
+  return image.decode().then(() => image, () => null);
 }
 
-function clearStage() {
-  stage.frame = null;
+export function clearStage() {
+  stage.frame = stage.shown = null;
   $("canvas").hidden = true;
   $("caption").textContent = "";
   stopClip();
   zoomTo(1);
 }
 
+function boxesOf({ picture, detections, box }) {
+  if (picture === "thumbnail") return []; // which is a crop already
+  return detections?.length ? detections : box && box[2] * box[3] < 0.99 ? [{ box }] : [];
+}
+
 // Resolves once the frame is on the screen, or the caption says why it is not. Until then the last one stays.
-async function showFrame(frame) {
+export async function showFrame(frame) {
   stage.frame = frame;
   stopClip();
-  const src = (stage.scale > 1 && frame.original) || frame.picture;
-  const image = src && (await loaded(src).catch(() => null));
+  const image = await load(frame);
   if (stage.frame !== frame) return;
+  stage.shown = image && frame;
+  const lost = frame.file ? "The original is no longer where it was read" : "This frame came without a file";
+  const standIn = frame.picture in STAND_INS ? `${lost}, so this is ${STAND_INS[frame.picture]}.` : "";
+  $("caption").textContent = image ? standIn : (NO_PICTURE[frame.picture] ?? "The picture could not be loaded.");
   $("canvas").hidden = !image;
-  $("caption").textContent = src && !image ? "The picture could not be loaded." : (frame.note ?? "");
-  $("stage").classList.toggle("small", Boolean(frame.small));
   if (!image) return;
+  $("boxes").disabled = !boxesOf(frame).length;
+  $("stage").classList.toggle("small", frame.picture === "thumbnail");
   $("stage").style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
-  fill($("canvas"), image, (frame.boxes ?? []).map(outline));
+  fill($("canvas"), image, boxesOf(frame).map(outline));
 }
 
 function outline({ box, label }) {
@@ -64,36 +85,37 @@ function zoomTo(wanted, pointer) {
   }
   stage.scale = scale;
   place();
-  if (before === 1 && scale > 1 && stage.frame?.original) showFrame(stage.frame);
+  if (before === 1 && scale > 1 && stage.shown) showFrame(stage.frame);
 }
 
-function toggleZoom() {
+export function toggleZoom() {
   if (stage.scale > 1) return zoomTo(1);
-  const [x, y, width, height] = stage.frame?.boxes?.[0]?.box ?? [0, 0, 1, 1];
+  const [x, y, width, height] = (stage.shown && boxesOf(stage.shown)[0]?.box) ?? [0, 0, 1, 1];
   const scale = Math.max(2.5, Math.min(0.8 / Math.max(width, height), 6));
   stage.x = (0.5 - x - width / 2) * scale;
   stage.y = (0.5 - y - height / 2) * scale;
   zoomTo(scale);
 }
 
-function pan(right, down) {
+export function pan(right, down) {
   stage.x += right / ($("canvas").offsetWidth || 1);
   stage.y += down / ($("canvas").offsetHeight || 1);
   place();
 }
 
-function brighten() {
+export function brighten() {
   $("stage").dataset.light = stage.light = (stage.light + 1) % 3;
   $("brighten").ariaPressed = stage.light > 0;
 }
 
-function toggleBoxes() {
+export function toggleBoxes() {
   $("boxes").ariaPressed = !$("stage").classList.toggle("boxless");
 }
 
-function playClip() {
-  const { clip, seconds } = stage.frame;
-  const video = el("video", { id: "clip", src: clip, controls: true, autoplay: true, muted: true, playsInline: true });
+export function playClip() {
+  const { id, seconds } = stage.frame;
+  const src = `page/frames/${id}/clip`;
+  const video = el("video", { id: "clip", src, controls: true, autoplay: true, muted: true, playsInline: true });
   video.currentTime = Math.max(0, (seconds ?? 0) - 1);
   $("caption").textContent = "Loading the clip…";
   video.onloadeddata = () => video.isConnected && ($("caption").textContent = "");
@@ -106,13 +128,13 @@ function playClip() {
   $("play").ariaPressed = true;
 }
 
-function stopClip() {
+export function stopClip() {
   $("clip")?.remove();
   $("play").ariaPressed = false;
 }
 
 // One finger drags a zoomed picture, or swipes to another; two pinch.
-function watchGestures(onSwipe) {
+export function watchGestures(onSwipe) {
   const node = $("stage");
   const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
   let start = null;

@@ -1,35 +1,35 @@
-// The tables of `t3a results`, as downloads.
+// The tables of `t3a results`, as downloads, and the deployments that they and the charts rest on.
+
+import { button, count, el, fill, hint, note, options } from "./basics.js";
+import { ask, folder, refreshFolder } from "./server.js";
+import { list } from "./list.js";
 
 const DESIGNS = ["simpleRandom", "systematicRandom", "clusteredRandom", "experimental", "targeted", "opportunistic"];
 const TABLES = {
   visits: ["Visits", "One row for each visit and species.", ["gap"]],
+  species: ["Species", "Precision, recall and the estimated number of visits.", []],
+  "record-table": ["Record table", "Independent records, for camtrapR.", ["gap"]],
+  effort: ["Effort", "When each camera ran.", ["occasion"]],
+  "detection-history": ["Detection history", "For occupancy models.", ["species", "occasion", "gap"]],
+  reviews: ["Reviews", "Who said what, and when.", []],
   csv: ["Frames", "One row for each frame.", []],
-  events: ["Events", "Runs of frames with one label.", ["gap"]],
-  "record-table": ["Record table", "Independent records, for camtrapR.", ["gap", "deployments"]],
-  effort: ["Effort", "When each camera ran.", ["deployments", "occasion"]],
-  "detection-history": ["Detection history", "For occupancy models.", ["species", "occasion", "gap", "deployments"]],
   megadetector: ["MegaDetector JSON", "For Timelapse and other tools that read it.", []],
-  "camtrap-dp": [
-    "Camtrap DP",
-    "A data package, for publishing.",
-    ["deployments", "names", "title", "contact", "sampling_design", "capture_method", "gap"],
-  ],
+  "camtrap-dp": ["Camtrap DP", "A data package.", ["names", "title", "contact", "sampling_design", "capture_method", "gap"]],
 };
+const CHOICES = { drop: "Leave the guesses out", mark: "Mark the guesses", keep: "Count the guesses as facts" };
 
-const options = (values) => values.map((value) => el("option", { value }, value));
-const menu = (values, blank) => el("select", {}, el("option", { value: "" }, blank), options(values));
-const csvInput = () => el("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx" });
+const menu = (blank, values) => el("select", {}, options(blank, values));
+const fileInput = (more) => el("input", { type: "file", accept: ".csv,.tsv,.txt,.xlsx", ...more });
 const FIELDS = {
-  camera: ["Camera", () => menu(folder.cameras, "All cameras")],
+  camera: ["Camera", () => menu("All cameras", folder.cameras)],
   gap: ["Seconds that end a visit", () => el("input", { type: "number", min: 0, step: "any", placeholder: "as run" })],
   occasion: ["Days to an occasion", () => el("input", { type: "number", min: 1 })],
-  species: ["Species", () => menu(visits.labels().filter((label) => !isBlank(label)), "Choose")],
-  deployments: ["Deployments CSV", csvInput],
-  names: ["Scientific names CSV", csvInput],
+  species: ["Species", () => menu("Choose", folder.labels.filter(({ kind }) => !["empty", "unknown"].includes(kind)).map(({ name }) => name))],
+  names: ["Table of scientific names", fileInput],
   title: ["Title", () => el("input")],
   contact: ["Contact", () => el("input")],
-  sampling_design: ["Sampling design", () => menu(DESIGNS, "Choose")],
-  capture_method: ["Capture method", () => el("select", {}, options(["activityDetection", "timeLapse"]))],
+  sampling_design: ["Sampling design", () => menu("Choose", DESIGNS)],
+  capture_method: ["Capture method", () => menu("activityDetection", ["timeLapse"])],
 };
 
 async function valueOf(input) {
@@ -38,34 +38,60 @@ async function valueOf(input) {
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-function tableForm(format) {
-  const [title, about, names] = TABLES[format] ?? [format, "", []];
+const warningsOf = (response) => JSON.parse(response.headers.get("T3A-Warnings")).map((text) => note(text));
+
+function tableForm([format, [title, about, names]]) {
   const inputs = ["camera", ...names].map((name) => Object.assign(FIELDS[name][1](), { name }));
-  const submit = el("button", { className: "primary", ariaLabel: `Download ${title}` }, "Download");
-  const outcome = el("p", { role: "status" });
-  async function onsubmit(event) {
-    event.preventDefault();
-    submit.disabled = true;
+  const outcome = el("div", { role: "status" });
+  function refusal({ visits, reviews }, { camera = "", species = "", occasion = "" }) {
+    const toReview = new URLSearchParams({ camera, label: species, occasion, order: format === "record-table" ? "" : "confirm" });
+    return note(
+      `This table would rest on ${count(visits, "visit")} that nobody has reviewed. It takes at least ${count(reviews, "review")} to settle it. `,
+      button("Review them", () => (location.hash = toReview), { className: "primary" }),
+      Object.entries(CHOICES).map(([unreviewed, text]) => button(text, () => download({ unreviewed }))),
+    );
+  }
+  async function download(asked) {
     fill(outcome, hint("Writing it…"));
     try {
-      const asked = {};
       for (const input of inputs) if (input.value) asked[input.name] = await valueOf(input);
       const response = await ask(`page/tables/${format}`, asked);
-      saveFile(await response.blob(), /filename="(.+)"/.exec(response.headers.get("Content-Disposition"))[1]);
-      const warnings = JSON.parse(response.headers.get("T3A-Warnings")).map((text) => note(text));
-      fill(outcome, outbox.waiting.length > 0 && note("It lacks the marks that are not saved yet."), warnings);
-    } catch (error) {
-      fill(outcome, note(`It could not be written: ${error.message}`));
+      const href = URL.createObjectURL(await response.blob());
+      el("a", { href, download: /filename="(.+)"/.exec(response.headers.get("Content-Disposition"))[1] }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60000);
+      fill(outcome, warningsOf(response));
+    } catch ({ answer, message }) {
+      fill(outcome, answer?.unreviewed ? refusal(answer.unreviewed, asked) : note(`It could not be written: ${message}.`));
     }
-    submit.disabled = false;
+  }
+  function onsubmit(event) {
+    event.preventDefault();
+    download({});
   }
   const fields = inputs.map((input) => el("label", {}, el("small", {}, FIELDS[input.name][0]), input));
+  const submit = el("button", { className: "primary", ariaLabel: `Download ${title}` }, "Download");
   const heading = el("div", {}, el("h3", {}, title), hint(about));
   return el("form", { className: "table", onsubmit }, heading, el("div", { className: "fields" }, fields), submit, outcome);
 }
 
-function tablesView() {
-  const formats = [...new Set([...Object.keys(TABLES), ...folder.tables])].filter((one) => folder.tables.includes(one));
-  const about = hint("Each is written when you ask for it, with every saved mark applied.");
-  return [el("h1", {}, "Tables"), about, el("div", { className: "panel" }, formats.map(tableForm))];
+function deploymentsForm() {
+  const inUse = () => hint(folder.deployments ? `${folder.deployments} is in use.` : "None is kept yet.");
+  const outcome = el("div", { role: "status" }, inUse());
+  async function onchange({ target }) {
+    try {
+      const response = await ask("page/deployments", { table: await valueOf(target) });
+      await refreshFolder(list.filter);
+      fill(outcome, inUse(), warningsOf(response));
+    } catch ({ message }) {
+      fill(outcome, note(`This table was not kept: ${message}.`), inUse());
+    }
+    target.value = "";
+  }
+  const heading = el("div", {}, el("h3", {}, "Deployments"), hint("When and where each camera ran. It is kept with the results."));
+  return el("div", { className: "table" }, heading, fileInput({ onchange, ariaLabel: "Deployments" }), outcome);
+}
+
+export function tablesView() {
+  const about = hint("Each is written when you ask for it, with every review applied.");
+  return [el("h1", {}, "Tables"), about, el("div", { className: "panel" }, deploymentsForm(), Object.entries(TABLES).map(tableForm))];
 }
