@@ -4,9 +4,9 @@ import json
 import logging
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -17,9 +17,11 @@ from t3a.domain.records import FileRecord, FrameRecord, stable_id
 from t3a.domain.tally import Sighting
 from t3a.outputs.deployments import Deployment, read_deployments, read_species
 from t3a.outputs.file_writer import AddRow, Cell, rounded, writing, writing_table
+from t3a.outputs.options import Options
 from t3a.outputs.safe_paths import check_folder
 from t3a.outputs.sightings import by_file, file_labels
 from t3a.store import Results, summaries
+from t3a.store.deployments import kept_deployments
 from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
@@ -56,70 +58,39 @@ SUBTYPES = {
     **dict.fromkeys(("mpg", "mod", "vob"), "mpeg"),
     **dict.fromkeys(("ppm", "pgm", "pnm"), "x-portable-anymap"),
 }  # fmt: skip
+Cells = Mapping[str, Cell]
+Meanings = dict[str, tuple[str, str | None]]  # by label: its observationType, and any scientific name
 
 
-@dataclass(frozen=True)
-class Survey:
-    """What the user tells of the survey. All but `species` and `capture_method` are required."""
-
-    deployments: Path | None = None
-    species: Path | None = None  # where the scientific names are not in the deployments file
-    title: str | None = None
-    contact: str | None = None
-    sampling_design: str | None = None
-    capture_method: str = "activityDetection"
-
-
-@dataclass(frozen=True)
-class _Seen:
-    """One label of a file, as a `Sighting` is of a visit."""
-
-    label: str | None
-    count: int | None
-    confidence: float | None
-    reviewed: bool
-    uncertain: bool
-    by: str | None
-    details: Mapping[str, str]
-    best: FrameRecord
-
-
-def write_camtrap_dp(
-    results: Results,
-    folder: Path,
-    survey: Survey,
-    *,
-    name: Callable[[FileRecord], str],
-    camera: str | None = None,
-    gap: float | None = None,
-) -> None:
+def write_camtrap_dp(results: Results, folder: Path | None, survey: Options) -> None:
+    assert folder
+    survey = replace(survey, deployments=survey.deployments or kept_deployments(results.folder))
+    survey = replace(survey, capture_method=survey.capture_method or "activityDetection")
     check_folder(folder, results)
     for own in (survey.deployments, survey.species):
-        if own and own.resolve() in [(folder / f"{table}.csv").resolve() for table in TABLES]:
+        if own and Path(own).resolve() in [(folder / f"{table}.csv").resolve() for table in TABLES]:
             raise InputError(f"the package would overwrite your {own}. Choose another folder.")
-    deployments, meanings = _ask(results, survey, camera)
+    deployments, meanings = _ask(results, survey)
     with ExitStack() as stack:
         package = stack.enter_context(writing(folder / PACKAGE))
         tables = {
             table: stack.enter_context(writing_table(folder / f"{table}.csv", header))
             for table, header in TABLES.items()
         }
-        rows = _Rows(results, survey, meanings, tables, name)
+        rows = _Rows(results, survey, meanings, tables)
         for one, places in deployments.items():
-            rows.add_camera(one, places, gap)
+            rows.add_camera(one, places)
         if not rows.levels:
             raise InputError(f"no frame lies between a deploymentStart and its deploymentEnd in {survey.deployments}")
         json.dump(rows.package(), package, indent=2)
         package.write("\n")
 
 
-def _ask(
-    results: Results, survey: Survey, camera: str | None
-) -> tuple[dict[str, list[Deployment]], dict[str, tuple[str, str | None]]]:
+def _ask(results: Results, survey: Options) -> tuple[dict[str, list[Deployment]], Meanings]:
     """Read what the user gave, or name all that is missing in one message."""
+    model, camera = results.model, survey.camera
     cameras = summaries.has_zoneless_times(results, camera)
-    model = results.model
-    meanings: dict[str, tuple[str, str | None]] = {label: ("animal", name) for label, name in model.scientific.items()}
+    meanings: Meanings = {label: ("animal", name) for label, name in model.scientific.items()}
     for label in (label for label in model.labels if model.role_of(label) in ROLE_TYPES):
         meanings[label] = ROLE_TYPES[model.role_of(label)], None
     missing: list[str] = []
@@ -132,7 +103,7 @@ def _ask(
     else:
         missing.append(f"a table of camera,latitude,longitude,utc_offset for {', '.join(cameras)} (--deployments)")
     for path in filter(None, (survey.deployments, survey.species)):
-        meanings |= read_species(path, model)
+        meanings |= read_species(Path(path), model)
     if unnamed := sorted(set(summaries.sure_labels(results, camera)) - meanings.keys()):
         missing.append(
             f"the scientific names of {', '.join(unnamed)}: once for all with `t3a labels`, "
@@ -150,15 +121,8 @@ def _ask(
 class _Rows:
     """Writes the three tables, and gathers what the package says about them."""
 
-    def __init__(
-        self,
-        results: Results,
-        survey: Survey,
-        meanings: Mapping[str, tuple[str, str | None]],
-        tables: Mapping[str, AddRow],
-        name: Callable[[FileRecord], str],
-    ) -> None:
-        self._results, self._survey, self._meanings, self._tables, self._name = results, survey, meanings, tables, name
+    def __init__(self, results: Results, survey: Options, meanings: Meanings, tables: Mapping[str, AddRow]) -> None:
+        self._results, self._survey, self._meanings, self._tables = results, survey, meanings, tables
         self._classifier = f"t3a {version('t3a')}, model "
         self._species: dict[str, str] = {}  # a label for each scientific name
         self.levels: set[str] = set()
@@ -166,7 +130,7 @@ class _Rows:
         self._doubtful: set[str] = set()  # deployments in which a file's last change stands in for its capture
         self.spans: dict[str, tuple[datetime, datetime]] = {}
 
-    def add_camera(self, camera: str, deployments: Sequence[Deployment], gap: float | None) -> None:
+    def add_camera(self, camera: str, deployments: Sequence[Deployment]) -> None:
         left_out: Counter[str] = Counter()
 
         def covering(time: datetime | None, what: str) -> Deployment | None:
@@ -175,7 +139,7 @@ class _Rows:
             return found
 
         stored = self._results.find_camera(camera)  # one that took no photo has only its deployments
-        visits = CameraVisits(self._results, camera, gap) if stored else None
+        visits = CameraVisits(self._results, camera, self._survey.gap) if stored else None
         for file, frames in by_file(self._results, camera):
             # When a damaged file was last changed says nothing of when the camera stood there.
             undated = frames[0].status == "error" and file.time_source == "file"
@@ -226,7 +190,7 @@ class _Rows:
             ],
         }
 
-    def _add(self, table: str, cells: Mapping[str, Cell]) -> None:
+    def _add(self, table: str, cells: Cells) -> None:
         self._tables[table](map(cells.get, TABLES[table]))
 
     def _add_file(
@@ -240,7 +204,9 @@ class _Rows:
             "deploymentID": deployment.id,
             "captureMethod": self._survey.capture_method,
             "timestamp": deployment.placed(file.time).isoformat(),
-            "filePath": f"media/{self._name(file)}".replace("..", "%2E%2E"),  # the standard forbids two dots anywhere
+            "filePath": f"media/{self._survey.name(file)}".replace(
+                "..", "%2E%2E"
+            ),  # the standard forbids two dots anywhere
             "filePublic": False,
             "fileName": posixpath.basename(file.path),
             "fileMediatype": f"{'video' if file.video else 'image'}/{SUBTYPES.get(suffix, suffix)}",
@@ -249,24 +215,20 @@ class _Rows:
         self._add("media", media)
         if file.time_source == "file":
             self._doubtful.add(deployment.id)
-        labels: Mapping[Any, FrameRecord] = file_labels(frames, self._results.model) or {None: frames[0]}
-        for at, (label, frame) in enumerate(labels.items()):
-            event = visit.id if visits and (visit := visits.of(frame)) else None
-            ids = {"observationID": frame.id, "mediaID": id, "eventID": event, "observationLevel": "media"}
-            count = max(one.animals[label] for one in frames) or None
-            confidence, by = frame.confidence if label == frame.label else None, frame.review and frame.review.by
-            seen = _Seen(
-                label, count, confidence, bool(frame.review), frame.uncertain, by, frame.details_of(label), frame
-            )
-            self._observe(deployment, seen, [frames[0].time, frames[-1].time], ids, at > 0)
+        ids: dict[str, Cell] = {"observationID": frames[0].id, "mediaID": id, "observationLevel": "media"}
+        ends = frames[0].time, frames[-1].time
+        if frames[0].status != "ok":
+            self._observe(deployment, None, ends, ids, False)
+        for at, (label, frame) in enumerate(file_labels(frames, self._results.model).items()):
+            ids |= {"observationID": frame.id, "eventID": visit.id if visits and (visit := visits.of(frame)) else None}
+            count, review = max(one.animals[label] for one in frames) or None, frame.review
+            confidence = (frame.confidence or 0.0) * (label == frame.label)
+            said = bool(review), frame.uncertain, review.by if review else None, frame.details_of(label)
+            seen = Sighting(label, count, len(frames), file.time, file.time, confidence, *said, frame)
+            self._observe(deployment, seen, ends, ids, at > 0)
 
     def _observe(
-        self,
-        deployment: Deployment,
-        seen: Sighting | _Seen,
-        ends: Sequence[datetime | None],
-        ids: Mapping[str, Cell],
-        further: bool,
+        self, deployment: Deployment, seen: Sighting | None, ends: Sequence[datetime | None], ids: Cells, further: bool
     ) -> None:
         """A `further` species of one file or visit needs an id of its own."""
         start, end = sorted(deployment.placed(time) for time in ends if time)  # a clock may step back
@@ -274,17 +236,17 @@ class _Rows:
         self.spans[deployment.id] = min(first, start), max(last, end)
         cells = {**ids, "deploymentID": deployment.id, "eventStart": start.isoformat(), "eventEnd": end.isoformat()}
         cells["observationType"] = "unclassified"
-        if further:
-            cells["observationID"] = f"{ids['observationID']}-{stable_id(seen.label)[1:7]}"
-        if seen.label:
+        if seen:
             kind, species = ("unknown", None) if seen.uncertain else self._meanings[seen.label]
-            cells |= {"observationType": kind, "scientificName": species, "classificationMethod": "human"}
-            cells |= {"count": seen.count, "classifiedBy": seen.by, **seen.details}
-            cells["classificationTimestamp"] = seen.best.review.time if seen.reviewed and seen.best.review else None
+            cells |= {"observationType": kind, "scientificName": species, "count": seen.count, **seen.details}
+            cells["observationID"] = f"{ids['observationID']}" + f"-{stable_id(seen.label)[1:7]}" * further
             self._species |= {species: seen.label} if species else {}
-        if seen.label and not seen.reviewed:
+        if seen and seen.reviewed:
+            cells |= {"classificationMethod": "human", "classifiedBy": seen.by}
+            cells["classificationTimestamp"] = seen.best.review.time if seen.best.review else None
+        elif seen:
             cells |= {"classificationMethod": "machine", "classifiedBy": self._classifier + seen.best.model}
-            cells["classificationProbability"] = None if seen.uncertain else rounded(seen.confidence)
+            cells["classificationProbability"] = None if seen.uncertain else rounded(seen.confidence or None)
         self.levels.add(str(ids["observationLevel"]))
         self._add("observations", cells)
 

@@ -195,14 +195,11 @@ class _Reader:
         other = self.ours and _from_other_results(row, frames, self._find(row["model_label"]))
         if typed and other and not (touched or agrees or self._has_guess):
             raise InputError(OTHER_RESULTS)
-        new = Said(
-            frames, where, {}, self._several or len(typed) > 1, guess=agrees and not (touched or self._has_guess)
-        )
+        guess = agrees and not (touched or self._has_guess)
+        new = Said(frames, where, {}, self._several or len(typed) > 1, guess=guess)
         new.details = {name: text for name, text in details.items() if text or self.ours}
-        new.by, new.revision = (
-            None if self.ours else row.value("by") or None,
-            0 if other else _whole(row["revision"]) or 0,
-        )
+        new.by = None if self.ours else row.value("by") or None  # in ours, it is whoever said what is now changed
+        new.revision = 0 if other else _whole(row["revision"]) or 0
         for key, text in typed.items():
             count = _whole(counted := row.value(key.replace("label", "count")))
             remarks[UNCOUNTED].extend([where] * bool(counted and count is None))
@@ -229,9 +226,8 @@ class _Reader:
             said.guess &= new.guess
             if first == second:  # what the groups do not share holds of neither
                 said.details = dict(said.details.items() & new.details.items())
-            remarks[UNDETAILED].extend(
-                [new.where] * bool(new.details and (first, said.details) != (second, new.details))
-            )
+            if new.details and (first, said.details) != (second, new.details):
+                remarks[UNDETAILED].append(new.where)
         elif said.guess:
             self.said[new.frames[0].id] = new
         elif first != second and not new.guess:

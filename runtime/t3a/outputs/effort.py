@@ -15,6 +15,7 @@ from t3a.domain.records import UNDATED, Position
 from t3a.domain.tally import Visit
 from t3a.domain.visits import VisitRules
 from t3a.outputs.deployments import SECOND, Deployment, read_deployments
+from t3a.outputs.options import Options
 from t3a.store import Results, visits
 from t3a.store.deployments import kept_deployments
 from t3a.store.faults import faults_of
@@ -59,6 +60,10 @@ class Effort:
         for name in self._stored:
             self._leave_out_blind(name, failed=not spans[name] and results.camera(name).next_seq > 0)
 
+    @classmethod
+    def asked(cls, results: Results, options: Options) -> "Effort":
+        return cls(results, options.deployments, [options.camera] if options.camera else ())
+
     def _leave_out_blind(self, camera: str, *, failed: bool) -> None:
         """A deployment of which no picture has a time would give zeros, so it is an outage from start to end."""
         if failed or next(visits.after(self._results, camera, Position(UNDATED, -1)), None):
@@ -86,16 +91,16 @@ class Effort:
         """The latest, where one ends in the second in which the next starts."""
         return next((one for one in reversed(self.deployments.get(camera, ())) if moment and one.covers(moment)), None)
 
-    def visits(self, gap: float | None = None, *, at_most: bool = False) -> Iterator[tuple[Deployment, Visit]]:
+    def visits(self, gap: float = math.inf) -> Iterator[tuple[Deployment, Visit]]:
         """Yield the visits with a species in them that fall within a deployment, and then warn of the others.
 
-        With `at_most`, `gap` applies only to the cameras whose own is longer.
+        `gap` applies only to the cameras whose own is longer.
         """
         results = self._results
         left_out: dict[str, Counter[str]] = {reason: Counter() for reason in LEFT_OUT}
         for camera in self._stored:
             own = VisitRules.of(results.camera(camera)).gap
-            for visit in CameraVisits(results, camera, min(own, gap) if at_most and gap is not None else gap):
+            for visit in CameraVisits(results, camera, min(own, gap)):
                 if results.model.role_of(visit.label) in ("empty", "unknown"):
                     continue
                 if deployment := self.deployment_of(visit):
@@ -114,9 +119,6 @@ class Effort:
         for fault in (one for camera in self._stored for one in faults_of(self._results, camera)):
             if fault.kind == "blocked" and self.deployment_at(fault.camera, fault.since):
                 logger.warning("Camera %s seems %s. If it could not see, add that as an outage.", fault.camera, fault)
-        self.warn_of_guesses()
-
-    def warn_of_guesses(self) -> None:
         if self.guessed:
             logger.warning(
                 "The first and last frames stand in for the dates of %s, which understates effort. "

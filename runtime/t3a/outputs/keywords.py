@@ -3,18 +3,21 @@
 import logging
 import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 from t3a.base.errors import InputError
 from t3a.base.names import checked_label, listing
 from t3a.base.times import CAPTURE_TIMES
+from t3a.domain.records import UNKNOWN, FrameRecord, ModelRecord
 from t3a.domain.reviews import NewReview
 from t3a.media.identity import holds
 from t3a.media.paths import on_disk, storable
 from t3a.media.xmp import species_keywords
 from t3a.outputs.corrections_csv import Changes, Said
 from t3a.outputs.file_writer import writing
+from t3a.outputs.options import Options
 from t3a.outputs.safe_paths import check_folder
 from t3a.outputs.sightings import by_file, file_labels
 from t3a.store import Results
@@ -27,10 +30,10 @@ OURS = '<x:xmpmeta xmlns:x="adobe:ns:meta/" x:xmptk="t3a">'  # a program that sa
 SIDECAR = f"""{OURS}
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
 <rdf:Description rdf:about="" xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:exif="http://ns.adobe.com/exif/1.0/"
- xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:digiKam="http://www.digikam.org/ns/1.0/"{{time}}>
-<dc:subject><rdf:Bag>{{plain}}</rdf:Bag></dc:subject>
-<lr:hierarchicalSubject><rdf:Bag>{{piped}}</rdf:Bag></lr:hierarchicalSubject>
-<digiKam:TagsList><rdf:Seq>{{slashed}}</rdf:Seq></digiKam:TagsList>
+ xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:digiKam="http://www.digikam.org/ns/1.0/"{{}}>
+<dc:subject><rdf:Bag>{{}}</rdf:Bag></dc:subject>
+<lr:hierarchicalSubject><rdf:Bag>{{}}</rdf:Bag></lr:hierarchicalSubject>
+<digiKam:TagsList><rdf:Seq>{{}}</rdf:Seq></digiKam:TagsList>
 </rdf:Description>
 </rdf:RDF>
 </x:xmpmeta>
@@ -39,20 +42,15 @@ SEPARATORS = str.maketrans("|/", "--")  # within a label, which is still found w
 
 
 def read_keywords(
-    results: Results,
-    folder: Path,
-    *,
-    relative_to: Path | None = None,
-    new_species: bool = False,
-    overrule: bool = False,
+    results: Results, folder: Path, root: Path | None, *, new_species: bool, overrule: bool
 ) -> list[NewReview]:
-    """`folder` holds the classified files, or copies or sidecars under the same paths.
+    """`folder` holds the classified files, or copies or sidecars under their paths from `root`.
 
     A keyword beneath Species must be a label. A plain one counts if it is, since it may name anything.
     """
     folder, model, others = folder.resolve(), results.model, Counter[str]()
     changes = Changes(results, storable(str(folder)), careful=not overrule)
-    with open_places(results, relative_to) as places:
+    with open_places(results, root) as places:
         for file, frames in by_file(results, None):
             if not (path := frames[0].original) or not path.is_relative_to(folder):
                 path = on_disk(storable(str(folder)), places.find(file) or file.id)
@@ -72,40 +70,38 @@ def read_keywords(
     return changes.reviews()
 
 
-def write_sidecars(
-    results: Results, folder: Path | None, *, camera: str | None = None, relative_to: Path | None = None
-) -> int:
-    """Write them beneath `folder` or, with None, beside the files. A guess goes under Guess, and not under Species."""
+def write_sidecars(results: Results, folder: Path | None, options: Options) -> int:
+    """Write them beneath `folder` or, with None, beside the files, and count them."""
     if folder:
         check_folder(folder, results)
-    counts: Counter[str] = Counter()
-    with open_places(results, relative_to) as places:
-        for file, frames in by_file(results, camera):
-            labels = file_labels(frames, results.model)
-            if not labels or not (
-                path := on_disk(str(folder), places.name(file)) if folder else original_of(frames[0])
-            ):
-                counts["could not be classified, or are no longer where they were"] += 1
+    written = theirs = gone = 0
+    with open_places(results, options.relative_to) as places:
+        for file, frames in by_file(results, options.camera):
+            path = on_disk(str(folder), places.name(file)) if folder else original_of(frames[0])
+            if not path or not file.classified:
+                gone += 1
                 continue
             sidecar = path.with_name(f"{path.name}.xmp")
             ours = sidecar.is_file() and sidecar.read_bytes().startswith(OURS.encode())
             if not ours and (os.path.lexists(sidecar) or path.with_suffix(".xmp").exists() or species_keywords(path)):
-                counts["have keywords or a sidecar from another program"] += 1
+                theirs += 1
                 continue
-            tags = [
-                ("Species" if frame.correction else "Guess", escape(label.translate(SEPARATORS)))
-                for label, frame in labels.items()
-            ]
-            forms = {"plain": "{1}", "piped": "{0}|{1}", "slashed": "{0}/{1}"}
-            lists = {
-                key: "".join(f"<rdf:li>{form.format(*tag)}</rdf:li>" for tag in tags) for key, form in forms.items()
-            }
-            taken = frames[0].recorded_time if file.time_source in CAPTURE_TIMES else None  # a sidecar hides the file's
             with writing(sidecar) as out:
-                out.write(
-                    SIDECAR.format(time=f' exif:DateTimeOriginal="{taken.isoformat()}"' if taken else "", **lists)
-                )
-            counts[""] += 1
-    for reason in filter(None, counts):
-        logger.warning("Left out %s files that %s", f"{counts[reason]:,}", reason)
-    return counts[""]
+                out.write(_sidecar(frames, results.model))
+            written += 1
+    if theirs or gone:
+        logger.warning(
+            "Left out %d files that another program has tagged, and %d that failed or are gone", theirs, gone
+        )
+    return written
+
+
+def _sidecar(frames: Sequence[FrameRecord], model: ModelRecord) -> str:
+    """Only what a reviewer has named goes under Species. It has the time too, since it hides the file's own XMP."""
+    tags = [
+        ("Species" if frame.correction not in (None, UNKNOWN) else "Guess", escape(label.translate(SEPARATORS)))
+        for label, frame in file_labels(frames, model).items()
+    ]
+    lists = ("".join(f"<rdf:li>{form.format(*tag)}</rdf:li>" for tag in tags) for form in ("{1}", "{0}|{1}", "{0}/{1}"))
+    taken = frames[0].recorded_time if frames[0].time_source in CAPTURE_TIMES else None
+    return SIDECAR.format(f' exif:DateTimeOriginal="{taken.isoformat()}"' if taken else "", *lists)

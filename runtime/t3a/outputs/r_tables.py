@@ -1,9 +1,10 @@
 """Tables in the shapes that the R packages camtrapR and unmarked load. Times are as the cameras' clocks read."""
 
 import logging
+import math
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import pairwise
 from pathlib import Path
@@ -12,13 +13,14 @@ from typing import NamedTuple
 from t3a.base.errors import InputError
 from t3a.base.names import unknown
 from t3a.base.times import VISIT_GAP
-from t3a.domain.records import FileRecord, ModelRecord
+from t3a.domain.records import ModelRecord
 from t3a.domain.reviews import DETAILS
 from t3a.domain.tally import Sighting
 from t3a.outputs.deployments import SECOND
 from t3a.outputs.effort import DAY, Effort, Occasions, Span, running
 from t3a.outputs.file_writer import Cell, writing_table
-from t3a.outputs.frames_csv import stored_path
+from t3a.outputs.options import Options
+from t3a.store import Results
 
 logger = logging.getLogger(__name__)
 
@@ -63,32 +65,18 @@ def species_named(typed: str | None, model: ModelRecord) -> str | None:
     return typed and model.find(typed)
 
 
-def write_record_table(
-    effort: Effort,
-    path: Path | None,
-    *,
-    species: str | None = None,
-    unreviewed: str | None = None,
-    gap: float | None = None,
-    name: Callable[[FileRecord], str] = stored_path,
-) -> None:
+def write_record_table(results: Results, path: Path | None, options: Options) -> None:
     """A species makes a new record once no camera of the station has seen it for `gap` seconds.
 
     That is camtrapR's `deltaTimeComparedTo = "lastRecord"` with `camerasIndependent = FALSE`.
     """
+    species, unreviewed, gap = species_named(options.species, results.model), options.unreviewed, options.gap
     seen, pause = defaultdict(list), VISIT_GAP if gap is None else gap
-    for place, visit in effort.visits(gap, at_most=True):
+    for place, visit in Effort.asked(results, options).visits(math.inf if gap is None else gap):
         for one in (one for one in visit.sightings if species in (None, one.label)):
             seen[place.station, one.label].append(_Seen(place.local(one.start), visit.id, place.local(one.end), one))
     if unreviewed is None:
-        # A guess matters where its record has no review, or where it joins two that have.
-        records = (record for some in seen.values() for _, record in _independent(some, pause))
-        parts = ((record, len(_independent(_counted(record, None), pause))) for record in records)
-        _refuse(
-            [one for one in some if not one.sighting.reviewed]
-            for record, count in parts
-            for some in ([record] if not count else [[one] for one in record] * (count > 1))
-        )
+        _refuse(group for some in seen.values() for group in _unsettled(some, pause))
     if unreviewed == "keep" and (left := sum(one.sighting.uncertain for some in seen.values() for one in some)):
         logger.warning("Left out %s visits of which the model is uncertain", f"{left:,}")
     with writing_table(path, RECORD_HEADER) as add:
@@ -97,7 +85,7 @@ def write_record_table(
                 (start, id, _, first), all_of = record[0], [one.sighting for one in record]
                 times = (start.isoformat(" "), start.date().isoformat(), start.time().isoformat())
                 pauses = (since if length == 1 else round(since / length, 1) for length in UNITS.values())
-                file = posixpath.split(name(first.best.file) if first.best.file else "")
+                file = posixpath.split(options.name(first.best.file) if first.best.file else "")
                 counts = sum(one.frames for one in all_of), max(one.count or 0 for one in all_of) or NA
                 reviewed, uncertain = any(one.reviewed for one in all_of), all(one.uncertain for one in all_of)
                 said = [[one.by for one in all_of], *([one.details.get(key) for one in all_of] for key in DETAILS)]
@@ -129,16 +117,35 @@ def _independent(seen: Iterable[_Seen], gap: float) -> list[tuple[int, list[_See
     return records
 
 
+def _unsettled(seen: Iterable[_Seen], gap: float) -> Iterator[list[_Seen]]:
+    """A guess matters where its record has no review, or where it joins two that have."""
+    for _, record in _independent(seen, gap):
+        if not (confirmed := _independent(_counted(record, None), gap)):
+            yield record
+        elif len(confirmed) > 1:
+            yield from ([one] for one in record if not one.sighting.reviewed)
+
+
 def _refuse(unsettled: Iterable[Sequence[_Seen]]) -> None:
     """Take, for each entry of a table that lacks a review, the visits of which one would settle it."""
-    if groups := list(filter(None, unsettled)):
+    if groups := list(unsettled):
         surest = {max(group, key=lambda one: one.sighting.confidence).visit for group in groups}
         raise UnreviewedError(len(surest), len({one.visit for group in groups for one in group}))
 
 
-def write_effort(effort: Effort, path: Path | None) -> None:
+def write_effort(results: Results, path: Path | None, options: Options) -> None:
+    (effort := Effort.asked(results, options)).remark()
+    if not options.occasion:
+        _write_cameras(effort, path)
+        return
+    occasions = Occasions(effort, options.occasion)  # a match for the detection history, for unmarked's `obsCovs`
+    with writing_table(path, ["Station", *occasions.names]) as add:
+        for station, cells in occasions.running.items():
+            add([station, *(_days(spans) if spans else NA for spans in cells)])
+
+
+def _write_cameras(effort: Effort, path: Path | None) -> None:
     """camtrapR's table of camera traps: a row for each camera at each station, with its outages as problems."""
-    effort.remark()
     rows: list[tuple[list[Cell], list[str]]] = []
     for station, cameras in effort.stations().items():
         together = _days(running([one for places in cameras.values() for one in places]))
@@ -169,20 +176,11 @@ def _days(spans: Sequence[Span]) -> float:
     return int(days) if days.is_integer() else days
 
 
-def write_effort_by_occasion(effort: Effort, path: Path | None, *, days: int) -> None:
-    """The days on which each station ran, in each cell of the detection history, for unmarked's `obsCovs`."""
-    occasions = Occasions(effort, days)
-    effort.remark()
-    with writing_table(path, ["Station", *occasions.names]) as add:
-        for station, cells in occasions.running.items():
-            add([station, *(_days(spans) if spans else NA for spans in cells)])
-
-
-def write_detection_history(
-    model: ModelRecord, effort: Effort, path: Path | None, *, species: str | None, days: int, unreviewed: str | None
-) -> None:
+def write_detection_history(results: Results, path: Path | None, options: Options) -> None:
     """Stations by occasions, with NA where no camera ran. Without `species`, each animal seen has a block."""
-    occasions, seen = Occasions(effort, days), defaultdict(list)
+    model, effort, unreviewed = results.model, Effort.asked(results, options), options.unreviewed
+    species, occasions = species_named(options.species, model), Occasions(effort, options.occasion or 1)
+    seen = defaultdict(list)
     effort.remark()
     for _, visit in effort.visits():
         for one in visit.sightings:

@@ -14,6 +14,7 @@ import numpy as np
 
 from t3a.outputs.accuracy import SPANS, choose_sample, first_labels, reviews_needed, sample_key
 from t3a.outputs.file_writer import writing_table
+from t3a.outputs.options import Options
 from t3a.outputs.sightings import all_visits
 from t3a.store import Results
 
@@ -91,11 +92,11 @@ def estimate(guessed: np.ndarray, confirmed: np.ndarray, reviewed: np.ndarray, s
     return Estimate(precision, recall, round(total, 1), int(min(low, total)), int(np.ceil(max(high, total))))
 
 
-def write_species(results: Results, path: Path | None, *, camera: str | None = None) -> None:
-    figures = species_figures(results, camera)
+def write_species(results: Results, path: Path | None, options: Options) -> None:
+    figures = species_figures(results, options.camera)
     with writing_table(path, SpeciesFigures._fields, bom=True) as add:
         for row in figures:
             add(row)
     if figures and not figures[0].sample:
-        needed = reviews_needed(results, camera)
+        needed = reviews_needed(results, options.camera)
         logger.warning("Estimates need %d more reviews of visits that are drawn at random (--order random)", needed)

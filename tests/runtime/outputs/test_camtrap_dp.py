@@ -11,15 +11,14 @@ from t3a.base.errors import InputError
 from t3a.data.labelled import read_labelled
 from t3a.engine.cameras import submit
 from t3a.engine.cameras.commands import DescribeLabel
-from t3a.outputs.camtrap_dp import Survey, write_camtrap_dp
+from t3a.outputs.formats import Options, write_format
 from t3a.store import Results
-from t3a.store.export_paths import open_places
 from tests.cards import NOON, write_still
 from tests.models import picture_of
 from tests.reviews import review
 from tests.runtime.outputs.survey import CLASSES, rows_of
 
-ABOUT = Survey(title="Spring survey", contact="The field station", sampling_design="opportunistic")
+ABOUT = Options(title="Spring survey", contact="The field station", sampling_design="opportunistic")
 PLACES = "camera,latitude,longitude,utc_offset\nnorth,51.5,4.25,+02:00\n=süd,-33.75,-70.5,-03:30\n"
 SPECIES = "label,scientificName\ndeer,Cervus elaphus\nfox,Vulpes vulpes\n=hare,Lepus europaeus\nelk,Alces alces\n"
 
@@ -29,8 +28,8 @@ def export(survey, places=PLACES, species=SPECIES, about=ABOUT, camera=None):
         if text:
             (survey.folder / f"{name}.csv").write_text(text, encoding="utf-8")
             about = replace(about, **{name: survey.folder / f"{name}.csv"})
-    with Results.open(survey.out) as results, open_places(results, None) as found:
-        write_camtrap_dp(results, survey.folder / "dp", about, name=found.name, camera=camera)
+    with Results.open(survey.out) as results:
+        write_format(results, "camtrap-dp", survey.folder / "dp", replace(about, camera=camera))
     return [rows_of(survey.folder / "dp" / f"{table}.csv") for table in ("deployments", "media", "observations")]
 
 
@@ -124,7 +123,7 @@ def test_one_untidy_spreadsheet_gives_the_same_package(survey):
 def test_all_that_is_missing_is_asked_for_at_once(survey):
     with pytest.raises(InputError) as caught:
         export(
-            survey, "camera,latitude,longitude\nnorth,51.5,\n", "label,scientificName\nfox,Vulpes\ndeer,\n", Survey()
+            survey, "camera,latitude,longitude\nnorth,51.5,\n", "label,scientificName\nfox,Vulpes\ndeer,\n", Options()
         )
     asked = str(caught.value)
     for part in ("cameras =süd", "longitude in", "utc_offset in", "names of =hare, deer:", "--title", "--contact"):

@@ -6,6 +6,7 @@ import pytest
 
 from t3a.base.errors import InputError
 from t3a.outputs.keywords import read_keywords, write_sidecars
+from t3a.outputs.options import Options
 from t3a.store import Results
 from tests.cards import exiftool, frames_of
 from tests.runtime.outputs.survey import add_still
@@ -13,16 +14,16 @@ from tests.runtime.outputs.survey import add_still
 FIRST, SECOND, THIRD = (f"north/DCIM/IMG_{number}.JPG" for number in (1, 2, 3))
 
 
-def read(survey, folder=None, **options):
+def read(survey, folder=None, new_species=False, overrule=False):
     paths = {frame.id: frame.file.path for frame in frames_of(survey.out)}
     with Results.open(survey.out) as results:
-        found = read_keywords(results, folder or survey.cards, **options)
+        found = read_keywords(results, folder or survey.cards, None, new_species=new_species, overrule=overrule)
     return {paths[one.target]: list(one.animals) for one in found}
 
 
 def write(survey, folder):
     with Results.open(survey.out) as results:
-        return write_sidecars(results, folder)
+        return write_sidecars(results, folder, Options())
 
 
 def test_keywords_that_exiftool_wrote_are_reviews(survey, caplog):
@@ -59,7 +60,7 @@ def test_sidecars_carry_reviews_to_other_results_and_no_guess(survey):
     write(survey, tags)
     shutil.rmtree(survey.out)
     survey.run(survey.cards)
-    assert read(survey, tags) == {FIRST: ["fox"], SECOND: ["fox"], THIRD: ["unknown"]}
+    assert read(survey, tags) == {FIRST: ["fox"], SECOND: ["fox"]}
 
 
 def test_a_card_is_written_to_only_when_asked_and_other_programs_keywords_stay(survey):

@@ -85,9 +85,7 @@ def command(
         elif Path(target).is_dir():
             from t3a.outputs.keywords import read_keywords
 
-            reviews = read_keywords(
-                results, Path(target), relative_to=relative_to, new_species=new_species, overrule=overrule
-            )
+            reviews = read_keywords(results, Path(target), relative_to, new_species=new_species, overrule=overrule)
         else:
             from t3a.outputs.corrections_csv import read_corrections
 

@@ -209,14 +209,14 @@ def command(
         if out and format in PICTURES:
             print(_write_pictures(results, format, out, camera, gap, empty_above))
             return
-        if format is Format.xmp:
-            print(f"Wrote {write_sidecars(results, out, camera=camera, relative_to=relative_to):,} sidecars")
-            return
         design, method = sampling_design and sampling_design.value, capture_method and capture_method.value
         options = Options(
             camera, relative_to, gap, deployments, species, occasion, title, contact, design, method,
             (order or Order.time).value, unreviewed and unreviewed.value,
         )  # fmt: skip
+        if format is Format.xmp:
+            print(f"Wrote {write_sidecars(results, out, options):,} sidecars")
+            return
         try:
             places = write_format(results, format.value, out, options)
         except UnreviewedError as error:
