@@ -2,7 +2,8 @@
 
     python -m benchmarks.confirm LABELS.csv WORK [options of `t3a train`]
 
-LABELS.csv and WORK are as for `benchmarks.visits`. The true labels stand for reviews, in a copy of each domain's results.
+LABELS.csv and WORK are as for `benchmarks.visits`. The true labels stand for reviews, in a copy of each domain's
+results.
 """
 
 import argparse

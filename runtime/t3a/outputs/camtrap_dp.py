@@ -102,8 +102,8 @@ def _ask(results: Results, survey: Options) -> tuple[dict[str, list[Deployment]]
         }
     else:
         missing.append(f"a table of camera,latitude,longitude,utc_offset for {', '.join(cameras)} (--deployments)")
-    for path in filter(None, (survey.deployments, survey.species)):
-        meanings |= read_species(Path(path), model)
+    for path in filter(None, (survey.deployments, Path(survey.species) if survey.species else None)):
+        meanings |= read_species(path, model)
     if unnamed := sorted(set(summaries.sure_labels(results, camera)) - meanings.keys()):
         missing.append(
             f"the scientific names of {', '.join(unnamed)}: once for all with `t3a labels`, "
