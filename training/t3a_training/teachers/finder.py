@@ -51,17 +51,22 @@ class Finder(nn.Module):
         self.queries = nn.Buffer(functional.normalize(model.owlvit.text_projection(words)).T.contiguous())
         self.later = nn.Buffer(torch.ones(ROWS, ROWS).triu(1))
 
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
+    def cells(self, images: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Each cell's corners (n, cells, 4), and OWL-ViT's logit for each role (n, cells, 3)."""
         tokens = self.vision.post_layernorm(self.vision(pixel_values=images).last_hidden_state)
         with torch.autocast(images.device.type, enabled=False):
             cells, head = self.norm(tokens[:, 1:].float() * tokens[:, :1].float()), self.class_head
             likeness = functional.normalize(head.dense0(cells), dim=2) @ self.queries
             logits = (likeness + head.logit_shift(cells)) * (functional.elu(head.logit_scale(cells)) + 1)
             parts = logits.split([len(own) for own in QUERIES.values()], 2)
-            scores, roles = torch.stack([part.amax(2) for part in parts], 2).sigmoid().max(2)
             centres, sides = (self.box_head(cells) + self.box_bias).sigmoid().split(2, 2)
-            rows = torch.cat([centres - sides / 2, centres + sides / 2, scores[..., None], roles[..., None].float()], 2)
-            return self._distinct(rows.gather(1, scores.topk(ROWS).indices[..., None].expand(-1, -1, 6))).flatten(1)
+        return torch.cat([centres - sides / 2, centres + sides / 2], 2), torch.stack([one.amax(2) for one in parts], 2)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        corners, logits = self.cells(images)
+        scores, roles = logits.sigmoid().max(2)
+        rows = torch.cat([corners, scores[..., None], roles[..., None].float()], 2)
+        return self._distinct(rows.gather(1, scores.topk(ROWS).indices[..., None].expand(-1, -1, 6))).flatten(1)
 
     def _distinct(self, rows: torch.Tensor) -> torch.Tensor:
         """Zero the score of each of the rows (n, ROWS, 6), the likeliest first, that repeats an earlier one."""
