@@ -17,11 +17,12 @@ from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
 from t3a.model.writing import check_replaceable, drafting, seal
 from t3a_export import graphs, half
 from t3a_export.bench import Bench
+from t3a_export.detector import read_detector, write_detector
 from t3a_export.foreign.facts import Facts
 from t3a_export.int8 import to_int8
 from t3a_export.labelling import is_labelled, with_labelled
 from t3a_export.network import Network
-from t3a_export.pictures import FEWEST_COMPARED, Pictures, choose_pictures
+from t3a_export.pictures import FEW, FEWEST_COMPARED, Pictures, choose_pictures
 from t3a_export.reading import read_source
 from t3a_export.roles import assign_roles
 from t3a_export.source_sample import fit_head, source_sample
@@ -43,18 +44,25 @@ def export_model(
     image_root: Path | None = None,
     roles: Mapping[str, Sequence[str]] | None = None,
     precisions: Sequence[str] | None = None,
+    detector: str | None = None,
+    detection_threshold: float | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Write the model folder `out`, with just `precisions` or else with all that the network can have.
 
-    `roles` names the classes of a role, in place of the usual.
+    `roles` names the classes of a role, in place of the usual. `detector` is an ONNX file, or the name of ours.
     """
     for name in precisions or ():
         if name not in PRECISIONS:
             raise InputError(f"--precision is {name!r}; expected one or more of {', '.join(PRECISIONS)}.")
     check_replaceable(out)
     ort = import_onnxruntime()
+    given = read_detector(detector, detection_threshold) if detector else None
     network = read_source(source, facts or Facts())
+    if network.detector and not given:
+        given = read_detector(network.detector, detection_threshold, ours=True)
+    if detection_threshold is not None and not given:
+        raise InputError("--detection-threshold goes with --detector.")
     if keep:
         network = network.keeping(keep)
     class_roles = assign_roles(network.classes, roles or {})
@@ -92,6 +100,7 @@ def export_model(
             second_size=network.second_size,
             detail=DETAIL if network.cells and work < SMALL_NETWORK else 0,
             multiply_adds=work,
+            detector=given and write_detector(given, bench, precisions or PRECISIONS),
         )
         if precisions and "fp32" not in precisions:
             manifest = _without_fp32(manifest, draft)
@@ -131,7 +140,7 @@ def _write_variants(
     bench = Bench(network, pictures, roles, draft, progress)
     calibration = bench.calibration() if set(wanted) - {"fp32"} else []
     # The float variants differ from the original by rounding alone, which few pictures show. int8 gets them all.
-    few = FEWEST_COMPARED // 4 if network.cells else FEWEST_COMPARED
+    few = FEW // 4 if network.detector else FEWEST_COMPARED // 4 if network.cells else FEWEST_COMPARED
     variants = {"fp32": bench.check("fp32", files, few)}
 
     def add_fp16() -> Variant:
@@ -139,7 +148,8 @@ def _write_variants(
         return bench.check("fp16", save("fp16", map(half.to_fp16, fp32)), few, half.overflow_risk(peak))
 
     def add_int8() -> Variant:
-        int8 = to_int8(*looks[0], calibration[0], pictures.compared, progress, locates=network.cells > 0)
+        trial = None if network.detector else pictures.compared  # float layers would cost those networks too much time
+        int8 = to_int8(*looks[0], calibration[0], trial, progress, locates=network.cells > 0)
         second = [to_int8(*looks[1], calibration[1], None, progress).graph] if network.second_size else []
         variant = bench.check("int8", save("int8", [int8.graph, *second]), len(bench.reference))
         return replace(

@@ -1,7 +1,8 @@
 """What export needs of a classifier, whichever kind of file it came from."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -67,6 +68,8 @@ class Network:
     turns: Turns | None = None
     cells: int = 0  # of its locator, if it looks twice
     second_size: tuple[int, int] | None = None  # of a second look that has a graph of its own
+    detector: str | None = None  # the one whose boxes it was taught on. It looks at nothing else.
+    beliefs: Mapping[Path, Mapping[str, float]] = field(default_factory=dict)  # in each label, where a model gave them
 
     @property
     def fit(self) -> Fit:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,8 @@ from t3a.base.cores import ordered_map, usable_cores
 from t3a.base.errors import FrameError, InputError
 from t3a.base.progress import Progress
 from t3a.data.labelled import Sample, in_capture_order
-from t3a.media import Fit, open_rgb, resize_reference
+from t3a.media import Fit, open_rgb, prepare, resize_reference
+from t3a.media.box import Box
 from t3a.media.walk import image_files
 from t3a_export.network import Network
 
@@ -27,6 +28,7 @@ VALIDATION = 600
 TRAINING = 800
 PER_CLASS = 8  # training images that a rare class is topped up to
 FEWEST_COMPARED = 128
+FEW = 16  # to calibrate on, and again to compare on, for the large transformers of a model that was taught by names
 CALIBRATION = 128  # at 224 x 224; smaller pictures have fewer positions, so more are taken
 
 
@@ -54,9 +56,12 @@ def choose_pictures(network: Network, calibrate: Path | None, image_root: Path |
     held_out = {sample for sample, out in zip(found, network.held_out, strict=True) if sample and out}
     listed = list(dict.fromkeys(filter(None, found)))
     chosen = capped_sample(listed, held_out)
-    if network.turns:  # which has every image's features, so only those for comparing and calibrating are read
+    if network.detector:
+        chosen = _clearest(chosen, network)[: 2 * FEW]
+    elif network.turns:  # which has every image's features, so only those for comparing and calibrating are read
         chosen = chosen[: min(len(held_out), VALIDATION) + wanted]
-    loaded = list(_load([sample.path for sample in chosen], fit, "reading source images", progress))
+    parts = {sample.path: sample.boxes[:1] for sample in chosen} if network.detector else {}
+    loaded = list(_load([sample.path for sample in chosen], fit, "reading source images", progress, parts))
     if not loaded:
         if given is None:
             raise InputError(f"None of the source images can be read, such as {chosen[0].path}. {_OTHER_IMAGES}")
@@ -73,7 +78,14 @@ def choose_pictures(network: Network, calibrate: Path | None, image_root: Path |
     if given is None:
         given = source[validation:] if validation < len(source) else source
     places, compared = {sample: at for at, sample in enumerate(found)}, source[: max(validation, FEWEST_COMPARED)]
+    if network.detector:
+        given, compared = given[-FEW:], compared[:FEW]
     return Pictures(list(rows), source, validation, order, given[:wanted], compared, [places[one] for one in rows])
+
+
+def _clearest(samples: list[Sample], network: Network) -> list[Sample]:
+    """Near ties come last. Among so few pictures, two or three of them would pass for a loss of accuracy."""
+    return sorted(samples, key=lambda sample: max(network.beliefs.get(sample.path, {}).values(), default=1) < 0.8)
 
 
 def capped_sample(samples: Sequence[Sample], held_out: Collection[Sample]) -> list[Sample]:
@@ -154,10 +166,12 @@ def _with_rare_classes(shuffled: list[Sample]) -> list[Sample]:
     return chosen
 
 
-def _load(paths: Sequence[Path], fit: Fit, stage: str, progress: Progress) -> Iterator[tuple[int, np.ndarray]]:
+def _load(
+    paths: Sequence[Path], fit: Fit, stage: str, progress: Progress, parts: Mapping[Path, Sequence[Box]] | None = None
+) -> Iterator[tuple[int, np.ndarray]]:
     def read(path: Path) -> np.ndarray | None:
         try:
-            return fit(open_rgb(path))
+            return next(prepare(path, fit).parts(parts[path])).pixels if parts else fit(open_rgb(path))
         except (FrameError, OSError) as error:
             log.warning("Skipped %s: %s", path, error)
             return None

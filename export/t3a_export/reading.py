@@ -10,6 +10,11 @@ FILE_SUFFIXES = (".onnx", ".pkl", ".pt", ".pth", ".bin", ".tar", ".ckpt", ".safe
 
 
 def read_source(source: Path, facts: Facts) -> Network:
+    if (source / "teaching.json").is_file():
+        from t3a_export.taught import read_taught
+
+        facts.only("a run folder, which describes itself")
+        return read_taught(source)
     if source.is_dir() and ((source / "run.json").exists() or not (source / "config.json").exists()):
         from t3a_export import checkpoint
 

@@ -14,6 +14,7 @@ from t3a_export.pictures import capped_sample
 from t3a_export.roles import empty_class
 
 Arrays = dict[str, np.ndarray]
+DRAWN = 1000  # labels, at least, unless that takes more than 8 of each frame
 
 
 def source_sample(bench: Bench) -> Arrays | None:
@@ -69,8 +70,32 @@ def _left_out(network: Network, empty: int | None) -> list[LeftOut]:
         known = {sample.label for sample in inside}
         out = [one for one, own in zip(network.samples, turns.of, strict=True) if own == turn and one.label in known]
         rows = _in_capture_order(network, out)
-        found.append(LeftOut(Head(weight, bias, stats, empty), turns.features[rows], **_described(network, rows)))
+        rows = rows.repeat(_draws(network))
+        described = _described(network, rows) | _drawn(network, rows)
+        found.append(LeftOut(Head(weight, bias, stats, empty), turns.features[rows], **described))
     return found
+
+
+def _draws(network: Network) -> int:
+    return min(math.ceil(DRAWN / len(network.samples)), 8) if network.beliefs else 1
+
+
+def _drawn(network: Network, rows: np.ndarray) -> Arrays:
+    """A teacher's label is not the truth, so a student that repeats it must not be calibrated as if it were right.
+
+    Labels are drawn from the teacher's beliefs instead. Each of a frame's draws is at a camera of its own.
+    """
+    if not network.beliefs:
+        return {}
+    samples = [network.samples[at] for at in rows]
+    beliefs = np.array(
+        [[network.beliefs.get(one.path, {one.label: 1}).get(name, 0) for name in network.classes] for one in samples]
+    )
+    count = _draws(network)
+    steps = np.arange(len(rows)) % count
+    draws = (steps + np.random.default_rng(0).random(len(rows))) / count * beliefs.sum(1)
+    labels = (beliefs.cumsum(1) < draws[:, None]).sum(1).clip(max=len(network.classes) - 1)
+    return {"labels": labels, "domains": _described(network, rows)["domains"] * count + steps}
 
 
 def _in_capture_order(network: Network, chosen: Sequence[Sample]) -> np.ndarray:

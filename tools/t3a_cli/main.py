@@ -15,8 +15,8 @@ from t3a_cli.loading import loading
 
 # Each has a module in `commands`, which holds a function called `command`.
 COMMANDS = (
-    "demo", "train", "export", "eval", "run", "watch", "serve", "report", "results", "streams", "correct", "labels",
-    "backup", "learn", "upgrade", "bench", "doctor", "datasets", "sweep",
+    "start", "demo", "train", "export", "eval", "run", "watch", "serve", "report", "results", "streams", "correct",
+    "labels", "backup", "learn", "upgrade", "bench", "doctor", "datasets", "sweep",
 )  # fmt: skip
 
 EXTRAS = {
@@ -85,7 +85,7 @@ def main() -> None:
     # Pillow warns of odd EXIF and of large pictures. We have our own limit, and report files that cannot be used.
     warnings.filterwarnings("ignore", module=r"PIL\.")
     called = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
-    if called and called[0] not in ("demo", "train", "export"):
+    if called and called[0] not in ("start", "demo", "train", "export"):
         # An adjuster's sums are too small to share out, and idle BLAS threads would spin on the featurizer's cores.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import zip_longest
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from t3a.media.box import Box, Detection
 from t3a.media.view_signature import Sight, glance_of, sight_of
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
-from t3a.model.looking import NOT_FINITE, look
+from t3a.model.looking import NOT_FINITE, Seen, look
 
 HALF_MAX = float(np.finfo(np.float16).max)
 
@@ -63,11 +64,18 @@ class Observer:
 
     def __init__(self, model: Model, featurizer: Featurizer, *, thumbnails: bool = False) -> None:
         self._model, self._featurizer, self._thumbnails = model, featurizer, thumbnails
-        self.workers = featurizer.workers
+        self._detector, self.workers = featurizer.detector, featurizer.workers
 
     def prepare(self, frame: Frame, *, color: str = "rgb", crop: Crop | None = None) -> Picture:
         """The first half of `observe`, for a caller that wants to see the pixels before it pays for the rest."""
-        return prepare(frame, self._model.fit, color=color, crop=crop)
+        at_least = self._detector.at_least if self._detector else (0, 0)
+        return prepare(frame, self._model.fit, color=color, crop=crop, at_least=at_least)
+
+    def features(self, frame: Frame) -> np.ndarray:
+        """float32 (d,), of the detector's likeliest box or else of the model's own look, for judging the head."""
+        picture = self.prepare(frame)
+        found = self._detector(picture.decoded.image, picture.region) if self._detector else []
+        return self._look(picture, [found[0].box] if found else None)[0].features
 
     def observe(
         self,
@@ -85,18 +93,42 @@ class Observer:
         if time_source == "given" and is_placeholder(time):
             raise FrameError(f"time is {time.isoformat()}; expected one in the years 1900 to 2999")
         picture = frame if isinstance(frame, Picture) else self.prepare(frame, color=color, crop=crop)
-        found, boxes = None, None
+        found: tuple[Detection, ...] | None
         if detections is not None:
-            found = tuple(sorted(detections, key=lambda one: (one.role, -one.score)))  # animal, person, vehicle
-            boxes = [one.box for one in found if one.role == "animal"]
-        seen = look(picture, self._featurizer, self._model.manifest.cells, boxes) if boxes != [] else []
-        for one in seen:
-            if not np.isfinite(one.features).all():
-                raise FrameError(NOT_FINITE)
+            found = _in_order(detections)
+            seen = self._look(picture, [one.box for one in found if one.role == "animal"])
+        else:
+            found, seen = self._detect(picture)
         thumbnail = (seen[0].view if seen else picture).thumbnail() if self._thumbnails else b""
         looks = tuple(Look(one.box, one.features, head_output(self._model.head, one.features)) for one in seen)
         glance = glance_of(picture.decoded.image) if self._thumbnails else None
         return Observation(looks, thumbnail, time, time_source, number, found, glance, self._model.id)
+
+    def _look(self, picture: Picture, boxes: Sequence[Box] | None) -> list[Seen]:
+        seen = look(picture, self._featurizer, self._model.manifest.cells, boxes) if boxes != [] else []
+        if not all(np.isfinite(one.features).all() for one in seen):
+            raise FrameError(NOT_FINITE)
+        return seen
+
+    def _detect(self, picture: Picture) -> tuple[tuple[Detection, ...] | None, list[Seen]]:
+        """Where no box of a doubtful detector stands, the model answers for the best one as if it had no detector."""
+        if self._detector is None:
+            return None, self._look(picture, None)
+        about, candidates = self._detector.about, self._detector(picture.decoded.image, picture.region)
+        found = _in_order([one for one in candidates if one.score >= about.threshold])
+        seen = self._look(picture, [one.box for one in found if one.role == "animal"])
+        if about.least == about.threshold or not candidates:
+            return found, seen
+        model = self._model
+        roles = [model.roles.get(model.classes[model.head.logits(one.features[None]).argmax()]) for one in seen]
+        checked = [one._replace(role=role or one.role) for one, role in zip_longest(found, roles) if role != "empty"]
+        if checked:
+            return _in_order(checked), [one for one, role in zip(seen, roles, strict=True) if role is None]
+        return None, seen[:1] or self._look(picture, [candidates[0].box])
+
+
+def _in_order(detections: Sequence[Detection]) -> tuple[Detection, ...]:
+    return tuple(sorted(detections, key=lambda one: (one.role, -one.score)))  # animal, person, vehicle
 
 
 def _plain(time: datetime) -> datetime:

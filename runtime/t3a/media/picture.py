@@ -87,18 +87,25 @@ def resize_reference(image: Image.Image, size: tuple[int, int]) -> np.ndarray:
     return Fit(size)(image)
 
 
-def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", crop: Crop | None = None) -> Picture:
+def prepare(
+    frame: Frame,
+    fit: Fit | tuple[int, int],
+    *,
+    color: str = "rgb",
+    crop: Crop | None = None,
+    at_least: tuple[int, int] = (0, 0),
+) -> Picture:
     """Decode, crop and resize. Raises FrameError for a bad frame, and OSError for a file that cannot be read.
 
     A frame under twice the model's size gets exactly the reference pixels; a larger one is first reduced cheaply.
-    A bare (height, width) is fitted as in training.
+    A bare (height, width) is fitted as in training. `at_least` asks that the decoded picture cover a larger one.
     """
     fit = fit if isinstance(fit, Fit) else Fit(fit)
     if color not in ("rgb", "bgr"):
         raise FrameError(f"color is {color!r}; expected 'rgb' or 'bgr'")
     if isinstance(frame, str | os.PathLike):
         with file_content(frame) as content:
-            return prepare(content, fit, crop=crop)
+            return prepare(content, fit, crop=crop, at_least=at_least)
     if isinstance(frame, bytearray | memoryview):
         frame = bytes(frame)
     elif not isinstance(frame, bytes | Image.Image | np.ndarray):
@@ -110,12 +117,12 @@ def prepare(frame: Frame, fit: Fit | tuple[int, int], *, color: str = "rgb", cro
         original = partial(_from_array, frame, color=color, crop=crop)
     else:
         original = partial(decode, frame, crop=crop)
-    if fit.detail > 0 and isinstance(frame, bytes):
+    if fit.detail > 0 and isinstance(frame, bytes) and not any(at_least):
         fine = original((fit.detail * fit.size[0], fit.detail * fit.size[1]))
         factor = max(min(fine.image.height // fit.at_least[0], fine.image.width // fit.at_least[1]), 1)
         decoded = replace(fine, image=fine.image.reduce(factor))
         return Picture(fit(decoded.image), fine.width, fine.height, fit, decoded, lambda *_, **__: fine)
-    decoded = original(fit.at_least)
+    decoded = original((max(fit.at_least[0], at_least[0]), max(fit.at_least[1], at_least[1])))
     return Picture(fit(decoded.image), decoded.width, decoded.height, fit, decoded, original)
 
 

@@ -68,15 +68,18 @@ class Model:
     def id(self) -> str:
         """A hash of all that decides the model's answers, so a copy has the same id wherever it lies."""
         tuning = {name: getattr(self.tuning, name) for name in ("max_supports", "temperatures", "calibrated")}
-        return _hashed([self.classes, asdict(self.manifest.preprocessing), tuning, self.manifest.checksums])
+        cuts = [(found.threshold, found.least)] if (found := self.manifest.detector) else []
+        return _hashed([self.classes, asdict(self.manifest.preprocessing), tuning, self.manifest.checksums, *cuts])
 
     @cached_property
     def featurizer_id(self) -> str:
         """A hash of what turns a picture into features. The lesser precisions only round the most exact graph."""
         manifest = self.manifest
         exact = [manifest.checksums[name] for name in manifest.variants[manifest.most_exact].files]
+        found = manifest.detector.variants if manifest.detector else {}
+        detector = [manifest.checksums[found[name].files[0]] for name in PRECISIONS if name in found][:1]
         steps = asdict(replace(manifest.preprocessing, oversample=1))  # which follows from int8's calibration
-        return _hashed([steps, manifest.cells, list(manifest.fp32_checksums) or exact])
+        return _hashed([steps, manifest.cells, list(manifest.fp32_checksums) or exact, *detector])
 
     def shares_featurizer(self, model_id: str, featurizer_id: str | None) -> bool:
         """Say whether another model's features are this one's too. Results of format 1 know only their model's id."""
@@ -117,8 +120,12 @@ class Model:
         """One look's ONNX file at one precision, once it and its side files have been checked."""
         for name in self.manifest.variants[precision].files:
             if name.startswith(graph_name(precision, look)):
-                _verified(self.folder, self.manifest, name)
+                self.file(name)
         return self.folder / graph_name(precision, look)
+
+    def file(self, name: str) -> Path:
+        """One of the folder's files, once it has been checked."""
+        return _verified(self.folder, self.manifest, name)
 
     def arrays(self, name: str) -> dict[str, np.ndarray]:
         """The checked content of one of the folder's `.npz` files."""

@@ -65,6 +65,22 @@ class Variant:
 
 
 @dataclass(frozen=True)
+class Detecting:
+    """The detector that a model carries."""
+
+    name: str
+    size: tuple[int, int]  # height, width
+    letterbox: bool  # else a picture is stretched
+    threshold: float  # the score from which a box counts
+    least: float  # where it is lower, the head has the last word on every box, and on the best one from this score
+    variants: dict[str, Variant]
+
+    def __post_init__(self) -> None:
+        if not (Fit(self.size) and 0 <= self.least <= self.threshold <= 1 and self.variants.keys() & PRECISIONS):
+            raise ValueError("its detector lacks a graph, or thresholds from 0 to 1")
+
+
+@dataclass(frozen=True)
 class Manifest:
     classes: tuple[str, ...]
     roles: dict[str, str]
@@ -79,6 +95,12 @@ class Manifest:
     ancestors: tuple[str, ...] = ()  # the ids of the models that `t3a learn` made this one from, the oldest first
     fp32_checksums: tuple[str, ...] = ()  # where export left that graph out: they still say which network this is
     multiply_adds: int = 0  # at least, in the first look
+    detector: Detecting | None = None
+
+    @property
+    def graph_files(self) -> list[str]:
+        variants = *self.variants.values(), *(self.detector.variants.values() if self.detector else ())
+        return [name for variant in variants for name in variant.files]
 
     @property
     def fit(self) -> Fit:
@@ -115,7 +137,7 @@ def _parse(content: Any, path: Path) -> Manifest:
             f"{path} has format version {content['format_version']}, which is newer than this release reads "
             f"({FORMAT_VERSION}). Upgrade t3a."
         )
-    steps = content["preprocessing"]
+    steps, found = content["preprocessing"], content.get("detector")
     if steps["resize"] not in RESIZES or steps["interpolation"] not in INTERPOLATIONS:
         raise ModelError(
             f"{path} asks for {steps['resize']!r} resizing with {steps['interpolation']!r} interpolation, which this "
@@ -126,10 +148,7 @@ def _parse(content: Any, path: Path) -> Manifest:
         roles=dict(content["roles"]),
         preprocessing=Preprocessing(**steps | {name: tuple(steps[name]) for name in ("size", "mean", "std")}),
         tuning=Tuning(**content["tuning"]),
-        variants={
-            name: Variant(tuple(entry["files"]), float(entry["probe_error"]), entry["rejected"], dict(entry["parity"]))
-            for name, entry in content["variants"].items()
-        },
+        variants=_variants(content),
         provenance=dict(content["provenance"]),
         checksums=dict(content["checksums"]),
         cells=content.get("cells", 0),
@@ -138,9 +157,17 @@ def _parse(content: Any, path: Path) -> Manifest:
         ancestors=tuple(content.get("ancestors", ())),
         fp32_checksums=tuple(content.get("fp32_checksums", ())),
         multiply_adds=int(content.get("multiply_adds", 0)),
+        detector=found and Detecting(**found | {"size": tuple(found["size"]), "variants": _variants(found)}),
     )
     _check(manifest)
     return manifest
+
+
+def _variants(content: Any) -> dict[str, Variant]:
+    return {
+        name: Variant(tuple(entry["files"]), float(entry["probe_error"]), entry["rejected"], dict(entry["parity"]))
+        for name, entry in content["variants"].items()
+    }
 
 
 def _check(manifest: Manifest) -> None:
@@ -162,7 +189,6 @@ def _check(manifest: Manifest) -> None:
             raise ValueError(f"its {name} are {getattr(tuning, name)}; expected probabilities")
     if not manifest.variants or not all(variant.files for variant in manifest.variants.values()):
         raise ValueError("it names no featurizer")
-    graphs = (file for variant in manifest.variants.values() for file in variant.files)
-    for name in (HEAD, PROBES, *graphs, *manifest.checksums):
+    for name in (HEAD, PROBES, *manifest.graph_files, *manifest.checksums):
         if name not in manifest.checksums or Path(name).name != name:
             raise ValueError(f"{name!r} is not a file in the folder with a checksum")

@@ -27,6 +27,9 @@ def main() -> None:
     parser.add_argument("--only", choices=("training", "inference"), help="training needs no onnxruntime")
     parser.add_argument("--backbones", nargs="+", default=BACKBONES, help="built with random weights")
     parser.add_argument("--algorithms", nargs="+", help="by default, all")
+    parser.add_argument(
+        "--teachers", choices=("published", "small", "none"), default="published", help="those of `t3a start`"
+    )
     parser.add_argument("--size", type=int, default=224, help="of the backbones' pictures")
     parser.add_argument("--seconds", type=float, default=1, help="for each contender at each batch size")
     given = parser.parse_args()
@@ -74,6 +77,11 @@ def _findings(given: argparse.Namespace, work: Path) -> Iterator[Finding]:
             from benchmarks.gpu import inference
 
             yield from _guarded(backbone, partial(inference.check, backbone, run, given.device, given.seconds))
+    if given.teachers != "none" and given.only != "training":
+        from benchmarks.gpu import teachers
+
+        check = partial(teachers.check, work / "pictures", work / "taught", given.device)
+        yield from _guarded("teachers", partial(check, small=given.teachers == "small"))
 
 
 def _guarded(subject: str, check: Callable[[], Iterable[Finding]]) -> Iterator[Finding]:

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
@@ -19,3 +20,10 @@ def features_of(
     with Featurizer(Model.open(folder), device=device, precision=precision) as featurizer:
         outputs = [np.concatenate([featurizer(part) for part in np.split(pixels, CUTS)]) for pixels in batches]
         return np.hstack(outputs), featurizer.aids
+
+
+def scores_of(folder: Path, device: str, precision: str, pixels: np.ndarray) -> np.ndarray:
+    """Returns the detector's best score on each picture."""
+    with Featurizer(Model.open(folder), device=device, precision=precision) as featurizer:
+        assert featurizer.detector
+        return np.array([max(featurizer.detector.best_scores(Image.fromarray(one))) for one in pixels])

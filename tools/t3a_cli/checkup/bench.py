@@ -119,8 +119,7 @@ def _pixels(model: Model, photos: list[Path]) -> np.ndarray:
 
 
 def _features(observer: Observer, pixels: np.ndarray, photos: list[Path]) -> np.ndarray:
-    seen = ordered_map(observer.observe, photos or list(pixels), observer.workers)
-    return np.stack([one.looks[0].features for one in seen])
+    return np.stack(list(ordered_map(observer.features, photos or list(pixels), observer.workers)))
 
 
 def _measure(folder: Path, device: str, precision: str, photos: list[Path], seconds: float) -> tuple[Trial, np.ndarray]:

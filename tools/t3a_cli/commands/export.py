@@ -53,6 +53,16 @@ def command(
         list[str] | None,
         typer.Option(metavar="CLASSES", help="Keep only these classes: a,b,c or a file of names. It may be repeated."),
     ] = None,
+    detector: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.onnx|owlvit",
+            help="A detector to run on every frame: an end-to-end one such as MegaDetector v6, or ours.",
+        ),
+    ] = None,
+    detection_threshold: Annotated[
+        float | None, typer.Option(help="The detector's score from which a box counts.", show_default="0.2 for a file")
+    ] = None,
     classes: Annotated[
         str | None, _fact("The outputs' names in order: a,b,c, a text or JSON file, or a folder of DATA.", "NAMES")
     ] = None,
@@ -100,6 +110,8 @@ def command(
             image_root=image_root,
             roles=roles,
             precisions=precision and [name.strip().lower() for given in precision for name in given.split(",")],
+            detector=detector,
+            detection_threshold=detection_threshold,
             progress=progress,
         )
     _print(model)
@@ -151,6 +163,12 @@ def _print(model: "Model") -> None:
     if model.looks == 2:
         shares = (f"{variant.parity['box_overlap']:.1%} at {precision}" for precision, variant in variants.items())
         print(f"The model looks twice. Its boxes overlap the original's by {', '.join(shares)}.")
+    if found := model.manifest.detector:
+        print(
+            f"It carries the detector {found.name}, at {', '.join(found.variants)}; boxes count from {found.threshold:g}."
+        )
+    if "taught_by" in provenance:
+        print(f"Its images were model-labelled, by {provenance['taught_by']}. No figure here is against true labels.")
     for precision, variant in variants.items():
         if variant.rejected:
             print(f"auto will not pick {precision}, because {variant.rejected}.")

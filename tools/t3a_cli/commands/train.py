@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a_cli import data_options as data
+from t3a_cli import teaching as taught
 from t3a_cli.device_options import Device
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 
 if TYPE_CHECKING:
+    from t3a_training.config import Options
+    from t3a_training.teachers.record import Course
     from t3a_training.trainer import Outcome
 
 
@@ -51,6 +54,11 @@ def command(
         Path | None,
         typer.Option(metavar="MEGADETECTOR.json", help="Learn where to look from a detector's boxes on DATA's images."),
     ] = None,
+    species: taught.Species = None,
+    detections: taught.Detections = None,
+    sample: taught.SampleSize = None,
+    teacher: taught.Teacher = None,
+    as_typed: taught.AsTyped = False,
     algorithm: Annotated[str, typer.Option(metavar="NAME", help=ALGORITHMS)] = "erm",
     steps: Annotated[
         int | None, typer.Option(help="By default, three passes over the images, within 150 to 5,001 steps.")
@@ -89,7 +97,7 @@ def command(
     sequence_column: data.SequenceColumn = None,
     image_root: data.ImageRoot = None,
 ) -> None:
-    """Train a classifier on labelled images."""
+    """Train a classifier on labelled images or, with --species or --detections, on cards that a teacher labels."""
     from pydantic import ValidationError
 
     from t3a.data.labelled import Columns, read_labelled, with_detections
@@ -121,6 +129,20 @@ def command(
         fault = error.errors()[0]
         flag = "--" + str(fault["loc"][0]).replace("_", "-")
         raise typer.BadParameter(f"{fault['input']}{fault['msg'].removeprefix('Input')}", param_hint=flag) from None
+    if species is not None or detections:
+        if len(sources) > 1 or boxes or target:
+            raise typer.BadParameter(
+                "these take one folder of cards, and no --boxes or --target", param_hint="--species and --detections"
+            )
+        if backbone is None and options != Options():
+            backbone = default_backbone(options)
+        course = taught.course_of(species, detections, backbone, sample, teacher, as_typed)
+        _teach(sources[0], out, course, detections, options, device)
+        return
+    if sample or teacher or as_typed:
+        raise typer.BadParameter(
+            "these go with --species or --detections", param_hint="--sample, --teacher and --as-typed"
+        )
     columns = Columns(file_column, label_column, domain_column, time_column, sequence_column)
     samples = read_labelled(sources, columns=columns, root=image_root)
     if boxes:
@@ -136,6 +158,22 @@ def command(
     with show_progress() as progress:
         outcome = train(samples, out, options, device=device.value, progress=progress)
     _print(outcome, out)
+
+
+def _teach(
+    cards: Path, out: Path, course: "Course", detections: Path | None, options: "Options", device: Device
+) -> None:
+    from t3a.sources.cards.scan import Source
+
+    source = Source.find(cards)
+    taught.check_apart(cards, out)
+
+    from t3a_training.teachers.teaching import teach
+
+    with show_progress() as progress:
+        teaching = teach(source, out, course, detections, options=options, device=device.value, progress=progress)
+    print(taught.labelled(teaching), *taught.missing(teaching), sep="\n")
+    print(f"The run is in {out}. `t3a export` turns it into a model for the device.")
 
 
 def _setting(text: str) -> tuple[str, float]:

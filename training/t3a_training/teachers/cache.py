@@ -60,7 +60,10 @@ def _key(path: Path, about: object) -> str:
     """Stays the same when the cards are copied elsewhere, although every camera has an IMG_0001.JPG."""
     try:
         with path.open("rb") as file:
-            facts = path.stat().st_size, file.read(1 << 17), about
+            return digest((path.stat().st_size, file.read(1 << 17), about))
     except OSError:
         return ""
+
+
+def digest(facts: object) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:24]

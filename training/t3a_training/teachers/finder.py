@@ -19,8 +19,8 @@ from t3a.media.box import Box, Detection
 from t3a_training.compute import Compute
 from t3a_training.teachers import hub
 from t3a_training.teachers.cache import cached
+from t3a_training.teachers.record import FINDER
 
-FINDER = "google/owlvit-base-patch32"
 SIZE = 448, 576  # height, width
 MEAN, STD = (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
 QUERIES = {
@@ -28,7 +28,9 @@ QUERIES = {
     "person": ("a person",),
     "vehicle": ("a vehicle",),
 }
-ROWS = 32
+SLOPE, EVEN = 1.2, -4.0  # a score is the sigmoid of SLOPE times OWL-ViT's logit above EVEN
+THRESHOLD, LEAST = 0.75, 0.075  # see `t3a.model.manifest.Detecting`
+ROWS = 64
 OVERLAP = 0.6  # a box is dropped if this share of it, or of a likelier one, lies in both
 
 
@@ -64,7 +66,7 @@ class Finder(nn.Module):
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         corners, logits = self.cells(images)
-        scores, roles = logits.sigmoid().max(2)
+        scores, roles = (SLOPE * (logits - EVEN)).sigmoid().max(2)
         rows = torch.cat([corners, scores[..., None], roles[..., None].float()], 2)
         return self._distinct(rows.gather(1, scores.topk(ROWS).indices[..., None].expand(-1, -1, 6))).flatten(1)
 

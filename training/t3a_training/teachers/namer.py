@@ -16,14 +16,15 @@ from t3a_training.compute import Compute
 from t3a_training.config import Options
 from t3a_training.teachers import hub
 
-NAMER = "google/siglip2-base-patch16-224"
-STUDENT = "vit_small_patch14_dinov2.lvd142m"
 PROMPTS = (
-    "a camera trap photo of {}.",
     "a camera trap photo of {} at night.",
     "a blurry camera trap photo of {}.",
     "a photo of {}.",
+    "{}",
 )
+EMPTY_PROMPTS = [
+    prompt.format(scene) for prompt in PROMPTS[:3] for scene in ("an empty scene", "vegetation", "the ground", "rocks")
+]
 TEXTS = 16  # in a batch
 
 
@@ -33,14 +34,14 @@ class Namer(nn.Module):
     That one, the student, sees differently, and so can learn more from the names than they know themselves.
     """
 
-    def __init__(self, name: str = NAMER, student: str = STUDENT) -> None:
+    def __init__(self, name: str, student: str) -> None:
         super().__init__()
         model, self._tokenizer = hub.load(name, "AutoModel")
         try:
             steps = json.loads(Path(hub.fetch(name), "preprocessor_config.json").read_bytes())
             self.vision, self.projection = model.vision_model, getattr(model, "visual_projection", nn.Identity())
             self._text = (model.text_model, getattr(model, "text_projection", nn.Identity()))  # a tuple stays out
-            side, self._scale = self.vision.config.image_size, float(model.logit_scale.exp())
+            side, self.scale = self.vision.config.image_size, float(model.logit_scale.exp())
             mean, std = (torch.tensor(steps[key]).view(3, 1, 1) for key in ("image_mean", "image_std"))
         except (AttributeError, KeyError, OSError) as error:
             raise InputError(f"{name} is not an image-text model such as SigLIP or CLIP: {error}") from error
@@ -55,18 +56,20 @@ class Namer(nn.Module):
         return torch.cat([functional.normalize(seen.float()), functional.normalize(self.student(images).float())], 1)
 
     def embed(self, texts: Sequence[str], compute: Compute, progress: Progress) -> torch.Tensor:
-        """Return (texts, width), whose products with the first `width` features are logits."""
+        """Return (texts, width), of unit length. `scale` times their products with the first features are logits."""
         encoder, projection = (part.to(compute.device) for part in self._text)
         length, rows = encoder.config.max_position_embeddings, []
         for start in range(0, len(texts), TEXTS):
             batch = list(texts[start : start + TEXTS])
             tokens = self._tokenizer(batch, padding="max_length", max_length=length, truncation=True)["input_ids"]
             with torch.no_grad(), compute.autocast():
-                rows.append(projection(encoder(torch.tensor(tokens, device=compute.device)).pooler_output).float().cpu())
+                rows.append(
+                    projection(encoder(torch.tensor(tokens, device=compute.device)).pooler_output).float().cpu()
+                )
             progress("reading names", start + len(batch), len(texts))
-        return self._scale * functional.normalize(torch.cat(rows))
+        return functional.normalize(torch.cat(rows))
 
 
-def prompts(name: str) -> list[str]:
+def prompts(name: str, forms: Sequence[str]) -> list[str]:
     words = fold(name.replace("_", " "))
-    return [prompt.format(f"{'an' if words[0] in 'aeiou' else 'a'} {words}") for prompt in PROMPTS]
+    return [prompt.format(f"{'an' if words[0] in 'aeiou' else 'a'} {words}") for prompt in forms]

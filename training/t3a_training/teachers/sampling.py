@@ -42,7 +42,9 @@ def choose(
     queues: dict[tuple[str, str], list[tuple[CardFile, str, int]]] = {}
     for camera, files in source.survey(progress):
         visits = _visits([file for file in files if not file.error])
-        spread = ([(file, camera, number) for file in _spread(visits[number])] for number in _spread(range(len(visits))))
+        spread = (
+            [(file, camera, number) for file in _spread(visits[number])] for number in _spread(range(len(visits)))
+        )
         for one in _in_turn(spread):
             queues.setdefault((camera, _named(told.get(one[0].name))), []).append(one)
     chosen = []
@@ -84,9 +86,7 @@ def _named(found: FileDetections | None) -> str:
     return next((one.species[0].name if one.species else one.role for one in boxes), "")
 
 
-def _frames(
-    clip: Path, found: FileDetections | None, stills: Path
-) -> list[tuple[Path, tuple[Detection, ...] | None]]:
+def _frames(clip: Path, found: FileDetections | None, stills: Path) -> list[tuple[Path, tuple[Detection, ...] | None]]:
     boxes, frames = found.of_clip(1.0) if found else {}, []
     best = sorted(boxes, key=lambda number: -sum(one.score for one in boxes[number]))[:CLIP_SECONDS]
     stills.mkdir(parents=True, exist_ok=True)

@@ -74,6 +74,13 @@ def unlisted(species: Sequence[str]) -> list[str]:
     return [animal.names[0] for animal in vocabulary() if not covered(animal)]
 
 
+def general(name: str, names: Sequence[str]) -> str:
+    """The wider of two names that are both missing from a list: "bear" for "black bear", but no dog for a prairie dog."""
+    last = name.rpartition(" ")[2]
+    groups = {animal.names[0]: animal.groups for animal in vocabulary()}
+    return last if last in names and groups[last] == groups[name] else name
+
+
 @cache
 def _words(name: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s") for word in re.findall(r"[^\W_]+", fold(name)))

@@ -108,7 +108,7 @@ def learn(
             ancestors=(*model.manifest.ancestors, model.id),
         )
         with drafting(out) as draft:
-            for name in (PROBES, *(file for variant in manifest.variants.values() for file in variant.files)):
+            for name in (PROBES, *manifest.graph_files):
                 shutil.copyfile(model.folder / name, draft / name)
             seal(draft, manifest, archives)
         written = Model.open(out)

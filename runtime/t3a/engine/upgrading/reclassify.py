@@ -65,7 +65,7 @@ def _replay(
         if seen:
             camera.record.next_seq = frame.seq
             row = replace(camera.answer([seen], least, None)[0].row, id=frame.id)
-            features |= {frame.id: seen.looks[0].half} if fresh else {}
+            features |= {frame.id: seen.looks[0].half} if fresh and seen.looks else {}
         if frame.first and frame.first.model == model.id:  # the store puts that whole answer back
             row = replace(frame, model_label=frame.first.label)
         if frame.model != model.id and not frame.correction:

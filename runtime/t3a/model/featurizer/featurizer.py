@@ -13,6 +13,7 @@ from t3a.base.errors import DeviceError, FrameError, InputError, T3AError
 from t3a.model import PRECISIONS, Model
 from t3a.model.featurizer import cuda, racing
 from t3a.model.featurizer.batching import BATCH_SIZES, Batcher
+from t3a.model.featurizer.detector import Detector
 from t3a.model.featurizer.installation import CPU, CUDA, import_onnxruntime, why_no_cuda
 from t3a.model.featurizer.likeness import relative_error
 from t3a.model.featurizer.session import FrameByFrame, Provider, ProviderError, device_of, open_session
@@ -44,6 +45,7 @@ class Featurizer:
 
     device: str
     precision: str
+    detector: Detector | None = None  # the model's own, on the same device
     aids: tuple[str, ...] = ()  # those of T3A_CUDA that are in use
 
     def __init__(
@@ -83,6 +85,11 @@ class Featurizer:
             self._start_cuda(precision, required=device == "cuda")
         if measure and (precision, self.precision) == ("auto", "int8") and "fp32" in model.manifest.variants:
             self._take_fp32_if_faster(providers or [CPU])
+        try:
+            self.detector = Detector.open(model, self.precision, self._providers, self._threads)
+        except BaseException:
+            self.close()
+            raise
 
     @property
     def description(self) -> str:
@@ -112,7 +119,7 @@ class Featurizer:
             raise DeviceError(f"onnxruntime failed at {self.precision} on {self.device}: {error}") from error
 
     def close(self) -> None:
-        runners, self._runners = self._runners, {}
+        runners, self._runners, self.detector = self._runners, {}, None
         for runner in runners.values():
             runner.close()
 
@@ -137,7 +144,7 @@ class Featurizer:
 
     def _start(self, providers: Sequence[Provider], precision: str) -> None:
         variants = self._model.manifest.variants
-        self.device = device_of(providers[0])
+        self.device, self._providers = device_of(providers[0]), providers
         if precision != "auto":
             if variants[precision].rejected:
                 log.warning("%s was asked for, although %s.", precision, variants[precision].rejected)

@@ -139,7 +139,7 @@ def compute_features(
 
     def one(frame: Sample) -> np.ndarray | Exception:
         try:
-            return observer.observe(frame.path).looks[0].features
+            return observer.features(frame.path)
         except (FrameError, OSError) as error:
             return error
 

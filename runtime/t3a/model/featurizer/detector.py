@@ -29,6 +29,8 @@ class Detector:
 
     def __init__(self, session: Any, about: Detecting) -> None:
         self._session, self.about = session, about
+        # What a cheaply reduced picture must cover. A letterboxed one has to reach only two of the sides.
+        self.at_least = (about.size[0] // 2, about.size[1]) if about.letterbox else about.size
 
     @classmethod
     def open(cls, model: Model, precision: str, providers: Sequence[Provider], threads: int) -> "Detector | None":
