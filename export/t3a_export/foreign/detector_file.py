@@ -18,8 +18,8 @@ THRESHOLD = 0.2  # MegaDetector's usual one
 OPEN_SIDE = 1280  # where the file leaves the size open
 MOST_ROWS = 1000
 LAYOUT = (
-    "expected an end-to-end detector, such as MegaDetector v6: one RGB input (1, 3, height, width) from 0 to 1, and one "
-    "output (1, boxes, 6) of x1, y1, x2, y2 in pixels, a score and a class"
+    "expected an end-to-end detector, such as MegaDetector v6: one RGB input (1, 3, height, width) from 0 to 1, and "
+    "one output (1, boxes, 6) of x1, y1, x2, y2 in pixels, a score and a class"
 )
 
 

@@ -13,7 +13,7 @@ from t3a.adjusters import Head, Tuning
 from t3a.base.errors import InputError, ModelError
 from t3a.media import Fit
 from t3a.model.looking import graph_widths
-from t3a.model.manifest import HEAD, MANIFEST, REPAIR, Manifest, graph_name, read_manifest
+from t3a.model.manifest import HEAD, MANIFEST, PRECISIONS, REPAIR, Manifest, graph_name, read_manifest
 
 
 def checksum(path: Path) -> str:

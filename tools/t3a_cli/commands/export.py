@@ -165,7 +165,7 @@ def _print(model: "Model") -> None:
         print(f"The model looks twice. Its boxes overlap the original's by {', '.join(shares)}.")
     if found := model.manifest.detector:
         print(
-            f"It carries the detector {found.name}, at {', '.join(found.variants)}; boxes count from {found.threshold:g}."
+            f"Its detector is {found.name}, at {', '.join(found.variants)}; boxes count from {found.threshold:g}."
         )
     if "taught_by" in provenance:
         print(f"Its images were model-labelled, by {provenance['taught_by']}. No figure here is against true labels.")

@@ -75,7 +75,7 @@ def unlisted(species: Sequence[str]) -> list[str]:
 
 
 def general(name: str, names: Sequence[str]) -> str:
-    """The wider of two names that are both missing from a list: "bear" for "black bear", but no dog for a prairie dog."""
+    """The wider name, if `names` has that too: "bear" for "black bear", but no dog for a prairie dog."""
     last = name.rpartition(" ")[2]
     groups = {animal.names[0]: animal.groups for animal in vocabulary()}
     return last if last in names and groups[last] == groups[name] else name
