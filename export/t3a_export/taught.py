@@ -30,7 +30,7 @@ def _with_teachers(folder: Path, teaching: Teaching) -> Network:
     course, stored, sources = teaching.course, read_tensors(folder / STUDENT_HEAD)[0], read_split(folder)
     namer, left_out = Namer(course.namer, course.student), read_left_out(folder)
     network = torch_network(
-        torch.nn.Sequential(namer, Names(stored["rows"], stored["others"])),
+        torch.nn.Sequential(namer, Names(stored["rows"], stored["offsets"], stored["others"])),
         stored["weight"],
         stored["bias"],
         teaching.classes,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import zip_longest
 
 import numpy as np
 
@@ -116,15 +115,20 @@ class Observer:
             return None, self._look(picture, None)
         about, candidates = self._detector.about, self._detector(picture.decoded.image, picture.region)
         found = _in_order([one for one in candidates if one.score >= about.threshold])
-        seen = self._look(picture, [one.box for one in found if one.role == "animal"])
         if about.least == about.threshold or not candidates:
-            return found, seen
-        model = self._model
-        roles = [model.roles.get(model.classes[model.head.logits(one.features[None]).argmax()]) for one in seen]
-        checked = [one._replace(role=role or one.role) for one, role in zip_longest(found, roles) if role != "empty"]
-        if checked:
-            return _in_order(checked), [one for one, role in zip(seen, roles, strict=True) if role is None]
-        return None, seen[:1] or self._look(picture, [candidates[0].box])
+            return found, self._look(picture, [one.box for one in found if one.role == "animal"])
+        model, clear, kept = self._model, (1 + about.threshold) / 2, []
+        checked = [one for one in found if one.role == "animal" or (one.role == "vehicle" and one.score < clear)]
+        seen = dict(zip(checked, self._look(picture, [one.box for one in checked]), strict=True))
+        for one in found:
+            label = model.classes[model.head.logits(seen[one].features[None]).argmax()] if one in seen else None
+            if (role := model.roles.get(label or "")) != "empty":
+                kept.append(one._replace(role=role or one.role))
+            elif one.score >= clear:
+                kept.append(one)
+        if kept:
+            return _in_order(kept), [seen[one] for one in kept if one.role == "animal"]
+        return None, list(seen.values())[:1] or self._look(picture, [candidates[0].box])
 
 
 def _in_order(detections: Sequence[Detection]) -> tuple[Detection, ...]:

@@ -72,7 +72,7 @@ class Detecting:
     size: tuple[int, int]  # height, width
     letterbox: bool  # else a picture is stretched
     threshold: float  # the score from which a box counts
-    least: float  # where it is lower, the head has the last word on every box, and on the best one from this score
+    least: float  # if lower, the detector is doubtful: the head checks its boxes, and its best one from this score
     variants: dict[str, Variant]
 
     def __post_init__(self) -> None:

@@ -15,7 +15,7 @@ from t3a_training.run_folder import read_tensors, write_tensors
 
 log = logging.getLogger(__name__)
 
-BATCH = 4
+BATCH = 8
 CHUNK = 64  # pictures that are saved together: the most that a kill loses
 
 

@@ -31,7 +31,7 @@ QUERIES = {
 SLOPE, EVEN = 1.2, -4.0  # a score is the sigmoid of SLOPE times OWL-ViT's logit above EVEN
 THRESHOLD, LEAST = 0.75, 0.075  # see `t3a.model.manifest.Detecting`
 ROWS = 64
-OVERLAP = 0.6  # a box is dropped if this share of it, or of a likelier one, lies in both
+OVERLAP = 0.6  # two boxes are one if they share this much of the smaller or, if their roles differ, of the larger
 
 
 class Finder(nn.Module):
@@ -75,7 +75,8 @@ class Finder(nn.Module):
         starts, ends, scores, roles = rows.split([2, 2, 1, 1], 2)
         shared = (ends[:, None].minimum(ends[:, :, None]) - starts[:, None].maximum(starts[:, :, None])).clamp_min(0)
         areas = (ends - starts)[..., 0] * (ends - starts)[..., 1]
-        overlaps = shared[..., 0] * shared[..., 1] / areas[:, None].minimum(areas[:, :, None]).clamp_min(1e-4)
+        smaller, larger = areas[:, None].minimum(areas[:, :, None]), areas[:, None].maximum(areas[:, :, None])
+        overlaps = shared[..., 0] * shared[..., 1] / smaller.where(roles == roles.mT, larger).clamp_min(1e-4)
         kept = (overlaps * self.later).amax(1) < OVERLAP
         return torch.cat([starts, ends, scores * kept[..., None], roles], 2)
 

@@ -14,10 +14,12 @@ OFFLINE = (
 
 def fetch(name: str) -> str:
     """Return the folder of a model, which is downloaded unless it is here already."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     if Path(name).is_dir():
         return name
+    if isinstance(weights := try_to_load_from_cache(name, "model.safetensors"), str) and _is_whole(Path(weights).parent):
+        return str(Path(weights).parent)  # so a model is exported from the weights that taught it, and needs no network
     try:
         folder = snapshot_download(name, allow_patterns=list(FILES))
     except Exception as error:  # the hub's client raises many types
@@ -37,6 +39,10 @@ def load(name: str, kind: str) -> tuple[Any, Any]:
         return model, transformers.AutoTokenizer.from_pretrained(folder)
     except Exception as error:  # as does transformers
         raise InputError(f"transformers cannot load {name}: {_first_line(error)}. {OFFLINE}") from error
+
+
+def _is_whole(folder: Path) -> bool:
+    return all(any(folder.glob(names)) for names in ("config.json", "preprocessor_config.json", "tokenizer_config.json"))
 
 
 def _first_line(error: Exception) -> str:

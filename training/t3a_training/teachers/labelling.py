@@ -25,7 +25,7 @@ from t3a_training.teachers.namer import EMPTY_PROMPTS, PROMPTS, Namer, prompts
 from t3a_training.teachers.record import Course, Missing
 from t3a_training.teachers.sampling import Chosen
 from t3a_training.teachers.species import classes_of, general, unlisted
-from t3a_training.teachers.student import Evidence, Names, Student
+from t3a_training.teachers.student import BYSTANDER, Evidence, Names, Student
 
 LIKELY = 0.5  # another tool's score from which its species is a label
 FEWEST_TOLD = 2  # pictures from which another tool's species joins the list
@@ -85,12 +85,11 @@ def by_names(chosen: Sequence[Chosen], course: Course, folder: Path, compute: Co
     names = _names(classes, others, namer(), course.namer, folder, compute, progress)
     samples = [one.sample for one in chosen if one.sample.path in seen]
     best, features = [boxes[one.path] for one in samples], torch.stack([seen[one.path] for one in samples])
-    settled = [
-        told[one.path] if told[one.path] is not None else (box,) if box.score >= finder.THRESHOLD else None
-        for one, box in zip(samples, best, strict=True)
-    ]
     evidence = Evidence(
-        torch.tensor([one.score for one in best]), torch.stack([_shares(one, classes) for one in settled])
+        torch.tensor([one.score for one in best]),
+        torch.tensor(np.unique([one.sequence or "" for one in samples], return_inverse=True)[1]),
+        torch.stack([_shares([one] if one.score >= finder.THRESHOLD else None, classes) for one in best]),
+        torch.stack([_shares(told[one.path], classes) for one in samples]),
     )
     student = Student(names, features, evidence, _index("empty", classes))
     clear = [at for at, one in enumerate(best) if one.role == "animal" and one.score >= finder.THRESHOLD]
@@ -156,16 +155,17 @@ def _names(
         write_tensors(path, known)
     rows = functional.normalize(torch.stack([torch.stack([known[text] for text in texts]).mean(0) for texts in wanted]))
     rows *= namer.scale
-    return Names(rows[: len(own)], rows[len(own) :] if others else -rows[:1])
+    offsets = torch.tensor([-BYSTANDER * (usual_role(one) in ("person", "vehicle")) for one in classes[:-1]])
+    return Names(rows[: len(own)], offsets, rows[len(own) :] if others else -rows[:1])
 
 
 def _missing(names: Names, others: Sequence[str], features: torch.Tensor, paths: Sequence[Path]) -> tuple[Missing, ...]:
-    """The unlisted animals that win on clear boxes, by how clearly they do in all."""
+    """The unlisted animals that win on clear boxes, by how clearly they do in all. One picture must be very clear."""
     leads = defaultdict(list)
     for path, row in zip(paths, features, strict=True):
         logits, of_others = names.logits(row[None])
         if others and (lead := float(logits[0, -1] - logits[0, :-1].max())) > 0:
             leads[general(others[int(of_others.argmax())], others)].append((lead, path))
     totals = {name: sum(lead for lead, _ in own) for name, own in leads.items()}
-    likely = sorted((name for name in totals if totals[name] >= 1), key=lambda name: -totals[name])[:MOST_MISSING]
+    likely = sorted((name for name in totals if totals[name] >= (1 if len(leads[name]) > 1 else 3)), key=lambda name: -totals[name])[:MOST_MISSING]
     return tuple(Missing(name=name, pictures=tuple(path for _, path in sorted(leads[name])[::-1])) for name in likely)

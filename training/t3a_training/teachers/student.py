@@ -17,12 +17,12 @@ RARE_SAY, RARE = 6.0, 2.0  # of a name that is beyond doubt; it is halved once t
 UNLISTED_LEAD = 3.0  # logits by which an animal that is not on the list must beat those that are
 PENALTY = 3.0  # for 300 pictures; it grows as their root
 ROUNDS = 3
+DOUBT = 0.05  # that is left of any belief: an animal may be there and not be seen
 BLIND = 0.3  # what is left of the names' logits on a box that the detector does not believe at all
-FAINT, FAINT_SAY, LOOKS_SAY = (
-    -1.0,
-    2.0,
-    0.3,
-)  # the detector's log-odds that say nothing of emptiness; its and names' say
+BYSTANDER = 5.0  # logits off person and vehicle, whose names suit any blur: the detector has to speak for them
+FAINT, FAINT_SAY = -1.8, 1.25  # the detector's log-odds that say nothing of emptiness, and the say of what is above
+LOOKS_SAY = 0.5  # of the names' log-odds against the empty class
+ALIKE, ALIKE_SAY, REPEATS = 0.85, 45.0, 3  # a box that this many other visits show at a higher cosine is background
 LEAST_SHARE = 0.1  # that is expected of empty pictures, and of the others
 SMALL = 0.1  # scales the added features, so that they do not decide which frames are alike
 
@@ -30,19 +30,19 @@ SMALL = 0.1  # scales the added features, so that they do not decide which frame
 class Names(nn.Module):
     """Adds to features (n, d) what a linear head cannot make of them: the best unlisted animal, and sure names.
 
-    `rows` has one for each class but the last, which is that of the unlisted animals, `others`.
+    `rows` and `offsets` have one for each class but the last, which is that of the unlisted animals, `others`.
     """
 
-    def __init__(self, rows: torch.Tensor, others: torch.Tensor) -> None:
+    def __init__(self, rows: torch.Tensor, offsets: torch.Tensor, others: torch.Tensor) -> None:
         super().__init__()
-        self.rows, self.others = nn.Buffer(rows), nn.Buffer(others)
+        self.rows, self.offsets, self.others = nn.Buffer(rows), nn.Buffer(offsets), nn.Buffer(others)
         self.scale = float(rows.norm(dim=1).max())
 
     def logits(self, features: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """Of the classes, and of the unlisted animals. There is no matrix product, which int8 would round."""
         seen = features[:, None, : self.rows.shape[1]]
         others = (seen * self.others).sum(2)
-        return torch.cat([(seen * self.rows).sum(2), others.amax(1, keepdim=True) - UNLISTED_LEAD], 1), others
+        return torch.cat([(seen * self.rows).sum(2) + self.offsets, others.amax(1, keepdim=True) - UNLISTED_LEAD], 1), others
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         logits = self.logits(features)[0]
@@ -53,39 +53,46 @@ class Evidence(NamedTuple):
     """What is known of each picture besides its features."""
 
     scores: torch.Tensor  # (n,): the detector's, of its likeliest box
-    told: torch.Tensor  # (n, classes): shares that a detector or another tool has settled; the names divide the rest
+    visits: torch.Tensor  # (n,)
+    found: torch.Tensor  # (n, classes): the shares that the detector gives person and vehicle, if anything is there
+    told: torch.Tensor  # (n, classes): the shares that another tool has settled
 
 
 class Student:
     def __init__(self, names: Names, features: torch.Tensor, evidence: Evidence, empty: int) -> None:
         self.names, self._empty, self._plain = names, empty, features
         self.features = torch.cat([names(some) for some in features.split(64)])
-        logits = self.features @ self._of_names().T
+        offsets = functional.pad(names.offsets, (0, 1))
+        logits = self.features @ self._of_names().T + offsets
         filled = self._filled(logits, evidence)
-        trust, told = (BLIND + (1 - BLIND) * evidence.scores)[:, None], evidence.told
+        trust = (BLIND + (1 - BLIND) * evidence.scores)[:, None]
 
         def believed(logits: torch.Tensor) -> torch.Tensor:
-            beliefs = filled[:, None] * (trust * logits).index_fill(1, torch.tensor(empty), -torch.inf).softmax(1)
+            named = (trust * logits).index_fill(1, torch.tensor(empty), -torch.inf).softmax(1)
+            beliefs = filled[:, None] * _topped_up(evidence.found, named)
             beliefs[:, empty] = 1 - filled
-            return told + (1 - told.sum(1, keepdim=True)).clamp_min(0) * beliefs
+            return _topped_up(evidence.told, beliefs)
 
         self._targets = self.beliefs = believed(logits)
         shown = (self.beliefs * (self.beliefs > 0.8)).sum(0)
-        self._fixed = NAMES_SAY * self._of_names()
+        self._fixed, self._offsets = NAMES_SAY * self._of_names(), NAMES_SAY * offsets
         self._fixed[:, -len(shown) :] += torch.diag(RARE_SAY / SMALL * RARE / (RARE + shown))
         for _ in range(ROUNDS):
             self._targets = self.beliefs
-            self.beliefs = believed(self.features @ self._fixed.T + STUDENT_SAY * _ridge(features, self._targets)[1])
+            learned = STUDENT_SAY * _ridge(features, self._targets)[1]
+            self.beliefs = believed(functional.linear(self.features, self._fixed, self._offsets) + learned)
+        self.beliefs = (1 - DOUBT) * self.beliefs + DOUBT * self.beliefs.mean(0)
 
     def head(self, learning: torch.Tensor) -> Linear:
         """Fit to the pictures of a mask. It calls as many of them empty as are believed to be."""
         (weight, bias), _ = _ridge(self._plain[learning], self._targets[learning])
         weight = self._fixed + functional.pad(STUDENT_SAY * weight, (0, self._fixed.shape[1] - weight.shape[1]))
-        logits = functional.linear(self.features[learning], weight, STUDENT_SAY * bias)
+        bias = self._offsets + STUDENT_SAY * bias
+        logits = functional.linear(self.features[learning], weight, bias)
         shifts, empty = torch.linspace(-4, 4, 81), self._empty
         odds = logits[:, empty] - logits.index_fill(1, torch.tensor(empty), -torch.inf).logsumexp(1)
         misses = ((odds[:, None] + shifts).sigmoid().mean(0) - self._targets[learning, empty].mean()).abs()
-        return weight, STUDENT_SAY * bias + shifts[misses.argmin()] * (torch.arange(len(bias)) == empty)
+        return weight, bias + shifts[misses.argmin()] * (torch.arange(len(bias)) == empty)
 
     def _of_names(self) -> torch.Tensor:
         """The names' logits as a weight on `features`."""
@@ -95,14 +102,19 @@ class Student:
 
     def _filled(self, logits: torch.Tensor, evidence: Evidence) -> torch.Tensor:
         """The chance that something is in each picture, under a share of empty ones that is itself estimated by EM."""
-        looks = (
-            logits.index_fill(1, torch.tensor(self._empty), -torch.inf)[:, :-1].logsumexp(1) - logits[:, self._empty]
-        )
-        odds = FAINT_SAY * (evidence.scores.logit(1e-4) - FAINT) + LOOKS_SAY * looks
+        looks = logits.index_fill(1, torch.tensor(self._empty), -torch.inf)[:, :-1].logsumexp(1) - logits[:, self._empty]
+        rows, visits = functional.normalize(self._plain), evidence.visits
+        cosines = functional.pad((rows @ rows.T) * (visits[:, None] != visits), (0, REPEATS))
+        repeated = (cosines.topk(REPEATS).values[:, -1] - ALIKE).clamp_min(0)
+        odds = FAINT_SAY * (evidence.scores.logit(1e-4) - FAINT) + LOOKS_SAY * looks - ALIKE_SAY * repeated
         share = torch.tensor(0.5)
         for _ in range(30):
             share = (odds + share.logit()).sigmoid().mean().clamp(LEAST_SHARE, 1 - LEAST_SHARE)
         return (odds + share.logit()).sigmoid()
+
+
+def _topped_up(settled: torch.Tensor, beliefs: torch.Tensor) -> torch.Tensor:
+    return settled + (1 - settled.sum(1, keepdim=True)).clamp_min(0) * beliefs
 
 
 def _ridge(features: torch.Tensor, targets: torch.Tensor) -> tuple[Linear, torch.Tensor]:
