@@ -27,7 +27,9 @@ def check(monkeypatch, capsys):
 
 def test_every_part_runs_and_a_problem_sets_the_status_without_stopping_the_rest(check, monkeypatch):
     monkeypatch.setattr("benchmarks.gpu.inference.LARGEST_ERROR", {"fp32": 1e-12, "fp16": 2e-2})
-    status, out = check("--device cpu --algorithms dann --backbones test_resnet --size 32 --seconds 0.001 --teachers small")
+    status, out = check(
+        "--device cpu --algorithms dann --backbones test_resnet --size 32 --seconds 0.001 --teachers small"
+    )
     assert [re.sub(" +", " ", line.partition(":")[0]) for line in out.splitlines()[1:-1]] == [
         "ok fine-tuning", "ok dann", "ok test_resnet", "problem test_resnet at fp32", "ok test_resnet at fp16",
         "note test_resnet", "note test_resnet at batch 1", "note test_resnet at the best batch",

@@ -164,9 +164,7 @@ def _print(model: "Model") -> None:
         shares = (f"{variant.parity['box_overlap']:.1%} at {precision}" for precision, variant in variants.items())
         print(f"The model looks twice. Its boxes overlap the original's by {', '.join(shares)}.")
     if found := model.manifest.detector:
-        print(
-            f"Its detector is {found.name}, at {', '.join(found.variants)}; boxes count from {found.threshold:g}."
-        )
+        print(f"Its detector is {found.name}, at {', '.join(found.variants)}; boxes count from {found.threshold:g}.")
     if "taught_by" in provenance:
         print(f"Its images were model-labelled, by {provenance['taught_by']}. No figure here is against true labels.")
     for precision, variant in variants.items():

@@ -18,7 +18,9 @@ def fetch(name: str) -> str:
 
     if Path(name).is_dir():
         return name
-    if isinstance(weights := try_to_load_from_cache(name, "model.safetensors"), str) and _is_whole(Path(weights).parent):
+    if isinstance(weights := try_to_load_from_cache(name, "model.safetensors"), str) and _is_whole(
+        Path(weights).parent
+    ):
         return str(Path(weights).parent)  # so a model is exported from the weights that taught it, and needs no network
     try:
         folder = snapshot_download(name, allow_patterns=list(FILES))
@@ -42,7 +44,9 @@ def load(name: str, kind: str) -> tuple[Any, Any]:
 
 
 def _is_whole(folder: Path) -> bool:
-    return all(any(folder.glob(names)) for names in ("config.json", "preprocessor_config.json", "tokenizer_config.json"))
+    return all(
+        any(folder.glob(names)) for names in ("config.json", "preprocessor_config.json", "tokenizer_config.json")
+    )
 
 
 def _first_line(error: Exception) -> str:

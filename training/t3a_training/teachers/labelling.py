@@ -167,5 +167,7 @@ def _missing(names: Names, others: Sequence[str], features: torch.Tensor, paths:
         if others and (lead := float(logits[0, -1] - logits[0, :-1].max())) > 0:
             leads[general(others[int(of_others.argmax())], others)].append((lead, path))
     totals = {name: sum(lead for lead, _ in own) for name, own in leads.items()}
-    likely = sorted((name for name in totals if totals[name] >= (1 if len(leads[name]) > 1 else 3)), key=lambda name: -totals[name])[:MOST_MISSING]
+    likely = sorted(
+        (name for name in totals if totals[name] >= (1 if len(leads[name]) > 1 else 3)), key=lambda name: -totals[name]
+    )[:MOST_MISSING]
     return tuple(Missing(name=name, pictures=tuple(path for _, path in sorted(leads[name])[::-1])) for name in likely)

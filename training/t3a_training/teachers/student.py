@@ -42,7 +42,9 @@ class Names(nn.Module):
         """Of the classes, and of the unlisted animals. There is no matrix product, which int8 would round."""
         seen = features[:, None, : self.rows.shape[1]]
         others = (seen * self.others).sum(2)
-        return torch.cat([(seen * self.rows).sum(2) + self.offsets, others.amax(1, keepdim=True) - UNLISTED_LEAD], 1), others
+        return torch.cat(
+            [(seen * self.rows).sum(2) + self.offsets, others.amax(1, keepdim=True) - UNLISTED_LEAD], 1
+        ), others
 
     def forward(self, features: torch.Tensor) -> torch.Tensor:
         logits = self.logits(features)[0]
@@ -102,7 +104,9 @@ class Student:
 
     def _filled(self, logits: torch.Tensor, evidence: Evidence) -> torch.Tensor:
         """The chance that something is in each picture, under a share of empty ones that is itself estimated by EM."""
-        looks = logits.index_fill(1, torch.tensor(self._empty), -torch.inf)[:, :-1].logsumexp(1) - logits[:, self._empty]
+        looks = (
+            logits.index_fill(1, torch.tensor(self._empty), -torch.inf)[:, :-1].logsumexp(1) - logits[:, self._empty]
+        )
         rows, visits = functional.normalize(self._plain), evidence.visits
         cosines = functional.pad((rows @ rows.T) * (visits[:, None] != visits), (0, REPEATS))
         repeated = (cosines.topk(REPEATS).values[:, -1] - ALIKE).clamp_min(0)
