@@ -58,3 +58,6 @@ def remove(folder: Path, camera: str, choice: Choice, *, confirmed: bool) -> Non
             raise InputError("nothing was removed. To remove without being asked, add --yes.")
         submit_alone(folder, Remove(camera, files))
     print("Removed.")
+    if (report := folder / "report.html").exists():  # written anew, it might show more than its maker chose to
+        report.unlink()
+        print(f"So was {report}, which may have held their pictures. `t3a report` writes a new one.")

@@ -154,10 +154,10 @@ def _of_visit(
             return Correction.on(frame)
         if frame.reviewed_alone and animals.keys() >= {frame.correction, *frame.named}:
             return Correction.on(frame)
-        # Where every label is a state, one that lasted is not taken for a slip.
-        other_state = (
-            not model.has_empty and guess not in animals and IN_A_ROW <= guessed[guess] < max(guessed.values())
-        )
+        # Where every label is a state, one that lasted is not taken for a slip, nor is one that a stream saw at all.
+        lasted = guessed[guess] >= IN_A_ROW or frame.time_source == "clock"
+        beside_main = guessed[guess] < max(guessed.values()) or guessed[main] >= IN_A_ROW
+        other_state = not model.has_empty and guess not in animals and lasted and beside_main
         if (model.role_of(guess) == "empty" or other_state) and frame.id != shown:
             return Correction(UNKNOWN, {}, False)
         either = len(animals) > 1 and not (told_apart and guess in animals)

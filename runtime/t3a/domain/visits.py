@@ -21,14 +21,15 @@ class VisitRules:
     gap: float = VISIT_GAP  # seconds without a frame
     lasting: int = 3  # frames in a row which show that something has gone, or that a state has changed
     max_length: float | None = None  # seconds after which a stream's visit ends anyway
-    continuous: bool = False  # as frames that are timed on arrival always are
+    continuous: bool = False  # the camera is watched; frames that are timed on arrival always count so
 
     @classmethod
     def of(cls, camera: CameraRecord) -> "VisitRules":
         return cls(**camera.settings.get("visits", {}))
 
     def never_pauses(self, frame: FrameRecord) -> bool:
-        return frame.file is None and (self.continuous or frame.time_source == "clock")
+        """An upload with a capture time may be one of a trap's burst. Without one, it is timed on arrival."""
+        return frame.time_source == "clock" or (self.continuous and (not frame.file or frame.time_source == "file"))
 
 
 class Cutter:
@@ -49,6 +50,10 @@ class Cutter:
         """The ids of the frames so far that may yet be a visit's best."""
         return {frame.id for frame in (*(self._tally.best.values() if self._tally else ()), *self._doubted)}
 
+    @property
+    def watches_state(self) -> bool:
+        return self._scene not in (NOTHING, SOMETHING)
+
     def current(self) -> Visit | None:
         """Return the visit under way, as it would be if no frame followed. Its id is final."""
         if self._tally is None:
@@ -66,7 +71,7 @@ class Cutter:
         if self._doubted and scene != self._scene_of(self._doubted[0]):
             self._absorb()
         self._doubted.append(frame)
-        if frame.file or scene == self._scene:
+        if self._is_triggered(frame) or scene == self._scene:
             self._absorb()
         elif self._scene == NOTHING:
             if self._has_lasted(self._tally.first, last):
@@ -85,18 +90,22 @@ class Cutter:
             return NOTHING
         return SOMETHING if self._model.has_empty or frame.subjects is not None else label
 
+    def _is_triggered(self, frame: FrameRecord) -> bool:
+        return frame.file is not None and (not self._rules.continuous or frame.number is not None)
+
     def _has_lasted(self, first: FrameRecord, last: FrameRecord) -> bool:
-        """A program that gives times may be passing on a trap's bursts, which no change within the gap cuts."""
-        return self._rules.never_pauses(last) or self._apart(first, last, self._rules.gap)
+        """Whoever gives times may be passing on a trap's bursts, which no change within the gap cuts."""
+        at_once = self._rules.never_pauses(last) or (self._rules.continuous and self.watches_state)
+        return at_once or self._apart(first, last, self._rules.gap)
 
     def _cut_between(self, one: FrameRecord, following: FrameRecord, tally: Tally) -> bool:
         if "file" in (one.time_source, following.time_source):
             # A file's date may be when its whole card was copied, so it joins only stills that got the same answer.
             if one.time_source != following.time_source or one.number is not None or following.number is not None:
                 return one.file != following.file
-            if one.first_label != following.first_label:
+            if self._is_triggered(following) and one.first_label != following.first_label:
                 return True
-        if following.file is None:
+        if not self._is_triggered(following):
             if tally.frames + len(self._doubted) >= (MOST_EMPTY if self._scene == NOTHING else MOST_FRAMES):
                 return True
             if self._rules.max_length and self._apart(tally.first, following, self._rules.max_length):

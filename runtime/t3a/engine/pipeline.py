@@ -16,6 +16,7 @@ from t3a.engine.cameras.cameras import ModelChangedError
 from t3a.engine.cameras.commands import Upgrade
 from t3a.engine.observer import Observation, Observer
 from t3a.media import Crop, Frame
+from t3a.media.box import Detection
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
 from t3a.model.featurizer.session import Provider
@@ -69,13 +70,19 @@ class Pipeline:
             self._opened = stack.pop_all()
 
     def answer(
-        self, camera: str, seen: Observation, frame: Callable[[], Frame], crop: Crop | None, **options: Any
+        self,
+        camera: str,
+        seen: Observation,
+        frame: Callable[[], Frame],
+        crop: Crop | None,
+        boxes: Sequence[Detection] | None = None,
+        **options: Any,
     ) -> Answer:
         """Like `Cameras.answer`. If an upgrade has come since it was observed, it looks at the `frame` again."""
         while True:
             with suppress(ModelChangedError):
                 return self.cameras.answer(camera, [seen], **options)[0]
-            seen = self.observer.observe(frame(), seen.time, seen.time_source, crop=crop)
+            seen = self.observer.observe(frame(), seen.time, seen.time_source, crop=crop, detections=boxes)
 
     def upgrade(self, model: Model) -> None:
         """Change to a model, unless it is the one in use, or else raise and change nothing. Frames wait meanwhile."""

@@ -1,9 +1,7 @@
 """Messages on their way out: committed with their frames, and removed only once they are delivered."""
 
-import json
 import logging
 import threading
-import time
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,14 +14,12 @@ log = logging.getLogger(__name__)
 
 STDOUT, MQTT = "stdout", "mqtt"
 MAX_UNSAVED = 1000  # messages kept in memory while the store cannot be written
-HELD_SECONDS = 2.0  # for which a snapshot waits in memory alone, since most are delivered by then
 
 
 @dataclass(frozen=True, slots=True)
 class Message:
     key: int
     event: str  # JSON
-    snapshot: bytes | None  # JPEG
     camera: str = ""
 
 
@@ -33,24 +29,13 @@ class Unsaved:
 
     messages: list[Message]
     delivered: dict[str, int]  # each sink's last key
-    snapshots: dict[int, bytes]  # by key, of these messages or earlier ones
 
     def save(self, results: Reader) -> None:
         connection = results.connection
         for sink, key in self.delivered.items():
             connection.execute("DELETE FROM outbox WHERE sink = ? AND key <= ?", (sink, key))
-            connection.executemany(  # an empty snapshot is one that is held in memory
-                "INSERT INTO outbox VALUES (?, ?, ?, CASE WHEN ? THEN x'' END, ?)",
-                [
-                    (sink, m.key, m.event, sink == MQTT and bool(m.snapshot), results.key(m.camera))
-                    for m in self.messages
-                    if m.key > key
-                ],
-            )
-        connection.executemany(
-            "UPDATE outbox SET snapshot = ? WHERE sink = ? AND key = ?",
-            [(jpeg, MQTT, key) for key, jpeg in self.snapshots.items()],
-        )
+            rows = [(sink, m.key, m.event, results.key(m.camera)) for m in self.messages if m.key > key]
+            connection.executemany("INSERT INTO outbox (sink, key, event, camera) VALUES (?, ?, ?, ?)", rows)
 
 
 class Outbox:
@@ -64,7 +49,6 @@ class Outbox:
         self._changed = threading.Condition()
         self._last_key = self._saved_key = results.row("SELECT coalesce(max(key), 0) FROM outbox")[0]
         self._unsaved: deque[Message] = deque()
-        self._held: dict[int, tuple[bytes, float]] = {}  # snapshots that the store lacks, by key, and since when
         self._delivered = dict.fromkeys(sinks, 0)  # each sink's last key
         self._removed = dict(self._delivered)  # the same, as the store has it
         self._failing = self._closed = False
@@ -75,12 +59,10 @@ class Outbox:
         """Whether a message waits for a commit."""
         return bool(self._unsaved) and not self._failing
 
-    def add(self, camera: str, event: str, snapshot: bytes | None) -> None:
+    def add(self, camera: str, event: str) -> None:
         with self._changed:
             self._last_key += 1
-            self._unsaved.append(Message(self._last_key, event, snapshot, camera))
-            if snapshot and MQTT in self._delivered:
-                self._held[self._last_key] = snapshot, time.monotonic()
+            self._unsaved.append(Message(self._last_key, event, camera))
             if self._failing:
                 self._shed()
                 self._changed.notify_all()
@@ -93,8 +75,6 @@ class Outbox:
     def delivered(self, sink: str, message: Message) -> None:
         with self._changed:
             self._delivered[sink] = message.key
-            if sink == MQTT:
-                self._held.pop(message.key, None)
             self._changed.notify_all()
 
     def wait_until_empty(self, sinks: Sequence[str], timeout: float) -> None:
@@ -111,21 +91,18 @@ class Outbox:
                 if not self._closed
             }
 
-    def unsaved(self, *, defer: bool = False) -> Unsaved | None:
+    def unsaved(self) -> Unsaved | None:
         """Return what a commit should write, which then calls `saved` or `failed`."""
         with self._changed:
-            latest = time.monotonic() - HELD_SECONDS * defer
-            snapshots = {key: jpeg for key, (jpeg, since) in self._held.items() if since <= latest}
-            if not self._unsaved and not snapshots and self._delivered == self._removed:
+            if not self._unsaved and self._delivered == self._removed:
                 return None
-            return Unsaved(list(self._unsaved), dict(self._delivered), snapshots)
+            return Unsaved(list(self._unsaved), dict(self._delivered))
 
     def saved(self, written: Unsaved | None) -> None:
         with self._changed:
             self._failing = False
             if written:
                 self._removed = written.delivered
-                self._held = {key: held for key, held in self._held.items() if key not in written.snapshots}
                 self._saved_key = written.messages[-1].key if written.messages else self._saved_key
                 self._unsaved = deque(message for message in self._unsaved if message.key > self._saved_key)
             self._changed.notify_all()
@@ -144,20 +121,15 @@ class Outbox:
         if self._closed:
             return None
         after = self._delivered[sink]
-        query = "SELECT key, event, snapshot FROM outbox WHERE sink = ? AND key > ? ORDER BY key LIMIT 1"
+        query = "SELECT key, event FROM outbox WHERE sink = ? AND key > ? ORDER BY key LIMIT 1"
         if after < self._saved_key and (row := self._results.row(query, sink, after)):
-            key, event, snapshot = row
-            if snapshot == b"":  # a crash may have taken it
-                held = self._held.get(key)
-                snapshot = held[0] if held else self._results.thumbnail(json.loads(event)["best_frame"])
-            return Message(key, event, snapshot)
+            return Message(*row)
         return next((message for message in self._unsaved if message.key > after), None) if self._failing else None
 
     def _shed(self) -> None:
         everywhere = min(self._delivered.values())
         while self._unsaved and (self._unsaved[0].key <= everywhere or len(self._unsaved) > MAX_UNSAVED):
-            self._held.pop(key := self._unsaved.popleft().key, None)
-            if key > everywhere:
+            if self._unsaved.popleft().key > everywhere:
                 if not self.lost:
                     log.warning("more than %d messages wait in memory; dropping the oldest", MAX_UNSAVED)
                 self.lost += 1

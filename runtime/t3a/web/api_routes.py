@@ -7,13 +7,15 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Header, HTTPException, Query, Request, Response
 from fastapi.security import HTTPBearer
-from pydantic import Field, StrictInt
+from pydantic import Field, StrictInt, TypeAdapter, ValidationError
 
 from t3a.base.errors import InputError
 from t3a.base.names import checked_name
 from t3a.base.times import has_clock, parse_time
+from t3a.data.detections import given_boxes
 from t3a.domain.reviews import NewReview
 from t3a.engine.cameras.commands import AddReviews
+from t3a.media.box import Detection
 from t3a.outputs.effort import Effort, Occasions
 from t3a.store import Results, pages
 from t3a.store.faults import faults_of
@@ -22,7 +24,7 @@ from t3a.web import marks
 from t3a.web.context import Served
 from t3a.web.folder import NotFoundError, frame_of, visit_of
 from t3a.web.marks import Animals, Kind, Strict
-from t3a.web.messages import read_json
+from t3a.web.messages import faults, read_json
 from t3a.web.schemas import DETAILS, Camera, Error, Frame, Page, Prediction, Review, Visit
 
 MAX_LABEL_BODY = 64 << 10
@@ -121,6 +123,7 @@ async def classify(
     request: Request,
     camera: str,
     time: Annotated[str | None, Query(description="Of the capture: ISO 8601, or seconds since 1970.")] = None,
+    boxes: Annotated[str | None, Query(description="A detector's, as a JSON list of [x, y, width, height].")] = None,
     idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
 ) -> Response:
     """Classify a picture, adapt its camera to it, and store it."""
@@ -128,9 +131,10 @@ async def classify(
         raise HTTPException(405, "this server has no model; start `t3a serve` with --model", {"Allow": ""})
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "the body is a form; expected the picture itself, as `curl --data-binary @FILE` sends")
-    if stray := request.query_params.keys() - {"time"}:
-        raise InputError(f"there is no parameter {min(stray)[:80]!r}; expected only time")
-    answer = await intake.take(request, checked_name("camera", camera), _moment("time", time), idempotency_key or None)
+    if stray := request.query_params.keys() - {"time", "boxes"}:
+        raise InputError(f"there is no parameter {min(stray)[:80]!r}; expected only time and boxes")
+    camera, found = checked_name("camera", camera), None if boxes is None else _boxes(boxes)
+    answer = await intake.take(request, camera, _moment("time", time), found, idempotency_key or None)
     return Response(answer, media_type="application/json")
 
 
@@ -234,6 +238,13 @@ def _review(site: Served, kind: str, command: AddReviews) -> Any:
 def _tagged(response: Response, shape: Any) -> Any:
     response.headers["ETag"] = f'"{shape.version}"'
     return shape
+
+
+def _boxes(text: str) -> tuple[Detection, ...]:
+    try:
+        return given_boxes(TypeAdapter(list[Any]).validate_json(text))
+    except ValidationError as error:
+        raise InputError(faults({**one, "loc": ["boxes"]} for one in error.errors())) from None
 
 
 def _moment(name: str, text: str | None) -> datetime | None:

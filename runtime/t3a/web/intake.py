@@ -15,6 +15,8 @@ from t3a.engine.cameras.camera import Answer
 from t3a.engine.pipeline import Pipeline
 from t3a.engine.stream import prediction_of
 from t3a.media import Crop
+from t3a.media.box import Detection
+from t3a.media.visit_picture import kept_of
 from t3a.store.idempotency import Receipt
 from t3a.web.folder import Folder
 from t3a.web.messages import RETRY, announced_size, read_body
@@ -22,6 +24,8 @@ from t3a.web.schemas import Prediction
 
 MAX_WAITING = 64  # frames; or four for each worker, if that is more
 MAX_WAITING_BYTES = 512 << 20
+
+Boxes = tuple[Detection, ...] | None
 
 
 class Intake:
@@ -35,7 +39,7 @@ class Intake:
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)  # the server has stopped, so nobody waits for those
 
-    async def take(self, request: Request, camera: str, time: datetime | None, key: str | None) -> str:
+    async def take(self, request: Request, camera: str, time: datetime | None, boxes: Boxes, key: str | None) -> str:
         """Return the answer as JSON. Call it on the event loop, which alone keeps the counts."""
         size = announced_size(request)
         if self.waiting >= self.room or self._bytes + size > MAX_WAITING_BYTES:
@@ -44,28 +48,32 @@ class Intake:
         try:
             picture = await read_body(request)
             self._bytes, size = self._bytes - size + len(picture), len(picture)
-            answer, taught = await asyncio.wrap_future(self._pool.submit(self._answer, camera, picture, time, key))
+            job = self._pool.submit(self._answer, camera, picture, time, boxes, key)
+            answer, taught = await asyncio.wrap_future(job)
         finally:
             self.waiting, self._bytes = self.waiting - 1, self._bytes - size
         if taught:
             self.classified[taught] += 1
         return answer
 
-    def _answer(self, camera: str, picture: bytes, time: datetime | None, key: str | None) -> tuple[str, str | None]:
+    def _answer(
+        self, camera: str, picture: bytes, time: datetime | None, boxes: Boxes, key: str | None
+    ) -> tuple[str, str | None]:
         """Return the answer and, unless it is a repeat, the camera's name as it is stored."""
-        digest = hashlib.sha256(f"{time}\n".encode() + picture).hexdigest()[:24] if key else ""
+        asked = f"{time}{'' if boxes is None else boxes}\n"
+        digest = hashlib.sha256(asked.encode() + picture).hexdigest()[:24] if key else ""
         with self._repeats[hash(key) % len(self._repeats)] if key else nullcontext():
             record = self._cameras.record(camera)
             camera, settings = (record.name, record.settings) if record else (camera, {})
             if key and (earlier := self._cameras.receipt(camera, key)):
                 if earlier.digest != digest:
                     raise InputError(
-                        f"camera {camera!r} has had the Idempotency-Key {key!r} with another picture or time; "
+                        f"camera {camera!r} has had the Idempotency-Key {key!r} with another picture, time or boxes; "
                         "give each frame its own"
                     )
                 return earlier.answer, None
             crop = Crop.parse(settings.get("crop"))
-            seen = self._pipeline.observer.observe(picture, time, crop=crop)
+            seen = self._pipeline.observer.observe(picture, time, crop=crop, detections=boxes)
             if record is None:  # only now, so that a picture that is refused leaves no camera behind
                 self._cameras.open(camera, None, crop=None)
 
@@ -73,7 +81,7 @@ class Intake:
                 return Prediction.of(prediction_of(answer, seen)).model_dump_json()
 
             receipt = (lambda answer: Receipt(key, digest, worded(answer))) if key else None
-            least = settings.get("min_confidence")
-            answer = self._pipeline.answer(camera, seen, lambda: picture, crop, min_confidence=least, receipt=receipt)
+            options = {"min_confidence": settings.get("min_confidence"), "picture": lambda: kept_of(picture, crop)}
+            answer = self._pipeline.answer(camera, seen, lambda: picture, crop, boxes, receipt=receipt, **options)
             self._folder.posted()
             return worded(answer), camera

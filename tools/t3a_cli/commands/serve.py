@@ -29,15 +29,26 @@ def command(
         Path | None,
         typer.Option(metavar="CSV", help="When each camera ran.", show_default="RESULTS/deployments.csv"),
     ] = None,
+    max_size: Annotated[
+        str | None,
+        typer.Option(metavar="SIZE", help="With --model: drop the oldest posted frames above it.", show_default="4GB"),
+    ] = None,
+    max_age: Annotated[
+        str | None, typer.Option(metavar="AGE", help="With --model: drop posted frames older than this, such as 30d.")
+    ] = None,
     device: DeviceOption = Device.auto,
     precision: PrecisionOption = Precision.auto,
 ) -> None:
     """Review visits in a browser, and let other programs post pictures and read results."""
+    from t3a.store.retention import checked_age, checked_size
     from t3a.web.access import Access, token_from_environment
     from t3a.web.app import make_app
     from t3a.web.context import Site
     from t3a.web.server import Server
 
+    if (max_size or max_age) and not model:
+        raise typer.BadParameter("they go with --model", param_hint="--max-size and --max-age")
+    limits = checked_size(max_size) if max_size else None, checked_age(max_age) if max_age else None
     token, signals = token_from_environment(), []
     with ExitStack() as stack:
         server = stack.enter_context(closing(Server(host, port)))
@@ -60,6 +71,7 @@ def command(
             )
             pipeline = stack.enter_context(opened)
             pipeline.on_upgrade = pipeline.upgrade
+            pipeline.cameras.retain(*limits)
         site = stack.enter_context(closing(Site(folder, pipeline, people=people, deployments=deployments)))
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
             if hasattr(signal, name):

@@ -25,7 +25,7 @@ def command(
     config: Annotated[Path, typer.Argument(metavar="CONFIG.toml", help="The model, results folder and cameras.")],
     check: Annotated[bool, typer.Option("--check", help="Rehearse a start, writing nothing; exit.")] = False,
 ) -> None:
-    """Classify live cameras, adapting to each. Events go to stdout as JSON lines, and to MQTT if it is set up."""
+    """Classify live cameras, adapting to each. Visits are announced on stdout as JSON lines, and over MQTT."""
     if check:
         _check(config)
     signals = _Signals()

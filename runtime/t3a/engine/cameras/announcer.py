@@ -2,19 +2,32 @@
 
 import json
 import time
+from collections import deque
 from collections.abc import Callable
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Any
 
 from t3a.domain.records import CameraRecord, FrameRecord
-from t3a.domain.tally import Visit
+from t3a.domain.tally import SURE, Sighting, Visit
 from t3a.domain.visits import Cutter, VisitRules
 from t3a.engine.cameras.best_frames import BestFrames
+from t3a.media.visit_picture import Kept
 from t3a.store import Results, visits
 from t3a.store.outbox import Outbox
-from t3a.store.rows import respelled
 
 MESSAGE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a camera's listeners want to hear of."""
+
+    labels: frozenset[str] | None = None  # None is all, also those that only a detector gives
+    ignore: frozenset[str] = frozenset()
+    min_confidence: float | None = None  # the user's own, and not the model's
+
+    def __contains__(self, label: str) -> bool:
+        return (self.labels is None or label in self.labels) and label not in self.ignore
 
 
 class Announcer:
@@ -25,18 +38,18 @@ class Announcer:
     """
 
     def __init__(self, camera: CameraRecord, results: Results, outbox: Outbox, best: BestFrames) -> None:
-        self.wanted, self.with_snapshots = frozenset[str](), False
+        self.wanted = Wanted()
         self.started: dict[str, Any] | None = camera.settings.get("announced")  # the message whose end is owed
+        self.state: dict[str, Any] | None = None  # for a camera that watches one: the start of the present state
         self._camera, self._results, self._outbox, self._best = camera.name, results, outbox, best
-        self._snapshots: dict[str, bytes] = {}  # by frame id, of those that may yet be a best frame
+        self._told = {self.started["label"]} if self.started else set()  # the labels that this visit has started with
         self._last_frame: float | None = time.monotonic()  # None once the listeners know that the visit is over
-        self._over: tuple[str, int] | None = None  # the id and length with which it was ended
         self.follow(camera)
 
     def follow(self, camera: CameraRecord) -> None:
         """Go on from the committed frames, by the camera's rules and the model in use."""
         results, self._rules = self._results, VisitRules.of(camera)
-        self._cutter, self._spellings = Cutter(self._rules, results.model), results.spellings
+        self._cutter, self._latest = Cutter(self._rules, results.model), deque[FrameRecord]((), self._rules.lasting)
         owed = visits.find_visit(results, self.started["id"]) if self.started else None
         last = next(visits.before(results, self._camera), None)
         for frame in visits.frames_of(results, last) if last else ():
@@ -44,24 +57,20 @@ class Announcer:
         if owed and not (last and last.id == owed.id):
             self._end(owed)
         elif self.started and not owed:  # its frames are gone
-            self._outbox.add(
-                self._camera, json.dumps(self.started | {"type": "end", "end": self.started["start"]}), None
-            )
-            self.started = None
-        if last and not self.started:
-            self._over = last.id, last.frames
+            self._outbox.add(self._camera, json.dumps(self.started | {"type": "end", "end": self.started["start"]}))
+            self.started, self._told = None, set()
 
-    def add(self, frame: FrameRecord, snapshot: Callable[[], bytes] | None) -> None:
-        ended, candidates = self._cutter.add(respelled(frame, self._spellings)), self._cutter.candidates
-        if snapshot and self.with_snapshots and frame.id in candidates:
-            self._snapshots[frame.id] = snapshot()
+    def add(self, frame: FrameRecord, picture: Callable[[], Kept | None] | None) -> None:
+        ended, candidates = self._cutter.add(frame), self._cutter.candidates
+        if picture and frame.id in candidates and (kept := picture()):
+            self._best.hold(self._camera, frame.id, kept)
         if ended:
             self._end(ended)
-        if not self.started and (current := self._cutter.current()):
-            self._start(current)
-        self._snapshots = {id: jpeg for id, jpeg in self._snapshots.items() if id in candidates}
+        self._latest.append(frame)
+        if visit := self._cutter.current():
+            self._start(visit)
         self._best.narrow(self._camera, candidates)
-        self._last_frame, self._over = time.monotonic(), None
+        self._last_frame = time.monotonic()
 
     @property
     def quiet(self) -> bool:
@@ -70,42 +79,73 @@ class Announcer:
     def end(self) -> None:
         if visit := self._cutter.current():
             self._end(visit)
-            self._over = visit.id, visit.frames
         self._last_frame = None
 
-    def _start(self, visit: Visit, *, ending: bool = False) -> None:
-        """One that is never sure is announced when it ends."""
-        wanted = any(self._spellings.get(label, label) == visit.label for label in self.wanted)
-        if not self.started and wanted and (ending or not visit.sightings[0].uncertain):
-            self.started = self._send("start", visit)
+    def _start(self, visit: Visit) -> None:
+        """A visit starts once, and again only for another species that surely joins it."""
+        watches_state = self._cutter.watches_state
+        for one in visit.sightings[: 1 if watches_state else None]:
+            if not self._is_there(visit, one):
+                continue
+            if watches_state and not (self.state and (self.state["id"], self.state["label"]) == (visit.id, one.label)):
+                self.state = _message("start", visit, one)
+            is_news = not self.started or (not watches_state and self._joins(visit, one))
+            if is_news and one.label in self.wanted:
+                self.started = self._send("start", visit, one)
+                self._told.add(one.label)
+        self.state = self.state if watches_state else None
+
+    def _is_there(self, visit: Visit, one: Sighting) -> bool:
+        """That something is there may be sure although its species is not."""
+        least, presence = self.wanted.min_confidence, 1 - visit.emptiness
+        if not one.uncertain:
+            return True
+        if self._cutter.watches_state or self._is_empty(one.label):
+            return least is None
+        if least is not None:
+            return presence > least
+        return presence >= SURE or one.frames > 1 or one.best.file is not None  # a still was taken for a cause
+
+    def _joins(self, visit: Visit, one: Sighting) -> bool:
+        """A label that merely flickers is no news."""
+        if one.label in self._told or all(map(self._is_empty, self._told)):
+            return one.label not in self._told
+        lasts = sum(one.label in frame.labels for frame in self._latest) == self._rules.lasting
+        return not one.uncertain and (lasts or len(visit.sightings) > 1)
+
+    def _is_empty(self, label: str) -> bool:
+        return self._results.model.role_of(label) == "empty"
 
     def _end(self, visit: Visit) -> None:
+        if self.started:
+            self._send("end", visit, next((s for s in visit.sightings if s.label in self.wanted), visit.sightings[0]))
         self._best.settle([one.best.id for one in visit.sightings])
-        if self._over != (visit.id, visit.frames):
-            self._start(visit, ending=True)
-            if self.started:
-                self._send("end", visit)
-        self.started = None
+        self.started, self._told = None, set()
 
-    def _send(self, kind: str, visit: Visit) -> dict[str, Any]:
-        best = visit.sightings[0].best
-        message = {
-            "version": MESSAGE_VERSION,
-            "type": kind,
-            "id": self.started["id"] if self.started else visit.id,
-            "camera": visit.camera,
-            "label": visit.label,
-            "confidence": round(best.confidence or 0.0, 4),
-            "start": _stamp(visit.start),
-            "end": _stamp(visit.end) if kind == "end" else None,
-            "frames": visit.frames,
-            "best_frame": best.id,
-            "file": best.file.path if best.file else None,
-        }
-        snapshot = self._snapshots.get(best.id) or self._results.thumbnail(best.id) if self.with_snapshots else None
-        self._outbox.add(self._camera, json.dumps(message), snapshot)
+    def _send(self, kind: str, visit: Visit, one: Sighting) -> dict[str, Any]:
+        message = _message(kind, visit, one) | ({"id": self.started["id"]} if self.started else {})
+        self._best.show(self._camera, one.best.id)
+        self._outbox.add(self._camera, json.dumps(message))
         return message
 
 
-def _stamp(moment: datetime) -> str:
-    return moment.isoformat(timespec="milliseconds")
+def _message(kind: str, visit: Visit, one: Sighting) -> dict[str, Any]:
+    boxes = [subject.box for subject in one.best.subjects or () if subject.label == one.label]
+    box = boxes[0] if boxes else one.best.box
+    return {
+        "version": MESSAGE_VERSION,
+        "type": kind,
+        "id": visit.id,
+        "camera": visit.camera,
+        "label": one.label,
+        "confidence": round(one.best.confidence or 0.0, 4),
+        "start": visit.start.isoformat(timespec="milliseconds"),
+        "end": visit.end.isoformat(timespec="milliseconds") if kind == "end" else None,
+        "frames": visit.frames,
+        "best_frame": one.best.id,
+        "file": one.best.file.path if one.best.file else None,
+        "uncertain": one.uncertain,
+        "box": box and [round(share, 4) for share in box],
+        "count": one.count or len(boxes) or None,
+        "labels": visit.labels,
+    }

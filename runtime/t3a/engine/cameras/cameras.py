@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
@@ -18,18 +19,18 @@ import numpy as np
 from t3a.adjusters import Head
 from t3a.base.errors import InputError, StoreBusyError, StoreError, StoreFullError, T3AError
 from t3a.domain.records import CameraRecord, FileRecord, ModelRecord
-from t3a.engine.cameras.announcer import Announcer
+from t3a.engine.cameras.announcer import Announcer, Wanted
 from t3a.engine.cameras.cache import Cache
 from t3a.engine.cameras.camera import Answer, Camera
 from t3a.engine.cameras.commands import Command, RenameLabel, Upgrade, check_adjuster
-from t3a.engine.cameras.commit_thread import COMMIT_SECONDS, CommitThread
+from t3a.engine.cameras.commit_thread import COMMIT_SECONDS, POLL_SECONDS, CommitThread
 from t3a.engine.cameras.model_change import relearn
 from t3a.engine.cameras.pending_commit import Batch, PendingCommit
 from t3a.engine.observer import Observation
 from t3a.media.paths import storable, volume_of
 from t3a.media.view_signature import Sight
 from t3a.media.visit_picture import Kept
-from t3a.store import Results, command_queue, idempotency
+from t3a.store import Results, command_queue, idempotency, pictures, visits
 from t3a.store.adjuster_state import spare_snapshot
 from t3a.store.database import RefusedRowError
 from t3a.store.faults import Fault, lasting_faults
@@ -77,6 +78,7 @@ class Cameras:
         """`read` is a results folder to resume from without a writer. `upgrade` loads another model."""
         self.model = model
         self.write_error: StoreError | None = None  # why the last commit failed
+        self.retention: Retention | None = None
         self._writer, self._live, self._process = writer, live, os.getpid()
         self._memory_lock, self._writer_lock = threading.RLock(), threading.RLock()
         self._announcers: dict[str, Announcer] = {}
@@ -136,12 +138,12 @@ class Cameras:
         min_confidence: float | None = None,
         file: FileRecord | None = None,
         *,
-        snapshot: Callable[[], bytes] | None = None,
+        picture: Callable[[], Kept | None] | None = None,
         receipt: Callable[[Answer], Receipt] | None = None,
     ) -> list[Answer]:
         """Step a camera through frames, which are committed together, each with any `receipt` that is made for it.
 
-        `snapshot` makes a JPEG for messages.
+        `picture` makes the one that is kept of a frame, if that may be the best of a visit that is announced.
         """
         self._make_room(strict=True)
         with self._memory():
@@ -158,7 +160,7 @@ class Cameras:
                 self._pending.rows.append(NewFrame(answer.row, features, seen.thumbnail, receipt and receipt(answer)))
             for seen, (row, _) in zip(frames, answers, strict=True):
                 if name in self._announcers:
-                    self._announcers[name].add(row, snapshot)
+                    self._announcers[name].add(row, picture)
                 if seen.glance is not None:
                     self._check_view(self._cache.loaded[name], seen.glance, seen.time, row.seq)
             return answers
@@ -175,13 +177,21 @@ class Cameras:
         with self._memory():
             return lasting_faults(self._results) if self._results else {}
 
-    def keep(self, name: str, id: str, picture: Callable[[], Kept | None]) -> None:
-        """Offer a picture of the frame that a live camera has just had. It is made only if it may be needed."""
+    def state(self, name: str) -> dict[str, Any] | None:
+        """Of a camera that watches a state, the message with which the present one started."""
+        return announcer.state if (announcer := self._announcers.get(name)) else None
+
+    def picture(self, id: str) -> bytes | None:
+        """Return the best JPEG that there is of a frame that a message names."""
         with self._memory():
-            wanted = self._pending.best.wants(name, id)
-        if wanted and (kept := picture()):  # outside the lock, since it takes milliseconds
-            with self._memory():
-                self._pending.best.hold(name, id, kept)
+            kept = self._pending.best.shown.get(id) or pictures.find(self._stored, id)
+            return kept.jpeg if kept else self._stored.thumbnail(id)
+
+    def is_private(self, id: str) -> bool:
+        """Whether a frame's visit is, as of the last commit. So is one of which the store knows nothing."""
+        with self._memory():
+            visit = (frame := self._stored.frame(id)) and visits.around(self._stored, frame)
+            return not visit or visits.is_private(self._stored, visit)
 
     def receipt(self, name: str, key: str) -> Receipt | None:
         """Find one of a camera's receipts, whether or not it has been committed yet."""
@@ -206,19 +216,22 @@ class Cameras:
             with writer.transaction():
                 writer.files.update(changes)
 
-    def retention(self, limit: int) -> Retention:
-        """Return what `trim` takes."""
+    def retain(self, max_size: int | None, max_age: float | None) -> None:
+        """From now on, give up live cameras' oldest frames in the background, to stay within bytes and seconds."""
         with self._writing() as writer:
-            return Retention(writer, limit)
+            self.retention = Retention(writer, max_size, max_age)
 
-    def trim(self, retention: Retention) -> bool:
-        """Take one short step towards keeping the store within its size. Returns whether there was one to take."""
+    def trim(self) -> bool:
+        """Take one short step of that. Returns whether there was one to take."""
+        if not self.retention:
+            return False
         with self._writing():
-            if retention.due():
-                self.commit(asked=False)
-            return retention.step()
+            if self.retention.due():
+                with suppress(StoreFullError):  # which this step may mend
+                    self.commit(asked=False)
+            return self.retention.step()
 
-    def announce(self, name: str, wanted: frozenset[str], *, snapshots: bool) -> None:
+    def announce(self, name: str, wanted: Wanted) -> None:
         """From now on, put messages in the outbox when this camera's visits with these labels start and end."""
         if self.outbox:
             with self.paused():
@@ -229,7 +242,7 @@ class Cameras:
                     self._announcers[name].follow(record)
                 else:
                     self._announcers[name] = Announcer(record, self._stored, self.outbox, self._pending.best)
-                self._announcers[name].wanted, self._announcers[name].with_snapshots = wanted, snapshots
+                self._announcers[name].wanted = wanted
 
     def end_visits(self, names: Collection[str], *, if_quiet: bool = False, for_good: bool = False) -> None:
         """Tell the listeners that these cameras' visits are over."""
@@ -296,8 +309,8 @@ class Cameras:
     def commit(self, *, defer: bool = False, asked: bool = True) -> None:
         """Write the waiting rows and the state that goes with them. If the disk fails, they wait for the next try.
 
-        With `defer`, saved state may fall behind its rows, and the newest snapshots stay in memory. One that is `asked`
-        for raises what has kept any camera's rows out of the store since the last.
+        With `defer`, saved state may fall behind its rows. One that is `asked` for raises what
+        has kept any camera's rows out of the store since the last.
         """
         self.check_open()
         if self._writer:
@@ -429,6 +442,10 @@ class Cameras:
             self.commit(defer=True, asked=False)
         if not self.write_error:
             self._apply_queued()
+        until = time.monotonic() + POLL_SECONDS
+        with suppress(StoreFullError, StoreBusyError):  # which the next commit reports
+            while self.trim() and time.monotonic() < until:
+                pass
 
     def _apply_queued(self, *, upgrades: bool = True) -> None:
         """Apply other processes' commands in order, and leave each one's outcome for its sender."""

@@ -73,7 +73,7 @@ class PendingCommit:
         for part in parts:
             part.camera.record.behind, part.camera.altered = part.record.behind, False
         self._saving, self.rows, cache.unsaved = [*self.rows], deque(), set()
-        return Batch(parts, self._saving, self.best.due(), self._outbox.unsaved(defer=defer) if self._outbox else None)
+        return Batch(parts, self._saving, dict(self.best.due), self._outbox.unsaved() if self._outbox else None)
 
     def failed(self, batch: Batch, cache: Cache) -> None:
         self.rows.extendleft(reversed(batch.rows))

@@ -50,8 +50,8 @@ class CameraThreads:
     def change(self, config: Config, model: Model) -> None:
         """Take up both or, by raising, neither. A camera keeps its connection unless that has changed. Then `start`."""
         cameras, config = self._pipeline.cameras, _as_named(config, self._pipeline)
-        config.events.wanted(model.classes)
         for name, camera in config.cameras.items():
+            config.wanted(name, model)
             if cameras.record(name):
                 cameras.open(name, camera.adjuster)
         before = {name: _connection(camera) for name, camera in self.config.cameras.items()}
@@ -103,5 +103,5 @@ def _as_named(config: Config, pipeline: Pipeline) -> Config:
 
 def _connection(camera: CameraConfig) -> dict[str, object]:
     """All that a source depends on."""
-    unread = {"adjuster", "min_confidence", "motion", None if camera.folder else "crop"}
+    unread = {"adjuster", "min_confidence", "motion", "labels", "ignore", None if camera.folder else "crop"}
     return {key: value for key, value in vars(camera).items() if key not in unread}

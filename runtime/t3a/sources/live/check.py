@@ -19,6 +19,7 @@ from t3a.sources.live.config import CameraConfig, Config, MetricsConfig, MqttCon
 from t3a.sources.live.live_camera import LiveCamera
 from t3a.sources.live.reconnect import as_dropout, make_source
 from t3a.sources.live.watch import open_pipeline
+from t3a.store.retention import DEFAULT_MAX_SIZE, MIN_MAX_SIZE, capacity
 from t3a.store.writer import check_writable
 
 BROKER_SECONDS = 10.0
@@ -37,7 +38,7 @@ def check(config: Config, try_port: Callable[[MetricsConfig], None]) -> Iterator
     """Cameras are tried side by side, so the slowest one sets the time."""
     model, results = f"model {config.model}", f"results folder {config.out}"
     with ExitStack() as stack:
-        pipeline, folder = None, _finding(results, partial(_results, config.out))
+        pipeline, folder = None, _finding(results, partial(_results, config))
         try:
             pipeline = stack.enter_context(open_pipeline(config, rehearsal=True))
             yield Finding(model, True, f"{len(pipeline.model.classes)} classes, {pipeline.featurizer.description}")
@@ -66,12 +67,17 @@ def _finding(subject: str, attempt: Callable[[], str]) -> Finding:
         return Finding(subject, False, str(error))
 
 
-def _results(folder: Path) -> str:
+def _results(config: Config) -> str:
     try:
-        check_writable(folder)
+        check_writable(config.out)
     except StoreBusyError:  # an edited config is checked beside the watch that it is to replace
         return IN_USE
-    return "it can be written" if folder.exists() else "it can be made"
+    found, room = "it can be written" if config.out.exists() else "it can be made", capacity(config.out)
+    if room < MIN_MAX_SIZE:
+        raise T3AError(f"its disk has room for only {room / 1e6:.1f} MB. Free some space, or choose another.")
+    if room < (config.max_size or DEFAULT_MAX_SIZE):
+        return f"{found}, but its disk has room for only {room / 1e6:,.0f} MB, so old frames will go before max_size"
+    return found
 
 
 def _camera(name: str, config: Config, pipeline: Pipeline | None) -> str:

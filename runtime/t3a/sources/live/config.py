@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
-    ByteSize,
+    BeforeValidator,
     Field,
     PlainValidator,
     SecretStr,
@@ -19,9 +19,13 @@ from t3a.adjusters import ADJUSTERS
 from t3a.base.errors import InputError
 from t3a.base.names import checked_name, match, unknown
 from t3a.base.toml_config import Table, read_toml
+from t3a.domain.records import ModelRecord
 from t3a.domain.visits import VisitRules
+from t3a.engine.cameras.announcer import Wanted
 from t3a.media import Crop
+from t3a.model import Model
 from t3a.sources.live.address import Address, expand
+from t3a.store.retention import checked_age, checked_size
 
 SOURCES = ("url", "file", "folder", "webcam")
 APPLIES_TO = {
@@ -31,8 +35,6 @@ APPLIES_TO = {
     "loop": ("file",),
 }
 USUAL_MOTION = 0.005
-DEFAULT_MAX_SIZE = 4 * 10**9
-MIN_MAX_SIZE = 10**6
 
 
 def _address(text: object) -> Address:
@@ -62,6 +64,7 @@ def _topic(topic: str) -> str:
 Place = Annotated[Path, AfterValidator(_beside_config)]
 Host = Annotated[str, AfterValidator(_host)]
 Topic = Annotated[str, AfterValidator(_topic)]
+Labels = Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
 
 
 class _Table(Table):
@@ -88,6 +91,8 @@ class CameraConfig(_Table):
     ca_file: Place | None = None
     verify: bool = True
     loop: bool = True
+    labels: Labels | None = None
+    ignore: Labels | None = None
 
     @property
     def kind(self) -> str:
@@ -147,8 +152,8 @@ class CameraConfig(_Table):
 
 
 class EventsConfig(_Table):
-    labels: tuple[str, ...] | None = None
-    ignore: tuple[str, ...] = ()
+    labels: Labels | None = None
+    ignore: Labels = ()
     gap: float = Field(default=VisitRules.gap, gt=0)
     lasting: int = Field(default=VisitRules.lasting, ge=1, le=1000)
     max_length: float | None = Field(default=None, gt=0)
@@ -156,19 +161,6 @@ class EventsConfig(_Table):
     @property
     def rules(self) -> VisitRules:
         return VisitRules(self.gap, self.lasting, self.max_length, continuous=True)
-
-    @field_validator("labels", "ignore", mode="before")
-    @classmethod
-    def _one_or_more(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
-
-    def wanted(self, classes: tuple[str, ...]) -> frozenset[str]:
-        """Return the classes whose events are published."""
-        for label in (*(self.labels or ()), *self.ignore):
-            if match(label, classes) is None:
-                raise InputError(f"in [events], {unknown('class', label, classes)}")
-        chosen = {match(label, classes) for label in (classes if self.labels is None else self.labels)}
-        return frozenset(classes).intersection(chosen - {match(label, classes) for label in self.ignore})
 
 
 class MqttConfig(_Table):
@@ -212,18 +204,30 @@ class Config(_Table):
     device: Literal["auto", "cuda", "cpu"] = "auto"
     precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
     commit_seconds: float = Field(default=5.0, ge=0.25, le=600)
-    max_size: ByteSize | None = None
+    max_size: Annotated[int, BeforeValidator(checked_size)] | None = None
+    max_age: Annotated[int, BeforeValidator(checked_age)] | None = None
+    people: bool = True
     cameras: dict[str, CameraConfig] = Field(min_length=1)
     events: EventsConfig = EventsConfig()
     mqtt: MqttConfig | None = None
     metrics: MetricsConfig | None = None
 
-    @field_validator("max_size")
-    @classmethod
-    def _max_size(cls, size: ByteSize) -> ByteSize:
-        if size < MIN_MAX_SIZE:
-            raise ValueError(f"it is {size:,} bytes; expected at least 1 MB, with a unit, such as '4 GB'")
-        return size
+    @property
+    def shows_people(self) -> bool:
+        return self.people and (self.metrics is None or self.metrics.people)
+
+    def wanted(self, name: str, model: Model) -> Wanted:
+        """A camera's own `labels` and `ignore` take the place of those in [events], and its `labels` of both."""
+        camera, known = self.cameras[name], ModelRecord.of(model, "").labels
+
+        def spelled(labels: tuple[str, ...]) -> frozenset[str]:
+            if strange := [label for label in labels if match(label, known) is None]:
+                raise InputError(f"among the labels for camera {name}, {unknown('class', strange[0], known)}")
+            return frozenset(match(label, known) or label for label in labels)
+
+        labels, ignore = (self.events.labels, self.events.ignore) if camera.labels is None else (camera.labels, ())
+        ignore = ignore if camera.ignore is None else camera.ignore
+        return Wanted(None if labels is None else spelled(labels), spelled(ignore), camera.min_confidence)
 
     @field_validator("cameras")
     @classmethod

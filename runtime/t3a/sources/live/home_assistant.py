@@ -8,10 +8,10 @@ from typing import Any
 from t3a.sources.live.config import MqttConfig
 
 
-def discovery(config: MqttConfig, camera: str, topic: str, status_topic: str, empty: Sequence[str]) -> dict[str, str]:
-    """Return payloads by topic. `topic` is the camera's, and `empty` names the classes that mean nothing is there."""
+def discovery(config: MqttConfig, camera: str, topic: str, status_topic: str, vacant: Sequence[str]) -> dict[str, str]:
+    """Return payloads by topic. `topic` is the camera's. Without labels that mean `vacant`, it has no occupancy."""
     device = f"t3a_{hashlib.sha256(topic.encode()).hexdigest()[:16]}"  # ids must be ASCII, and names need not be
-    occupied = f"value_json.type == 'start' and value_json.label not in {json.dumps(list(empty), ensure_ascii=False)}"
+    occupied = f"value_json.type == 'start' and value_json.label not in {json.dumps(list(vacant), ensure_ascii=False)}"
     entities: dict[tuple[str, str], dict[str, Any]] = {
         ("sensor", "label"): {
             "state_topic": f"{topic}/state",
@@ -38,6 +38,8 @@ def discovery(config: MqttConfig, camera: str, topic: str, status_topic: str, em
             "json_attributes_topic": f"{topic}/faults",
         },
     }
+    if not vacant:
+        del entities["binary_sensor", "occupancy"]
     if config.snapshots:
         entities["image", "snapshot"] = {"image_topic": f"{topic}/snapshot", "content_type": "image/jpeg"}
     shared = {

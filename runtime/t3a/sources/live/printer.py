@@ -17,7 +17,9 @@ def deliver_lines(outbox: Outbox, write: Callable[[str], None], stop: threading.
                 write(message.event)
             except OSError as error:
                 if not failing:
-                    log.warning("cannot write events to stdout (%s). They wait in the results folder.", error.strerror)
+                    log.warning(
+                        "cannot write messages to stdout (%s). They wait in the results folder.", error.strerror
+                    )
                 failing = True
                 stop.wait(1.0)
             else:

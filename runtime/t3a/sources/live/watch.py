@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from t3a.base.cores import usable_cores
-from t3a.base.errors import ModelError, StoreBusyError, StoreError, StoreFullError, T3AError
+from t3a.base.errors import ModelError, StoreError, T3AError
 from t3a.engine.cameras import Live
 from t3a.engine.pipeline import Pipeline, model_in_use
 from t3a.engine.upgrading.upgrade import look_at_reviews
 from t3a.model import Model
 from t3a.sources.live.camera_threads import CameraThreads
-from t3a.sources.live.config import DEFAULT_MAX_SIZE, Config, MetricsConfig
+from t3a.sources.live.config import Config, MetricsConfig
 from t3a.sources.live.printer import deliver_lines
 from t3a.sources.live.status import CameraStatus
 from t3a.store import Results
 from t3a.store.outbox import MQTT, STDOUT
 
 if TYPE_CHECKING:
-    from t3a.sources.live.mqtt import Publisher
+    from t3a.sources.live.publisher import Publisher
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,8 @@ REREAD = ("model", "cameras", "events")  # the keys that can change while it run
 def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
     """The first half of a start, which `--check` rehearses."""
     model = model_in_use(config.out, config.model)
-    config.events.wanted(model.classes)
+    for name in config.cameras:
+        config.wanted(name, model)
     return Pipeline(
         model,
         config.out,
@@ -52,7 +53,7 @@ def open_pipeline(config: Config, *, rehearsal: bool = False) -> Pipeline:
 
 
 class Watch:
-    """`write` takes each event message, as one line of JSON. Call `run` once, and then `close`."""
+    """`write` takes each message, as one line of JSON. Call `run` once, and then `close`."""
 
     def __init__(self, config: Config, write: Callable[[str], None], serving: Serving | None = None) -> None:
         self._write, self._named = write, _identify(config.model)
@@ -65,15 +66,19 @@ class Watch:
             pipeline = self._pipeline = stack.enter_context(open_pipeline(config))
             assert pipeline.cameras.outbox
             self._cameras, self.outbox = pipeline.cameras, pipeline.cameras.outbox
-            self._retention = self._cameras.retention(config.max_size or DEFAULT_MAX_SIZE)
+            self._cameras.retain(config.max_size, config.max_age)
+            assert self._cameras.retention
+            self._retention = self._cameras.retention
             self._threads = CameraThreads(config, pipeline)
             self._inbox = self._threads.inbox
             if config.mqtt:
-                from t3a.sources.live import mqtt
+                from t3a.sources.live import publisher
 
-                self._publisher = mqtt.Publisher(config.mqtt, self.cameras, pipeline.model.roles)
+                self._publisher = publisher.Publisher(config, self._cameras, self._threads.live)
             if config.metrics and serving:
-                stack.enter_context(serving(config.metrics, self, pipeline))
+                stack.enter_context(
+                    serving(config.metrics.model_copy(update={"people": config.shows_people}), self, pipeline)
+                )
             with suppress(StoreError):  # it is reported, and tried again, in the background
                 self._cameras.commit()
             self._opened = stack.pop_all()
@@ -190,12 +195,10 @@ class Watch:
             self._threads.change(config, model)
             self._threads.start(self._start)
         if self._publisher:
-            self._publisher.describe(self.cameras, model.roles)
+            self._publisher.describe(self._threads.live)
 
     def _tidy(self) -> None:
-        """Retention goes in short steps, with time between them for frames."""
-        trimming = False
-        while not self._stop.wait(TICK_SECONDS / 2 if trimming else 5 * TICK_SECONDS):
+        while not self._stop.wait(5 * TICK_SECONDS):
             self._cameras.end_visits(
                 [name for name in self._threads.live if not self._inbox.holds(name)], if_quiet=True
             )
@@ -203,9 +206,6 @@ class Watch:
             for status in self.cameras:
                 status.faults = faults.get(status.name, [])
                 status.drift = record.drift if (record := self._cameras.record(status.name)) else 0.0
-            trimming = False
-            with suppress(StoreFullError, StoreBusyError):  # which the next commit reports
-                trimming = self.writable and self._cameras.trim(self._retention)
 
     def _played(self) -> bool:
         return all(camera.state == "finished" and not self._inbox.holds(camera.name) for camera in self.cameras)

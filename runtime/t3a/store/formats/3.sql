@@ -234,7 +234,7 @@ CREATE TABLE conditions (           -- what is remembered of a camera's view, to
 );
 INSERT INTO conditions SELECT key, part, data FROM old_conditions JOIN cameras ON name = camera;
 
-ALTER TABLE outbox ADD COLUMN camera INTEGER;
+ALTER TABLE outbox RENAME COLUMN snapshot TO camera;  -- its key; a message's picture is that of its best frame
 UPDATE outbox SET camera = (SELECT camera FROM camera_names WHERE folded = fold(json_extract(event, '$.camera')));
 
 DELETE FROM commands WHERE error NOT NULL;
