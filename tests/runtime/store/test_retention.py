@@ -1,7 +1,8 @@
 import os
 import random
+import shutil
 import sys
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -13,8 +14,6 @@ from t3a.media import prepare
 from t3a.media.box import WHOLE
 from t3a.media.identity import fingerprint
 from t3a.media.paths import storable, volume_of
-from t3a.store import adjuster_state
-from t3a.store.retention import Retention
 from t3a.store.visits import CameraVisits
 from tests.models import make_model, picture_of
 
@@ -29,7 +28,7 @@ class Store:
         self.runtime, self.cameras = runtime, runtime._pipeline.cameras
         self.writer, self.results = self.cameras._writer, self.cameras._writer.results
         self.writer.connection.execute("PRAGMA synchronous = OFF")
-        self.rng, self.second = random.Random(0), 0
+        self.rng, self.start, self.second = random.Random(0), START, 0
         self.features = {
             label: [
                 runtime._pipeline.featurizer(prepare(picture_of(label, CLASSES, seed=n), (32, 32)).pixels[None])[0]
@@ -39,45 +38,45 @@ class Store:
         }
         for camera in CAMERAS:
             runtime.stream(camera, adjuster="t3a")
+            self.cameras.open(camera, None, visits={"continuous": True})
 
     def add(self, camera, label, file=None):
         self.second += 1
         seen = Observation(
             (Look(WHOLE, self.rng.choice(self.features[label])),),
             THUMBNAIL,
-            START + timedelta(seconds=self.second),
+            self.start + timedelta(seconds=self.second),
             "given",
         )
-        self.cameras.answer(camera, [seen], 0.0, file)
+        return self.cameras.answer(camera, [seen], 0.0, file)[0].row.id
 
-    def fill(self, events, length=20):
-        """Events of deer and of nothing by turns, each with one stray frame of a person."""
-        for number in range(events):
-            for frame in range(length):
+    def fill(self, visits, length=20):
+        """Of nothing and of deer, by turns."""
+        for number in range(visits):
+            for _ in range(length):
                 for camera in CAMERAS:
-                    self.add(camera, "person" if frame == 7 else CLASSES[number % 2])
+                    self.add(camera, CLASSES[number % 2])
         self.cameras.commit()
 
-    def trim(self, limit):
-        retention = Retention(self.writer, limit)
-        while retention.step():
+    def read_card(self, count):
+        key = self.cameras.add_import(self.writer.folder)
+        self.cameras.open("north", "none")
+        files = [FileRecord("north", f"{number}.jpg", "1-0", key, START, "exif", "ok") for number in range(count)]
+        return [self.add("north", "deer", file) for file in files]
+
+    def trim(self, max_size=None, max_age=None):
+        if max_size or max_age:
+            self.cameras.retain(max_size, max_age)
+        while self.cameras.trim():
             pass
-        return retention
+        return self.cameras.retention
 
-    def events(self):
+    def visits(self):
         return {
-            e.id: (e.label, e.frames, e.start, e.end, e.best.id)
+            one.id: (one.label, one.frames, one.start, one.end, one.sightings[0].best.id)
             for camera in CAMERAS
-            for e in CameraVisits(self.results, camera)
+            for one in CameraVisits(self.results, camera)
         }
-
-    def supports(self):
-        return [
-            self.results.frame_at(camera, seq).id
-            for camera in CAMERAS
-            for seqs in adjuster_state.supports(self.results, camera).values()
-            for seq in seqs
-        ]
 
     def untouchable(self):
         return [list(self.results.rows(f"SELECT * FROM {table}")) for table in ("blocks", "corrections", "cameras")]
@@ -94,74 +93,79 @@ def store(tmp_path):
         yield Store(runtime)
 
 
-def test_what_matters_goes_last_and_events_keep_their_ids(store):
-    store.fill(100)
+def test_media_go_first_then_whole_visits_and_a_reviewed_frame_never(store):
+    store.fill(50)
     corrected = store.results.frame_at("gate", 45).id
-    store.runtime.stream("gate").correct(corrected, "empty")
-    events, supports, untouchable = store.events(), store.supports(), store.untouchable()
-    precious = [corrected, *supports, *(event[-1] for event in events.values())]
-    oldest, newest = (
-        next(frame.id for frame in frames if frame.id not in precious)
-        for frames in (list(store.results.frames("barn")), list(store.results.frames("barn"))[::-1])
-    )
-    assert len(events) == 200 and len(supports) == 18
+    store.runtime.stream("gate").correct(corrected, "person")
+    visits, untouchable = store.visits(), store.untouchable()
+    precious = [corrected, *(visit[-1] for visit in visits.values())]
+    oldest, *_, newest = (frame.id for frame in store.results.frames("barn") if frame.id not in precious)
+    assert len(visits) == 100
 
-    assert store.trim(8_000_000).on_disk() <= 8_000_000
-    assert store.results.count() == 4000 and store.events() == events
-    assert (store.has_media(oldest), store.has_media(newest)) == (False, True)
-
-    assert store.trim(2_000_000).on_disk() <= 2_000_000
-    assert store.results.count() < 2000 and store.events() == events
-    assert all(map(store.has_media, precious))
-    people = [frame for frame in store.results.frames() if frame.label == "person"]
-    assert len(people) == len(events)  # which is how the report knows to hide their pictures
+    assert store.trim(4_000_000).on_disk() <= 4_000_000
+    assert store.results.count() == 2000 and store.visits() == visits
+    assert (store.has_media(oldest), store.has_media(newest)) == (False, True) and all(map(store.has_media, precious))
 
     assert store.trim(1_000_000).on_disk() <= 1_000_000
-    left = store.events()
-    assert 20 < len(left) < len(events) and left.items() <= events.items() and list(events)[-1] in left
-    assert all(map(store.has_media, [corrected, *supports]))
-
-    store.trim(100_000)
-    assert store.untouchable() == untouchable and store.results.frame(corrected).label == "empty"
-    assert store.events().items() <= events.items()
+    left = store.visits()
+    assert 10 < len(left) < len(visits) and left.items() <= visits.items() and list(visits)[-1] in left
+    assert store.untouchable() == untouchable and store.has_media(corrected)
 
 
-def test_thinned_visits_keep_their_ids_labels_and_lengths(store):
-    for number in range(40):
-        store.second += 600
-        for frame in range(90):  # longer than the gap, between the rows that are left
-            store.add("gate", "deer" if number % 2 and frame in (40, 41) else "empty")
-    store.cameras.commit()
-
-    def visits():
-        return [(one.id, one.labels, one.frames, one.end) for one in CameraVisits(store.results, "gate")]
-
-    before = visits()
-    assert [(labels, frames) for _, labels, frames, _ in before] == [(["empty"], 90), (["deer"], 90)] * 20
-    store.trim(1_500_000)
-    assert store.results.count() < 1800 and visits() == before
-
-
-def test_it_stays_under_the_limit_while_frames_keep_coming(store):
-    retention, seen = Retention(store.writer, 1_000_000), {}
+def test_it_stays_under_the_limit_while_frames_keep_coming(store, caplog):
+    store.cameras.retain(1_000_000, None)
+    seen = {}
     for _ in range(50):
-        store.fill(4, length=4)
-        now = store.events()
-        assert all(seen.setdefault(id, event) == event for id, event in now.items())
-        while retention.step():
-            pass
-        assert retention.on_disk() <= 1_000_000
-    assert 50 < len(now) < len(seen) == 400
+        store.fill(4, length=5)
+        now = store.visits()
+        assert all(seen.setdefault(id, visit) == visit for id, visit in now.items())
+        assert store.trim().on_disk() <= 1_000_000
+    assert 30 < len(now) < len(seen) == 400 and not caplog.text
 
 
-def test_a_thinned_event_can_still_be_corrected(store):
-    store.fill(25)
-    store.trim(700_000)
-    event = next(CameraVisits(store.results, "gate"))
-    assert store.results.row("SELECT count(*) FROM frames WHERE camera = 'gate' AND seq < 20")[0] < event.frames == 20
-    store.runtime.stream("gate").correct(event.best.id, "deer")
-    corrected = next(CameraVisits(store.results, "gate"))
-    assert (event.label, corrected.label, corrected.id, corrected.frames) == ("empty", "deer", event.id, 20)
+def test_cards_above_the_size_lose_nothing_and_leave_live_frames_their_share(store, caplog):
+    cards, sizes = store.read_card(600), []
+    store.cameras.retain(2_000_000, 86400 * 365_00)
+    for _ in range(12):
+        store.fill(4, length=10)
+        sizes.append(store.trim().on_disk())
+        assert store.results.count() >= 600 + 80
+    assert all(map(store.has_media, cards)) and store.results.count() < 600 + 12 * 80
+    assert max(sizes) < 600 * 4096 + 2_000_000 and caplog.text.count("is never dropped") == 1
+
+
+def test_it_keeps_within_a_disk_that_is_smaller_than_the_size(store, monkeypatch, caplog):
+    usage, disk = shutil.disk_usage(store.writer.folder), 3_000_000
+
+    def taken():
+        return sum(path.stat().st_size for path in store.writer.folder.iterdir())
+
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=disk - taken()))
+    store.trim(4 * 10**9)
+    for _ in range(40):
+        store.fill(2, length=10)
+        assert taken() < disk and store.trim()
+    count, disk = store.results.count(), taken()  # another program takes all the rest
+    for _ in range(5):
+        store.trim()
+        disk = taken()
+    assert store.results.count() > count / 2 > 400 and caplog.text.count("the disk has room") == 1
+
+
+@pytest.mark.parametrize("zone", [None, timezone(timedelta(hours=-11))])
+def test_frames_above_the_age_go_but_for_cards_and_reviewed_ones(store, zone):
+    store.start = datetime.now(zone) - timedelta(hours=3)
+    cards = store.read_card(3)
+    store.fill(4)
+    store.runtime.stream("gate").correct(corrected := store.results.frame_at("gate", 25).id, "person")
+    old = store.visits()
+    store.second += 9000
+    store.fill(2)
+    young = store.visits().keys() - old.keys()
+    store.trim(max_age=3600)
+    assert store.visits().keys() - young == {list(old)[1]} and young < store.visits().keys()
+    with_media = {frame.id for frame in store.results.frames() if store.has_media(frame.id)}
+    assert with_media >= {corrected, *cards} and len(with_media) == 1 + 3 + 80
 
 
 @pytest.mark.parametrize("place", ["a drop folder", "an empty mount point", "a share that is away", "a card"])
@@ -181,7 +185,9 @@ def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, 
     for record in (None, None, None, *files, None):
         store.add("gate", "deer", record)
     store.fill(10)
-    store.trim(100_000)
+    store.trim(300_000)
+    store.fill(10)
+    store.trim()
     assert not any(store.results.frame(file.frame_id(None)) for file in files)
     assert [store.writer.files.get(file.id) for file in files] == [
         files[0],
@@ -189,20 +195,11 @@ def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, 
     ]
 
 
-def test_a_limit_that_cannot_be_kept_is_said_once(store, caplog):
-    store.fill(4)
-    retention = store.trim(100_000)
-    assert not retention.step()
-    assert caplog.text.count("Raise max_size") == 1
-
-
-def test_waiting_snapshots_go_before_their_messages(store):
+def test_undelivered_messages_go_last_and_are_counted(store):
     store.fill(2)
     with store.cameras._writing() as writer, writer.transaction():
-        writer.connection.executemany(
-            "INSERT INTO outbox VALUES ('mqtt', ?, '{}', zeroblob(50000))", [(n,) for n in range(60)]
-        )
-    retention = store.trim(2_000_000)
-    sizes = [size for (size,) in store.results.rows("SELECT length(snapshot) FROM outbox ORDER BY key")]
-    assert (len(sizes), sizes[0], sizes[-1], retention.lost_messages) == (60, None, 50000, 0)
-    assert retention.on_disk() <= 2_000_000
+        writer.connection.executemany("INSERT INTO outbox VALUES ('mqtt', ?, ?, 1)", enumerate(["x" * 500] * 3000))
+    retention = store.trim(1_000_000)
+    keys = [key for (key,) in store.results.rows("SELECT key FROM outbox ORDER BY key")]
+    assert keys == list(range(retention.lost_messages, 3000)) and len(keys) > 500
+    assert retention.on_disk() <= 1_000_000

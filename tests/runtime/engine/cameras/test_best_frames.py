@@ -1,4 +1,4 @@
-"""Each live event's best frame is kept at a size that can train a model, is written once, and yields to max_size."""
+"""Each live visit's best frame is kept at a size that can train a model, and is written once."""
 
 import io
 import random
@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from t3a.engine.cameras import Command
+from t3a.engine.cameras.commands import AddReviews
 from t3a.engine.cameras.rename_remove import Remove
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.media import Crop
@@ -16,10 +16,9 @@ from t3a.media.visit_picture import kept_of
 from t3a.outputs.reviewed import write_reviewed
 from t3a.sources.live.feeds.source import Shot
 from t3a.store import Results, pictures
-from t3a.store.retention import Retention
 from t3a.store.visits import CameraVisits
 from tests.models import CLASSES, picture_of
-from tests.reviews import review
+from tests.reviews import review, reviews_of
 from tests.runtime.engine.cameras.test_announcer import START, Box
 
 
@@ -41,13 +40,13 @@ def test_the_best_frames_alone_are_written_each_with_its_own_picture(model, tmp_
         second += 30 if rng.random() < 0.03 else 1
         shown.append(show(box, label, second, (48, 64)))
         if rng.random() < 0.3:
-            box.cameras.commit(early=rng.random() < 0.5)
+            box.cameras.commit(defer=rng.random() < 0.5)
     box.cameras.end_visits(["gate"])
     box.cameras.commit()
     with Results.open(tmp_path) as results:
-        events = list(CameraVisits(results, "gate"))
-        telling = [frame for event in events for frame in event.telling(results.model)]
-        assert kept_ids(results) == {frame.id for frame in telling} and len(telling) > len(events) > 10
+        visits = list(CameraVisits(results, "gate"))
+        telling = [one.best for visit in visits for one in visit.sightings]
+        assert kept_ids(results) == {frame.id for frame in telling} and len(telling) >= len(visits) > 8
         assert all(pictures.find(results, frame.id) == kept_of(shown[frame.seq], None) for frame in telling)
     box.pipeline.close()
     submit_alone(tmp_path, Remove("gate", None))
@@ -55,11 +54,11 @@ def test_the_best_frames_alone_are_written_each_with_its_own_picture(model, tmp_
         assert results.row("SELECT count(*) FROM pictures") == (0,)
 
 
-def test_a_frame_that_is_reviewed_while_its_event_goes_on_exports_whole(model, tmp_path):
+def test_a_frame_that_is_reviewed_while_its_visit_goes_on_exports_whole(model, tmp_path):
     box = Box(model, tmp_path / "results")
     show(box, "deer", 0, (720, 1280))
     box.cameras.commit()
-    box.cameras.carry_out(Command("correct", corrections=[(box.take()[0]["best_frame"], "fox")]))
+    box.cameras.carry_out(AddReviews(reviews_of([(box.take()[0]["best_frame"], "fox")])))
     box.crash()
     with Results.open(tmp_path / "results") as results:
         write_reviewed(results, tmp_path / "data")
@@ -91,24 +90,15 @@ def test_a_large_frame_is_scaled_and_its_crop_with_it(encoded):
     assert Crop.parse(kept.crop).box(960, 540) == (0, 0, 960, 486)
 
 
-def test_under_max_size_empty_pictures_go_first_then_the_oldest_and_reviewed_ones_last(model, tmp_path, monkeypatch):
-    monkeypatch.setattr(pictures, "AT_ONCE", 1)
+def test_a_message_has_its_picture_although_a_better_frame_has_come_and_after_a_crash_a_thumbnail(model, tmp_path):
     box = Box(model, tmp_path)
-    for event in range(60):
-        show(box, CLASSES[event % 2], 60 * event, (480, 640))
+    shown = [show(box, "deer", second) for second in range(20)]
     box.cameras.end_visits(["gate"])
     box.cameras.commit()
-    with box.cameras._writing() as writer:
-        results, ids = writer.results, [frame.id for frame in writer.results.frames()]
-        box.cameras.carry_out(Command("correct", corrections=[(ids[0], "fox")]))
-        full, left = Retention(writer, 1 << 30).used(), []
-        assert kept_ids(results) == set(ids)
-        for share in (1.1, 0.6):
-            retention = Retention(writer, int(share * full))
-            while retention.step():
-                pass
-            assert retention.used() < share * full and results.count() == 60
-            left.append(sorted(map(ids.index, kept_ids(results))))
+    first, best = (message["best_frame"] for message in box.take())
+    assert first != best and box.cameras.picture(first) == kept_of(shown[0], None).jpeg
+    box.crash()
+    box = Box(model, tmp_path)
+    sizes = [Image.open(io.BytesIO(box.cameras.picture(id))).size for id in (first, best)]
+    assert sizes == [(160, 120), (320, 240)]
     box.pipeline.close()
-    assert {0, *range(1, 60, 2), 58} <= set(left[0]) and 2 not in left[0]
-    assert left[1] == [0, *range(left[1][1], 60, 2)] and left[1][1] % 2 and left[1][1] > 1

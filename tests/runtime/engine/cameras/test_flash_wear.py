@@ -12,7 +12,7 @@ from t3a.engine.cameras.rename_remove import Remove
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.observer import Look, Observation
 from t3a.media.box import WHOLE
-from t3a.store import Results, adjuster_state, pictures
+from t3a.store import Results, adjuster_state
 from t3a.store.outbox import MQTT, STDOUT
 from tests.models import picture_of
 from tests.runtime.engine.cameras.test_announcer import START, Box
@@ -75,10 +75,10 @@ def test_the_state_agrees_with_the_rows_after_a_crash_and_is_exact_after_a_stop(
 
 def test_retention_drops_no_features_that_the_saved_state_has_yet_to_learn(model, tmp_path):
     box = Live(model, tmp_path)
-    retention = box.cameras.retention(1_500_000)
+    box.cameras.retain(1_500_000, None)
     for _ in range(8):
         box.run(100, every=50)
-        while box.cameras.trim(retention):
+        while box.cameras.trim():
             pass
     state = box.state()
     box.crash()
@@ -96,28 +96,3 @@ def test_a_removed_camera_leaves_no_picture_and_no_message(model, tmp_path):
     submit_alone(tmp_path, Remove("gate"))
     left = (tmp_path / "results.sqlite").read_bytes()
     assert not any(jpeg[:500] in left for jpeg in box.thumbnails.values()) and b'"camera": "gate"' not in left
-
-
-def test_a_snapshot_is_written_only_if_it_has_to_wait(model, tmp_path):
-    box = Box(model, tmp_path)
-    box.show("deer", 0)
-    box.cameras.commit(defer=True)
-    snapshot, results = box.outbox.next(MQTT, 0).snapshot, box.cameras._writer.results
-    assert snapshot.startswith(b"\xff\xd8") and results.row("SELECT max(length(snapshot)) FROM outbox") == (0,)
-    box.crash()
-    box = Box(model, tmp_path)
-    with Results.open(tmp_path) as results:
-        (frame,) = results.frames()
-        assert box.outbox.next(MQTT, 0).snapshot == results.thumbnail(frame.id)
-    box.take(MQTT)
-    box.show("fox", 100)
-    box.cameras.commit(defer=True)
-    box.outbox.delivered(MQTT, box.outbox.next(MQTT, 0))
-    waiting = box.outbox.next(MQTT, 0)
-    box.pipeline.close()
-    box = Box(model, tmp_path)
-    with Results.open(tmp_path) as results:
-        frame = results.frame_at("gate", 1)
-        assert box.outbox.next(MQTT, 0) == waiting and waiting.snapshot != results.thumbnail(frame.id)
-        assert pictures.find(results, frame.id).jpeg.startswith(b"\xff\xd8")
-    box.pipeline.close()

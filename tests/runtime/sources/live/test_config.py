@@ -5,6 +5,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 
 from t3a.base.errors import InputError
+from t3a.model import Model
 from t3a.sources.live.address import Address
 from t3a.sources.live.config import read_config
 
@@ -21,11 +22,13 @@ def read(tmp_path):
     return write_and_read
 
 
-def test_paths_are_beside_the_file_and_variables_are_filled_in(read, tmp_path, monkeypatch):
+def test_paths_are_beside_the_file_and_variables_are_filled_in(read, model, tmp_path, monkeypatch):
     monkeypatch.setenv("RATE", "2.5")
     monkeypatch.setenv("SITE", "north")
     config = read(
-        "\ufeffmax_size = '1.5 gb'\r\n" + TOP + "[cameras.gate]\r\nfile = '${SITE}/$${KEPT}.mp4'\r\nfps = '${RATE}'\r\n"
+        "\ufeffmax_size = '1.5 gb'\r\nmax_age = '30 Days'\r\n"
+        + TOP
+        + "[cameras.gate]\r\nfile = '${SITE}/$${KEPT}.mp4'\r\nfps = '${RATE}'\r\n"
         "adjuster = 'T3A'\nmotion = true\n[cameras.desk]\nwebcam = '0'\nmotion = false\n[events]\nlabels = 'Deer'\n"
         "[metrics]\n[mqtt]\nhost = 'broker.lan'\ntls = true\n"
     )
@@ -34,7 +37,7 @@ def test_paths_are_beside_the_file_and_variables_are_filled_in(read, tmp_path, m
     assert (gate.file, gate.fps, gate.adjuster, gate.motion) == (tmp_path / "north/${KEPT}.mp4", 2.5, "t3a", 0.005)
     assert (desk.kind, desk.webcam, desk.motion) == ("webcam", 0, 0)
     assert (config.metrics.host, config.mqtt.address) == ("127.0.0.1", ("broker.lan", 8883))
-    assert config.events.wanted(("empty", "deer", "fox")) == {"deer"}
+    assert (config.wanted("gate", Model.open(model)).labels, config.max_age) == ({"deer"}, 30 * 86400)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +68,8 @@ def test_paths_are_beside_the_file_and_variables_are_filled_in(read, tmp_path, m
         (GATE + "[mqtt]\nhost = '127.0.0.1'\nusername = 'box'\npassword = 271828", "mqtt.password: it should be"),
         (GATE + "[mqtt]\nhost = '127.0.0.1'\ntopic = 't3a/#'", "without + or #"),
         ("max_size = 4\n" + GATE, "with a unit"),
+        ("max_age = 90\n" + GATE, "such as '30 days'"),
+        ("max_age = '3 months'\n" + GATE, "such as '30 days'"),
         (TOP, "the key cameras is missing"),
     ],
 )
