@@ -19,7 +19,7 @@ NOTHING, SOMETHING = "\0nothing", "\0something"  # scenes; a state goes by its l
 @dataclass(frozen=True)
 class VisitRules:
     gap: float = VISIT_GAP  # seconds without a frame
-    lasting: int = 4  # frames in a row which show that something has gone, or that a state has changed
+    lasting: int = 3  # frames in a row which show that something has gone, or that a state has changed
     max_length: float | None = None  # seconds after which a stream's visit ends anyway
     continuous: bool = False  # the camera is watched; frames that are timed on arrival always count so
 
