@@ -1,8 +1,8 @@
-"""Soaks `t3a watch` in eight RTSP cameras while faults are injected, and then finds how many such cameras it carries.
+"""Soaks `t3a watch` in RTSP cameras while faults are injected, and then finds how many such cameras it carries.
 
-    python -m benchmarks.soak MODEL FRAMES --work FOLDER
+    python -m benchmarks.soak MODEL FRAMES --work FOLDER [--cameras 8]
 
-It needs Linux, with mediamtx, ffmpeg and mosquitto. It writes FOLDER/soak.json, and prints the table of docs/live.md.
+It needs Linux, with mediamtx, ffmpeg and mosquitto. It writes FOLDER/soak.json, and prints a table.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks.soak_site import CAMERAS, FPS, Metrics, Site, Watched, make_clips
+from benchmarks.soak_site import FPS, Metrics, Site, Watched, make_clips
 from t3a.base.atomic import replacing
 from t3a.base.cores import usable_cores
 
@@ -62,7 +62,7 @@ class Soak:
             if max(number * every, self.clock) + FAULT_SECONDS + 5 > seconds:
                 break
             self._wait(number * every - self.clock)
-            at, took = self.clock, self._inject(fault, number % CAMERAS)
+            at, took = self.clock, self._inject(fault, number % len(self._site.feeders))
             self.faults.append({"fault": fault, "at": round(at), "recovery": took and round(took, 1)})
             print(self.faults[-1], file=sys.stderr, flush=True)
         self._wait(seconds - self.clock)
@@ -119,8 +119,8 @@ class Soak:
 
 
 def soak(site: Site, model: Path, minutes: float) -> dict[str, Any]:
-    max_size = round(max(minutes, 10) * 3e6)  # so that retention is at work for the latter part
-    with closing(Watched("soak", site, model, CAMERAS, max_size)) as watched:
+    max_size = round(max(minutes, 10) * len(site.feeders) * 3e5)  # so that retention is at work for the latter part
+    with closing(Watched("soak", site, model, len(site.feeders), max_size)) as watched:
         first = watched.metrics()
         running = Soak(site, watched)
         running.run(60 * minutes)
@@ -143,6 +143,7 @@ def soak(site: Site, model: Path, minutes: float) -> dict[str, Any]:
         "written_per_camera_day": written / max(frames, 1) * FPS * DAY,
         "max_size": max_size,
         "messages": sum(line.startswith("{") for line in watched.output),
+        "messages_received": site.received(),
         "messages_lost": total(last, "t3a_events_lost_total"),
         "stop_seconds": stop_seconds,
         "exit_status": watched.process.returncode,
@@ -169,7 +170,7 @@ def search(site: Site, model: Path, cores: float, seconds: float) -> dict[int, f
     site.feeders[0].kill()
     site.feeders[0] = site.feed(0, site.clips[0])
     deadline, trials = time.monotonic() + seconds, {}
-    carried, too_many, cameras = 0, 0, min(max(round(0.7 * CAMERAS * usable_cores() / cores), 1), 200)
+    carried, too_many, cameras = 0, 0, min(max(round(0.7 * len(site.feeders) * usable_cores() / cores), 1), 200)
     while time.monotonic() + TRIAL_START + TRIAL_SECONDS + 3 < deadline and cameras not in (carried, too_many):
         trials[cameras] = trial(site, model, cameras)
         print(f"{cameras} cameras: {trials[cameras]:.1%} in time", file=sys.stderr, flush=True)
@@ -203,36 +204,26 @@ def table(figures: dict[str, Any]) -> str:
     beyond = min((cameras for cameras, share in trials.items() if share < 0.95), default=None)
     capacity = [f"{carried} ({trials[carried]:.0%} in time)"] if carried else []
     capacity += [f"not {beyond} ({trials[beyond]:.0%})"] if beyond else ["more were not tried"]
-    rows = [
-        ("Frames classified within 250 ms of being decoded", f"{lags['0.25']:.2%}", "95%"),
-        ("Half of them within; 95% within", f"{lag(0.5)}; {lag(0.95)}", ""),
-        ("Frames classified; dropped", f"{figures['frames']:,.0f}; {figures['dropped']:,.0f}", ""),
-        ("Featurizer", f"{figures['using'].partition(' (')[0]}, {1000 * figures['mean_inference']:.0f} ms a frame", ""),
-        ("Processor", f"{figures['cores']:.2f} cores", ""),
-        ("Peak memory", f"{figures['peak_memory'] / 1e6:.0f} MB", "under 500 MB"),
-        (
-            f"Median memory in each {figures['minutes'] / 6:.2g} minutes",
-            f"{', '.join(map(memory, range(1, 7)))} MB",
-            "flat",
-        ),
-        ("All cameras back after their server", recovery("server"), "10 s"),
-        ("One camera back after its stream", recovery("feeder", "resolution"), "10 s"),
-        ("Waiting events delivered after the broker", recovery("broker"), ""),
-        ("Event messages; lost", f"{figures['messages']:,}; {figures['messages_lost']:,.0f}", ""),
-        ("Written, per camera per day", f"{figures['written_per_camera_day'] / 1e9:.1f} GB", ""),
-        (
-            "Largest store",
-            f"{max(s['store'] for s in samples) / 1e6:.1f} MB",
-            f"`max_size`, {figures['max_size'] / 1e6:g} MB",
-        ),
-        (
-            "SIGTERM to exit, while every camera hangs",
-            f"{figures['stop_seconds']:.1f} s, status {figures['exit_status']}",
-            "5 s",
-        ),
-        ("Cameras that the machine carries", "; ".join(capacity), ""),
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in [("", "Measured", "Target"), ("---",) * 3, *rows])
+    messages = (f"{figures[key]:,.0f}" for key in ("messages", "messages_received", "messages_lost"))
+    largest = max(sample["store"] for sample in samples)
+    rows = {
+        "Frames classified within 250 ms of being decoded": f"{lags['0.25']:.2%}",
+        "Half of them within; 95% within": f"{lag(0.5)}; {lag(0.95)}",
+        "Frames classified; dropped": f"{figures['frames']:,.0f}; {figures['dropped']:,.0f}",
+        "Featurizer": f"{figures['using'].partition(' (')[0]}, {1000 * figures['mean_inference']:.0f} ms a frame",
+        "Processor": f"{figures['cores']:.2f} cores",
+        "Peak memory": f"{figures['peak_memory'] / 1e6:.0f} MB",
+        f"Median memory in each {figures['minutes'] / 6:.2g} minutes": f"{', '.join(map(memory, range(1, 7)))} MB",
+        "All cameras back after their server": recovery("server"),
+        "One camera back after its stream": recovery("feeder", "resolution"),
+        "Waiting messages delivered after the broker": recovery("broker"),
+        "Messages printed; received by the broker; lost": "; ".join(messages),
+        "Written, per camera per day": f"{figures['written_per_camera_day'] / 1e9:.1f} GB",
+        "Largest store; `max_size`": f"{largest / 1e6:.1f} MB; {figures['max_size'] / 1e6:g} MB",
+        "SIGTERM to exit, while every camera hangs": "{stop_seconds:.1f} s, status {exit_status}".format(**figures),
+        "Cameras that the machine carries": "; ".join(capacity),
+    }
+    return "\n".join(["| | Measured |", "|---|---|", *(f"| {name} | {figure} |" for name, figure in rows.items())])
 
 
 def main() -> None:
@@ -240,6 +231,7 @@ def main() -> None:
     parser.add_argument("model", type=Path)
     parser.add_argument("frames", type=Path, help="a folder of one camera's .jpg photos")
     parser.add_argument("--work", type=Path, required=True, help="for the clips, which are kept, the store and logs")
+    parser.add_argument("--cameras", type=int, default=8)
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--search-minutes", type=float, default=4)
     given = parser.parse_args()
@@ -251,7 +243,7 @@ def main() -> None:
         with replacing(work / "soak.json") as draft:
             draft.write_text(json.dumps(figures, indent=1))
 
-    with closing(Site(make_clips(given.frames, work), work)) as site:
+    with closing(Site(make_clips(given.frames, work, given.cameras), work)) as site:
         figures: dict[str, Any] = soak(site, model, given.minutes) | {"trials": {}}
         save()
         try:

@@ -17,11 +17,11 @@ from PIL import Image
 
 from benchmarks.camera_rig import Program, encode_clip, feeder, free_port, rtsp_server
 
-CAMERAS = 8
 FPS = 2
 SIZE, OTHER_SIZE = (640, 360), (480, 270)
 RATE = 15  # frames a second in the streams, all of which must be decoded
 HELD = 8  # frames for which each photo is shown
+MOST_PHOTOS = 200  # for each camera
 PASSWORD = "so@k/pass#word"
 
 Metrics = dict[str, dict[str, float]]  # by name, and then by the text of the labels
@@ -33,11 +33,11 @@ def program(name: str) -> str:
     sys.exit(f"error: the soak needs {name} on PATH")
 
 
-def make_clips(frames: Path, folder: Path) -> list[Path]:
+def make_clips(frames: Path, folder: Path, cameras: int) -> list[Path]:
     """Give each camera its own stretch of the photos. The last clip is the first one's, at another resolution."""
     photos = sorted(frames.rglob("*.jpg"))
-    if (each := len(photos) // CAMERAS) < 4:
-        sys.exit(f"error: {frames} holds {len(photos)} .jpg files; expected at least {4 * CAMERAS}")
+    if (each := min(len(photos) // cameras, MOST_PHOTOS)) < 4:
+        sys.exit(f"error: {frames} holds {len(photos)} .jpg files; expected at least {4 * cameras}")
 
     def panned(index: int, width: int, height: int) -> Iterator[Image.Image]:
         """A slow pan, because a picture that stands still would cost the decoder nothing."""
@@ -46,7 +46,7 @@ def make_clips(frames: Path, folder: Path) -> list[Path]:
             yield from (wide.crop((shift, 0, shift + width, height)) for shift in range(HELD))
 
     clips = []
-    for index, size in [*((index, SIZE) for index in range(CAMERAS)), (0, OTHER_SIZE)]:
+    for index, size in [*((index, SIZE) for index in range(cameras)), (0, OTHER_SIZE)]:
         clips.append(folder / f"clip-{index}-{each}-{size[0]}.mp4")
         if not clips[-1].exists():
             encode_clip(folder / "partial.mp4", panned(index, *size), size, RATE, 2 * RATE).replace(clips[-1])
@@ -58,9 +58,10 @@ class Site:
         self.clips, self.folder = clips, folder
         self.server = rtsp_server(program("mediamtx"), folder, PASSWORD)
         port = free_port()
-        (folder / "mosquitto.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\n")
+        (folder / "mosquitto.log").unlink(missing_ok=True)
+        (folder / "mosquitto.conf").write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_type all\n")
         self.broker = Program([program("mosquitto"), "-c", "mosquitto.conf"], folder / "mosquitto.log", port)
-        self.feeders = [self.feed(index, clips[index]) for index in range(CAMERAS)]
+        self.feeders = [self.feed(index, clip) for index, clip in enumerate(clips[:-1])]
 
     def feed(self, index: int, clip: Path) -> Program:
         return feeder(program("ffmpeg"), clip, self.server, f"camera{index}")
@@ -70,6 +71,12 @@ class Site:
         for feed in self.feeders:
             if feed.process.poll() is not None:
                 feed.start()
+
+    def received(self) -> int:
+        """Count the messages that have reached the broker, by its own log. One may come twice."""
+        return sum(
+            "Received PUBLISH" in line and "/events'" in line for line in self.broker.log.read_text().splitlines()
+        )
 
     def close(self) -> None:
         for child in (*self.feeders, self.server, self.broker):
@@ -85,7 +92,7 @@ class Watched:
         lines = [f"model = '{model}'", "out = 'results'", f"max_size = {max_size}", f"metrics.port = {self._port}"]
         lines += ["mqtt.host = '127.0.0.1'", f"mqtt.port = {site.broker.port}"]
         for index in range(cameras):
-            url = f"rtsp://viewer:${{PASSWORD}}@127.0.0.1:{site.server.port}/camera{index % CAMERAS}"
+            url = f"rtsp://viewer:${{PASSWORD}}@127.0.0.1:{site.server.port}/camera{index % len(site.feeders)}"
             lines.append(f"cameras.camera{index} = {{ url = '{url}', fps = {FPS} }}")
         (site.folder / "watch.toml").write_text("\n".join(lines) + "\n")
         self.output: list[str] = []  # through a pipe, so that only the store counts as written

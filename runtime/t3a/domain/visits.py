@@ -13,6 +13,7 @@ from t3a.domain.tally import Tally, Visit
 
 # Frames at which a stream's visit is cut anyway, which bounds what a review of it costs and what retention must keep.
 MOST_FRAMES, MOST_EMPTY = 20_000, 600
+LONG_STAY, PATIENCE = 10, 2  # after so many frames, an animal may go unseen for so many times `lasting`
 NOTHING, SOMETHING = "\0nothing", "\0something"  # scenes; a state goes by its label
 
 
@@ -78,9 +79,7 @@ class Cutter:
                 return self._begin(self._tally.visit(), self._doubted, scene)
             self._scene = scene
             self._absorb()
-        elif sum(one.weight for one in self._doubted) >= self._rules.lasting and self._has_lasted(
-            self._doubted[0], frame
-        ):
+        elif self._is_lasting(self._tally) and self._has_lasted(self._doubted[0], frame):
             return self._begin(self._tally.visit(), self._doubted, scene)
         return None
 
@@ -89,6 +88,10 @@ class Cutter:
         if self._model.role_of(label) == "empty":
             return NOTHING
         return SOMETHING if self._model.has_empty or frame.subjects is not None else label
+
+    def _is_lasting(self, tally: Tally) -> bool:
+        patient = self._scene == SOMETHING and tally.frames >= LONG_STAY
+        return sum(one.weight for one in self._doubted) >= self._rules.lasting * (PATIENCE if patient else 1)
 
     def _is_triggered(self, frame: FrameRecord) -> bool:
         return frame.file is not None and (not self._rules.continuous or frame.number is not None)

@@ -8,6 +8,7 @@ import math
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -40,21 +41,17 @@ SIZES = f"""SELECT max(key), total(size) FROM (
 
 
 def checked_size(given: object) -> int:
-    try:
+    with suppress(ValidationError):
         if (size := TypeAdapter(ByteSize).validate_python(given)) >= MIN_MAX_SIZE:
             return size
-    except ValidationError:
-        pass
     raise InputError(f"{str(given)[:80]!r} is not a size of at least 1 MB, with a unit, such as '4 GB'")
 
 
 def checked_age(given: object) -> int:
     """A bare number is refused: taken for seconds where days were meant, it would empty the store."""
-    try:
+    with suppress(InputError):
         if any(map(str.isalpha, str(given))) and (seconds := parse_shift(str(given))) > 0:
             return seconds
-    except InputError:
-        pass
     raise InputError(f"{str(given)[:80]!r} is not an age in weeks, days, hours, minutes or seconds, such as '30 days'")
 
 
@@ -79,9 +76,9 @@ class Retention:
         self._steps: Iterator[None] | None = None
         self._ageing = self._warned = False
         self._kept = 0  # the bytes that cannot be dropped, as last measured
-        limit = max_size or DEFAULT_MAX_SIZE
-        self._chunk = min(max(min(limit, capacity(writer.folder)) // 200_000, 10), 500)  # frames in a step
-        log_bytes = min(limit // 6, capacity(writer.folder) // 10, MAX_LOG)
+        limit, disk = max_size or DEFAULT_MAX_SIZE, capacity(writer.folder)
+        self._chunk = min(max(min(limit, disk) // 200_000, 10), 500)  # frames in a step
+        log_bytes = min(limit // 6, disk // 10, MAX_LOG)
         self._beside = log_bytes + (64 << 10)  # which is for the index of the log
         self._size = limit - self._beside
         with database.explained(writer.folder):

@@ -130,7 +130,7 @@ class Watcher:
         for reader in self._readers:
             reader.join()
 
-    def CameraVisits(self, camera):
+    def visits(self, camera):
         with Results.open(self.out) as results:
             return list(CameraVisits(results, camera))
 

@@ -165,9 +165,11 @@ def test_what_can_start_passes_and_is_left_as_it_was(site, out):
     Watch(config, print, serving).close()
 
 
-def test_a_folder_above_the_default_size_fails(site, monkeypatch):
-    monkeypatch.setattr("t3a.sources.live.watch.DEFAULT_MAX_SIZE", 1000)
-    assert ["Set max_size" in finding.detail for finding in check(site.config(), try_port) if not finding.ok] == [True]
+@pytest.mark.parametrize(("free", "ok", "words"), [(10**5, False, "only 0.1 MB"), (10**8, True, "only 100 MB")])
+def test_a_disk_that_is_smaller_than_max_size_is_named(site, monkeypatch, free, ok, words):
+    site.out, usage = "new", shutil.disk_usage(site.folder)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=free))
+    assert [finding.ok for finding in check(site.config(), try_port) if words in finding.detail] == [ok]
 
 
 def test_a_crop_that_leaves_nothing_of_the_uploads_fails(site):

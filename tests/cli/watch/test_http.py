@@ -3,6 +3,7 @@
 import threading
 from contextlib import closing, contextmanager
 from itertools import islice
+from urllib.parse import quote
 
 import pytest
 
@@ -47,6 +48,12 @@ def test_snapshots_are_watched_and_reviewed_on_the_port_of_the_metrics(watch, cl
 
     client = Client(f"http://127.0.0.1:{running.port}/")
     posted = client("POST", "/v1/cameras/phone/frames", jpeg_of("fox"))
+    for boxes, words in (("[[0,0", "boxes: Invalid JSON"), ("[[9,9,50,50]]", "shares of the picture"), ("3", "boxes")):
+        assert words in client("POST", f"/v1/cameras/gate/frames?boxes={boxes}", jpeg_of("fox"), status=422)["error"]
+    person = quote('[{"bbox": [0, 0, 0.5, 1], "category": "2", "conf": 0.9}, [0.5, 0, 0.5, 1]]')
+    assert client("POST", f"/v1/cameras/gate/frames?boxes={person}", jpeg_of("deer"))["count"] == 1
+    told = running.until(lambda: [one for one in running.events if one["label"] == "person"], "the person")
+    assert (told[0]["camera"], told[0]["box"], told[0]["count"]) == ("gate", [0, 0, 0.5, 1], 1)
     (visit,) = client.all("/v1/visits?camera=rare")
     assert client("PUT", f"/v1/visits/{visit['id']}/label", {"label": "fox"})["reviewed"]
     running.stop()

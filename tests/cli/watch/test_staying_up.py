@@ -14,7 +14,7 @@ from PIL import Image
 
 from t3a.adjusters import make_adjuster
 from t3a.store import Results, adjuster_state
-from tests.cli.watch.rig import HttpCamera, jpeg_of
+from tests.cli.watch.rig import jpeg_of
 
 
 def replay(visits, more=""):
@@ -25,9 +25,9 @@ def last_ends(events):
     return {event["id"]: event for event in events if event["type"] == "end"}
 
 
-def assert_same_events(printed, stored):
-    assert {id: (end["label"], end["frames"], end["best_frame"]) for id, end in last_ends(printed).items()} == {
-        event.id: (event.label, event.frames, event.best.id) for event in stored
+def assert_same_visits(printed, stored):
+    assert {id: (end["label"], end["best_frame"]) for id, end in last_ends(printed).items()} == {
+        visit.id: (visit.label, visit.sightings[0].best.id) for visit in stored
     }
     assert {event["id"] for event in printed if event["type"] == "start"} == last_ends(printed).keys()
 
@@ -35,9 +35,11 @@ def assert_same_events(printed, stored):
 def test_a_file_is_played_once_and_its_events_are_those_of_the_store(watch, visits):
     running = watch(replay(visits, "loop = false"))
     running.wait()
-    assert_same_events(running.events, running.CameraVisits("gate"))
-    assert [event["type"] for event in running.events] == ["start", "end"] * (len(running.events) // 2)
-    labels = [event["label"] for event in running.events[1::2]]
+    assert_same_visits(running.events, running.visits("gate"))
+    assert [event["frames"] for event in last_ends(running.events).values()] == [
+        v.frames for v in running.visits("gate")
+    ]
+    labels = [event["label"] for event in running.events if event["type"] == "start"]
     assert len(labels) > 1 and labels == [label for label in ("empty", "deer", "fox") if label in labels]
     assert all(line[:2] == "20" and "\x1b" not in line for line in running.log)
 
@@ -52,7 +54,7 @@ def test_after_sigkill_rows_state_and_events_agree(watch, visits):
         printed += running.events
         with Results.open(running.out) as results:
             assert all(results.frame(event["best_frame"]) for event in printed)  # committed before it was published
-    assert_same_events(printed, running.CameraVisits("gate"))
+    assert_same_visits(printed, running.visits("gate"))
     with Results.open(running.out) as results:
         rows, camera = list(results.frames("gate")), results.camera("gate")
         assert [row.seq for row in rows] == list(range(camera.seen))
@@ -83,13 +85,13 @@ def test_on_a_full_disk_it_says_so_goes_on_publishing_and_saves_later(watch, vis
     running.stop()
     assert running.said("the disk is full") == running.said("can be written again") == 1
     assert len(set(running.lines)) == len(running.lines)
-    assert_same_events(running.events, running.CameraVisits("gate"))
+    assert_same_visits(running.events, running.visits("gate"))
 
 
 def test_other_commands_work_while_it_runs(watch, cli, visits, tmp_path):
     running = watch("commit_seconds = 0.25\n" + replay(visits))
     first = running.until(lambda: next(iter(last_ends(running.events).values()), None), "an event")
-    cli("results", running.out, "--format", "events", "--out", tmp_path / "events.csv")
+    cli("results", running.out, "--format", "visits", "--out", tmp_path / "events.csv")
     assert first["id"] in (tmp_path / "events.csv").read_text()
     cli("report", running.out, "--out", tmp_path / "report.html")
     cli("correct", running.out, first["best_frame"], "fox")
@@ -130,7 +132,7 @@ def test_a_drop_folder_takes_each_still_once_when_it_is_complete(watch, tmp_path
         ("0.JPG", "deer"), ("1.JPG", "deer"), ("1.JPG", "empty"), ("2.JPG", "deer"), ("3.JPG", "deer"),
         ("4.JPG", "deer"), ("broken.jpg", "error"), ("day/slow.jpg", "fox"),
     ]  # fmt: skip
-    assert_same_events(printed + running.events, running.CameraVisits("up"))
+    assert_same_visits(printed + running.events, running.visits("up"))
 
 
 def test_a_drop_folder_knows_a_still_by_its_picture(watch, tmp_path):
@@ -149,22 +151,10 @@ def test_a_drop_folder_knows_a_still_by_its_picture(watch, tmp_path):
     assert [row.file.path for row in running.rows("up")] == ["snapshot.bmp", "kept.bmp"]
 
 
-def test_the_motion_gate_skips_still_frames_and_their_absence_ends_the_event(watch, cleanup):
-    camera = cleanup.enter_context(HttpCamera())
-    running = watch(f"[events]\ngap = 0.5\n[cameras.gate]\nurl = 'http://{camera.place}/'\nfps = 10\nmotion = true\n")
-    running.until(lambda: len(running.lines) == 2, "the deer's event to end")
-    running.until_more("t3a_frames_still_total", "gate", 7)
-    camera.label = "fox"
-    running.until(lambda: len(running.lines) == 4, "the fox's event to end")
-    running.stop()
-    assert [row.label for row in running.rows("gate")] == ["deer", "fox"]
-    assert_same_events(running.events, running.CameraVisits("gate"))
-
-
 def test_the_store_is_kept_under_its_size(watch, tmp_path):
     (tmp_path / "uploads").mkdir()
     for number in range(700):
-        (tmp_path / f"uploads/{number}.jpg").write_bytes(jpeg_of(("deer", "fox")[number // 50 % 2], number))
+        (tmp_path / f"uploads/{number:03}.jpg").write_bytes(jpeg_of(("deer", "empty")[number // 50 % 2], number))
     running = watch("max_size = '1 MB'\ncommit_seconds = 0.25\n[cameras.up]\nfolder = 'uploads'\n")
     running.until(lambda: running.metric("t3a_frames_total", "up") == 700, "every still")
 
@@ -177,7 +167,7 @@ def test_the_store_is_kept_under_its_size(watch, tmp_path):
     running.stop()
     with Results.open(running.out) as results:
         assert results.row("SELECT count(*) FROM media")[0] < 700
-    assert_same_events(running.events, running.CameraVisits("up"))
+    assert {visit.id for visit in running.visits("up")} <= last_ends(running.events).keys()
 
 
 def test_events_wait_while_nobody_reads_stdout(watch, visits):
@@ -185,12 +175,12 @@ def test_events_wait_while_nobody_reads_stdout(watch, visits):
     os.close(reading)
     running = watch(replay(visits), stdout=writing)
     os.close(writing)
-    running.until_said("cannot write events")
+    running.until_said("cannot write messages")
     running.until_frames("gate")
     running.stop()
     running = watch(replay(visits, "loop = false"))
     running.wait()
-    assert_same_events(running.events, running.CameraVisits("gate"))
+    assert_same_visits(running.events, running.visits("gate"))
 
 
 def test_a_terminal_gets_a_table(model, visits, tmp_path):

@@ -57,8 +57,9 @@ def test_three_months_of_the_camera_trap_guide(cli, model, tmp_path, monkeypatch
     take("uploads", 820, ["hare", "empty"])
     watcher.until(lambda: watcher.metric("t3a_frames_total", "pond") == 6, "the later uploads")
     watcher.stop()
-    ended = [event["label"] for event in watcher.events if event["type"] == "end"]
-    assert ended[1] != "hare" and ended[:1] + ended[2:] == ["deer", "fox", "deer", "hare", "empty"]
+    labels = [row.label for row in watcher.rows("pond")]
+    assert labels[1] != "hare" and labels[:1] + labels[2:] == ["deer", "fox", "deer", "hare", "empty"]
+    assert (watcher.events[0]["label"], watcher.events[-1]["frames"]) == ("deer", 6)
 
     in_july = take("cards/north", 1500)
     cli(*july)
@@ -72,7 +73,7 @@ def test_three_months_of_the_camera_trap_guide(cli, model, tmp_path, monkeypatch
     assert at_first <= 0.6 and accuracy(in_may) >= 0.9 and accuracy(in_july) >= 0.9
 
 
-def test_an_event_outlasts_an_upgrade_and_a_bad_model_changes_nothing(cli, model, wider, other, tmp_path, cleanup):
+def test_a_visit_outlasts_an_upgrade_and_a_bad_model_changes_nothing(cli, model, wider, other, tmp_path, cleanup):
     camera = cleanup.enter_context(HttpCamera())
     text = f"[events]\nignore = 'hare'\n[cameras.gate]\nurl = 'http://{camera.place}/'\nfps = 10\n"
     watcher = Watcher(tmp_path, wider, text)
@@ -87,7 +88,7 @@ def test_an_event_outlasts_an_upgrade_and_a_bad_model_changes_nothing(cli, model
     assert "start afresh" in cli("upgrade", watcher.out, other).stdout
     watcher.until_frames("gate")
     watcher.stop()
-    rows, (event,) = watcher.rows("gate"), watcher.CameraVisits("gate")
+    rows, (event,) = watcher.rows("gate"), watcher.visits("gate")
     assert [(one["type"], one["id"]) for one in watcher.events] == [("start", event.id), ("end", event.id)]
     assert (watcher.events[1]["frames"], len(camera.paths)) == (len(rows), 1)
     assert list(dict.fromkeys(row.model for row in rows)) == [Model.open(one).id for one in (wider, other)]
@@ -133,14 +134,14 @@ def test_sighup_takes_up_the_model_the_cameras_and_the_rules(watch, model, other
     after = "commit_seconds = 1\n[events]\nignore = 'fox'\n" + text(stays="stays", comes="comes") + "crop = 'top=5%'\n"
     hang_up(config := config.replace(before, after).replace(str(model), str(other)), "read again")
     watcher.until(lambda: heard("comes") and len(heard("goes")) == 2, "one event to start, and another to end")
-    watcher.until(lambda: listener.last("t3a/goes/status") == b"offline", "the broker to be told")
+    watcher.until(lambda: listener.last("t3a/goes/status") == b"", "the broker to be told")
     watcher.until(lambda: listener.last("t3a/comes/status") == b"online", "the broker to be told")
-    cameras["moved"].label = "fox"
+    cameras["moved"].label = "empty"
     hang_up(config.replace(cameras["comes"].place, cameras["moved"].place).replace("top=5%", "top=9%"), "read again")
-    watcher.until(lambda: len(heard("comes")) == 2, "the fox to end the deer's event")
+    watcher.until(lambda: len(heard("comes")) == 3, "the deer to have gone")
     assert json.loads(watcher.get("/health")[1])["cameras"] == dict.fromkeys(("stays", "comes", "pond"), "live")
     watcher.stop()
-    assert [heard(name) for name in ("stays", "goes", "comes")] == [[("start", "deer"), ("end", "deer")]] * 3
+    assert [heard(name)[:2] for name in ("stays", "goes", "comes")] == [[("start", "deer"), ("end", "deer")]] * 3
     assert [len(camera.paths) for camera in cameras.values()] == [1] * 4
     assert watcher.rows("stays")[-1].model == Model.open(other).id
     assert list(taught(watcher.out, "pond").values()) == ["deer"]

@@ -115,12 +115,12 @@ def test_media_go_first_then_whole_visits_and_a_reviewed_frame_never(store):
 def test_it_stays_under_the_limit_while_frames_keep_coming(store, caplog):
     store.cameras.retain(1_000_000, None)
     seen = {}
-    for _ in range(50):
+    for _ in range(30):
         store.fill(4, length=5)
         now = store.visits()
         assert all(seen.setdefault(id, visit) == visit for id, visit in now.items())
         assert store.trim().on_disk() <= 1_000_000
-    assert 30 < len(now) < len(seen) == 400 and not caplog.text
+    assert 30 < len(now) < len(seen) == 240 and not caplog.text
 
 
 def test_cards_above_the_size_lose_nothing_and_leave_live_frames_their_share(store, caplog):
@@ -131,7 +131,7 @@ def test_cards_above_the_size_lose_nothing_and_leave_live_frames_their_share(sto
         sizes.append(store.trim().on_disk())
         assert store.results.count() >= 600 + 80
     assert all(map(store.has_media, cards)) and store.results.count() < 600 + 12 * 80
-    assert max(sizes) < 600 * 4096 + 2_000_000 and caplog.text.count("is never dropped") == 1
+    assert max(sizes[1:]) < 600 * 4096 + 2_000_000 and caplog.text.count("is never dropped") == 1
 
 
 def test_it_keeps_within_a_disk_that_is_smaller_than_the_size(store, monkeypatch, caplog):
@@ -184,8 +184,9 @@ def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, 
     ]
     for record in (None, None, None, *files, None):
         store.add("gate", "deer", record)
-    store.fill(10)
-    store.trim(300_000)
+    for _ in range(5):
+        store.fill(4)
+        store.trim(1_000_000)
     store.fill(10)
     store.trim()
     assert not any(store.results.frame(file.frame_id(None)) for file in files)

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from t3a.domain.visits import VisitRules
+from t3a.domain.visits import PATIENCE, VisitRules
 
 SIDE = 64  # of the grid that is compared; averaging down to it removes a sensor's noise
 STEP = 16  # levels out of 255 by which a cell must change
@@ -17,7 +17,7 @@ class MotionGate:
     """
 
     def __init__(self, share: float, rules: VisitRules) -> None:
-        self._share, self._lasting, self._rest = share, rules.lasting, min(REST, rules.gap / 2)
+        self._share, self._lasting, self._rest = share, PATIENCE * rules.lasting, min(REST, rules.gap / 2)
         self._last: np.ndarray | None = None
         self._owed, self._passed = 0, 0.0  # frames that pass anyway; when the last one did
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 from PIL import Image
 
 from t3a.base.atomic import replacing
+from t3a.domain.privacy import is_private_label
 from t3a.domain.visits import VisitRules
 from t3a.engine.cameras import Cameras
 from t3a.sources.live.config import Config, topic_level
@@ -36,6 +37,9 @@ class Publisher:
         self._config, self._status_topic = config.mqtt, f"{config.mqtt.topic}/status"
         self._source, self._people, self._file = source, config.shows_people, config.out / TOPICS
         self.describe(cameras)
+        blind = not any(is_private_label(label, source.model) for label in source.model.classes)
+        if blind and self._config.snapshots and not self._people:
+            log.warning("the model has no class for people, so a snapshot may show one although people = false")
         # The same id after a restart, so that the broker drops the old session, and its will, before this one begins.
         identity = json.dumps([socket.gethostname(), self._config.topic, list(cameras)]).encode()
         self.broker = Broker(self._config, self._config.client_id or f"t3a{hashlib.sha256(identity).hexdigest()[:16]}")
@@ -103,11 +107,12 @@ class Publisher:
     def _retained(self, topics: Mapping[str, str | None], cameras: Mapping[str, LiveCamera]) -> dict[str, str | bytes]:
         """Return what the broker should hold. An empty payload clears a topic."""
         latest = self._latest = {topic: payload for topic, payload in self._latest.items() if topic in topics}
+        faults = self._source.faults()
         for name, camera in cameras.items():
             topic = self._topic(name)
             latest[f"{topic}/status"] = "online" if camera.status.state == "live" else "offline"
-            if (faults := camera.status.faults) is not None:
-                latest[f"{topic}/faults"] = json.dumps({"camera": name, "faults": [one.as_json() for one in faults]})
+            found = [fault.as_json() for fault in faults.get(name, ())]
+            latest[f"{topic}/faults"] = json.dumps({"camera": name, "faults": found})
             if state := self._source.state(name):
                 latest[f"{topic}/state"] = json.dumps(state)
             if latest.get(f"{topic}/snapshot") and not self._may_show(self._shown[name]):

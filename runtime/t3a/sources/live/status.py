@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from t3a.store.faults import Fault
-
 
 @dataclass
 class CameraStatus:
@@ -16,7 +14,6 @@ class CameraStatus:
     failed: int = 0
     reconnects: int = 0
     drift: float = 0.0
-    faults: list[Fault] | None = None  # of its view, once they have been read
     label: str | None = None
     confidence: float = 0.0
     lag: float | None = None  # of its last frame: seconds from decoded to classified

@@ -202,9 +202,7 @@ class Watch:
             self._cameras.end_visits(
                 [name for name in self._threads.live if not self._inbox.holds(name)], if_quiet=True
             )
-            faults = self._cameras.faults()
             for status in self.cameras:
-                status.faults = faults.get(status.name, [])
                 status.drift = record.drift if (record := self._cameras.record(status.name)) else 0.0
 
     def _played(self) -> bool:

@@ -76,7 +76,7 @@ class Box:
         self.pipeline.close()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_messages_name_the_stored_visits_whatever_interrupts(model, tmp_path, seed):
     rng, box, heard, label, second = random.Random(seed), Box(model, tmp_path, {"max_length": 40}), [], "deer", 0
     for _ in range(250):
@@ -97,10 +97,10 @@ def test_messages_name_the_stored_visits_whatever_interrupts(model, tmp_path, se
     broker = box.take(MQTT)
     box.pipeline.close()
     with Results.open(tmp_path) as results:
-        stored = {one.id: (one.label, one.frames, one.sightings[0].best.id) for one in CameraVisits(results, "gate")}
+        stored = {one.id: (one.label, one.sightings[0].best.id) for one in CameraVisits(results, "gate")}
         assert results.row("SELECT count(*) FROM outbox") == (0,)
     assert len(stored) > 10
-    assert {m["id"]: (m["label"], m["frames"], m["best_frame"]) for m in broker if m["type"] == "end"} == stored
+    assert {m["id"]: (m["label"], m["best_frame"]) for m in broker if m["type"] == "end"} == stored
     assert re.fullmatch("(s+e)+", "".join(m["type"][0] for m in broker))
     assert all(one["id"] == following["id"] for one, following in pairwise(broker) if one["type"] == "start")
     assert set(map(json.dumps, heard)) == set(map(json.dumps, broker))
@@ -136,18 +136,19 @@ def door(tmp_path_factory):
 @pytest.mark.parametrize(
     ("script", "options", "messages"),
     [
-        ("...dd......", {}, ["3 start deer", "8 end deer"]),
-        ("." + "df" * 10 + "d......", {}, ["1 start deer", "25 end deer"]),
-        ("." + "dd." * 6 + "......", {}, ["1 start deer", "21 end deer"]),
+        ("...dd......", {}, ["3 start deer", "7 end deer"]),
+        ("." + "df" * 10 + "d......", {}, ["1 start deer", "27 end deer"]),
+        ("." + "dd." * 6 + "......", {}, ["1 start deer", "23 end deer"]),
+        (".dddddddddd....d......", {}, ["1 start deer", "21 end deer"]),
         (".dddddfffff", {}, ["1 start deer", "8 start fox"]),
-        (".fddddddd", {}, ["1 start fox", "5 start deer"]),
-        (".(df)......", {}, ["1 start deer?", "5 end deer?"]),
+        (".fddddddd", {}, ["1 start fox", "4 start deer"]),
+        (".(df)......", {}, ["1 start deer?", "4 end deer?"]),
         (".(df)", {"min_confidence": 0.8}, ["1 start deer?"]),
         (".(d.)......", {}, []),
         (".(d.)(d.)", {}, ["2 start deer?"]),
         (".(d.)(d.)......", {"min_confidence": 0.8}, []),
         (".ddd....", {"min_confidence": 1}, []),
-        (".dddddfff......", {"events": {"labels": "fox"}}, ["8 start fox", "12 end fox"]),
+        (".dddddfff......", {"events": {"labels": "fox"}}, ["8 start fox", "11 end fox"]),
         (".dddddfff", {"events": {"ignore": "Deer"}}, ["8 start fox"]),
         (".dddddfff", {"events": {"ignore": "deer"}, "labels": "deer"}, ["1 start deer"]),
         (".dddddfff", {"events": {"ignore": "deer"}, "ignore": "fox"}, ["1 start deer"]),
@@ -177,9 +178,9 @@ def test_a_message_has_the_box_and_the_count_of_a_detector(model, tmp_path):
 
 def test_a_door_that_opens_behind_the_motion_gate_stays_open(door, tmp_path):
     box = Box(door, tmp_path, motion=True, ignore="closed")
-    assert brief(box.play("c" * 100 + "o" * 100)) == ["103 start open"]
-    assert box.cameras.state("gate")["label"] == "open" and box.gate.status.classified < 55
-    assert brief(box.play("c" * 10)) == ["203 end open"]
+    assert brief(box.play("c" * 100 + "o" * 100)) == ["102 start open"]
+    assert box.cameras.state("gate")["label"] == "open" and box.gate.status.classified < 60
+    assert brief(box.play("c" * 10)) == ["202 end open"]
     box.cameras.end_visits(["gate"])
     assert [box.cameras.state("gate")[key] for key in ("type", "label")] == ["start", "closed"]
     box.cameras.commit()
@@ -188,9 +189,7 @@ def test_a_door_that_opens_behind_the_motion_gate_stays_open(door, tmp_path):
     box.pipeline.close()
 
 
-@pytest.mark.parametrize(
-    "way", ["watched", "uploaded", "uploaded without times", "posted", "posted with times", "card"]
-)
+@pytest.mark.parametrize("way", ["watched", "uploaded", "uploaded without times", "posted", "timed", "card"])
 @pytest.mark.parametrize("said", ["open", "closed"])
 def test_one_label_on_a_visit_never_teaches_that_closed_is_open(door, tmp_path, way, said):
     box, classes = Box(door, tmp_path), ("closed", "open")

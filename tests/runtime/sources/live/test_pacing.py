@@ -94,7 +94,7 @@ def test_reads_that_hang_for_ever_are_given_up_and_do_not_pile_up():
 def test_the_motion_gate_ignores_noise_and_sees_a_small_animal(test_data):
     scene = np.asarray(Image.open(min((test_data / "camera-trap/CA-01").iterdir())).convert("RGB").resize((224, 224)))
     gate, rng = MotionGate(0.005, VisitRules(lasting=1)), np.random.default_rng(0)
-    noisy = [(scene + rng.normal(0, 8, scene.shape)).clip(0, 255).astype(np.uint8) for _ in range(9)]
-    noisy[3][100:120, 100:124] ^= 128  # 1% of the picture
-    assert [second for second in range(9) if gate.passes(noisy[second], second)] == [0, 1, 3, 4, 5]
-    assert [gate.passes(scene, second) for second in (34, 35, 36)] == [False, True, False]
+    noisy = [(scene + rng.normal(0, 8, scene.shape)).clip(0, 255).astype(np.uint8) for _ in range(10)]
+    noisy[4][100:120, 100:124] ^= 128  # 1% of the picture
+    assert [second for second in range(10) if gate.passes(noisy[second], second)] == [0, 1, 2, 4, 5, 6, 7]
+    assert [gate.passes(scene, second) for second in (36, 37, 38)] == [False, True, False]
