@@ -14,6 +14,7 @@ from t3a.engine.cameras.best_frames import BestFrames
 from t3a.media.visit_picture import Kept
 from t3a.store import Results, visits
 from t3a.store.outbox import Outbox
+from t3a.store.rows import respelled
 
 MESSAGE_VERSION = 1
 
@@ -26,8 +27,9 @@ class Wanted:
     ignore: frozenset[str] = frozenset()
     min_confidence: float | None = None  # the user's own, and not the model's
 
-    def __contains__(self, label: str) -> bool:
-        return (self.labels is None or label in self.labels) and label not in self.ignore
+    def has(self, *names: str) -> bool:
+        """Whether the label of these names is among them."""
+        return (self.labels is None or not self.labels.isdisjoint(names)) and self.ignore.isdisjoint(names)
 
 
 class Announcer:
@@ -37,8 +39,10 @@ class Announcer:
     all (a late upload, a quick restart) starts again under its id.
     """
 
-    def __init__(self, camera: CameraRecord, results: Results, outbox: Outbox, best: BestFrames) -> None:
-        self.wanted = Wanted()
+    def __init__(
+        self, camera: CameraRecord, wanted: Wanted, results: Results, outbox: Outbox, best: BestFrames
+    ) -> None:
+        self.wanted = wanted
         self.started: dict[str, Any] | None = camera.settings.get("announced")  # the message whose end is owed
         self.state: dict[str, Any] | None = None  # for a camera that watches one: the start of the present state
         self._camera, self._results, self._outbox, self._best = camera.name, results, outbox, best
@@ -50,6 +54,7 @@ class Announcer:
         """Go on from the committed frames, by the camera's rules and the model in use."""
         results, self._rules = self._results, VisitRules.of(camera)
         self._cutter, self._latest = Cutter(self._rules, results.model), deque[FrameRecord]((), self._rules.lasting)
+        self._model = results.model
         owed = visits.find_visit(results, self.started["id"]) if self.started else None
         last = next(visits.before(results, self._camera), None)
         for frame in visits.frames_of(results, last) if last else ():
@@ -59,8 +64,10 @@ class Announcer:
         elif self.started and not owed:  # its frames are gone
             self._outbox.add(self._camera, json.dumps(self.started | {"type": "end", "end": self.started["start"]}))
             self.started, self._told = None, set()
+        self._note_state(self._cutter.current())
 
     def add(self, frame: FrameRecord, picture: Callable[[], Kept | None] | None) -> None:
+        frame = respelled(frame, self._model.spellings)
         ended, candidates = self._cutter.add(frame), self._cutter.candidates
         if picture and frame.id in candidates and (kept := picture()):
             self._best.hold(self._camera, frame.id, kept)
@@ -69,6 +76,7 @@ class Announcer:
         self._latest.append(frame)
         if visit := self._cutter.current():
             self._start(visit)
+        self._note_state(visit)
         self._best.narrow(self._camera, candidates)
         self._last_frame = time.monotonic()
 
@@ -83,17 +91,20 @@ class Announcer:
 
     def _start(self, visit: Visit) -> None:
         """A visit starts once, and again only for another species that surely joins it."""
-        watches_state = self._cutter.watches_state
-        for one in visit.sightings[: 1 if watches_state else None]:
-            if not self._is_there(visit, one):
-                continue
-            if watches_state and not (self.state and (self.state["id"], self.state["label"]) == (visit.id, one.label)):
-                self.state = _message("start", visit, one)
-            is_news = not self.started or (not watches_state and self._joins(visit, one))
-            if is_news and one.label in self.wanted:
+        for one in filter(self._is_wanted, visit.sightings[: 1 if self._cutter.watches_state else None]):
+            if self._is_there(visit, one) and (not self.started or self._joins(visit, one)):
                 self.started = self._send("start", visit, one)
                 self._told.add(one.label)
-        self.state = self.state if watches_state else None
+
+    def _note_state(self, visit: Visit | None) -> None:
+        if not (visit and self._cutter.watches_state):
+            self.state = None
+        elif self._is_there(visit, one := visit.sightings[0]):
+            same = self.state and (self.state["id"], self.state["label"]) == (visit.id, one.label)
+            self.state = self.state if same else _message("start", visit, one)
+
+    def _is_wanted(self, one: Sighting) -> bool:
+        return self.wanted.has(one.label, *(old for old, new in self._model.spellings.items() if new == one.label))
 
     def _is_there(self, visit: Visit, one: Sighting) -> bool:
         """That something is there may be sure although its species is not."""
@@ -108,17 +119,17 @@ class Announcer:
 
     def _joins(self, visit: Visit, one: Sighting) -> bool:
         """A label that merely flickers is no news."""
-        if one.label in self._told or all(map(self._is_empty, self._told)):
-            return one.label not in self._told
+        if one.label in self._told or self._cutter.watches_state:
+            return False
         lasts = sum(one.label in frame.labels for frame in self._latest) == self._rules.lasting
-        return not one.uncertain and (lasts or len(visit.sightings) > 1)
+        return all(map(self._is_empty, self._told)) or (not one.uncertain and (lasts or len(visit.sightings) > 1))
 
     def _is_empty(self, label: str) -> bool:
-        return self._results.model.role_of(label) == "empty"
+        return self._model.role_of(label) == "empty"
 
     def _end(self, visit: Visit) -> None:
         if self.started:
-            self._send("end", visit, next((s for s in visit.sightings if s.label in self.wanted), visit.sightings[0]))
+            self._send("end", visit, next(filter(self._is_wanted, visit.sightings), visit.sightings[0]))
         self._best.settle([one.best.id for one in visit.sightings])
         self.started, self._told = None, set()
 

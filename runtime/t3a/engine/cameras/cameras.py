@@ -239,10 +239,10 @@ class Cameras:
                     self.commit(asked=False)
                 record = self._cache.answering(name).record
                 if name in self._announcers:
+                    self._announcers[name].wanted = wanted
                     self._announcers[name].follow(record)
                 else:
-                    self._announcers[name] = Announcer(record, self._stored, self.outbox, self._pending.best)
-                self._announcers[name].wanted = wanted
+                    self._announcers[name] = Announcer(record, wanted, self._stored, self.outbox, self._pending.best)
 
     def end_visits(self, names: Collection[str], *, if_quiet: bool = False, for_good: bool = False) -> None:
         """Tell the listeners that these cameras' visits are over."""

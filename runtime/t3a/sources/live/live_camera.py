@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class LiveCamera:
                 began, kept = time.monotonic(), partial(kept_of, frame, self._crop)
                 seen = self._observer.observe(picture, shot.time)
             inference = time.monotonic() - began
-            options = {"min_confidence": self.config.min_confidence, "file": file, "picture": kept}
+            options: dict[str, Any] = {"min_confidence": self.config.min_confidence, "file": file, "picture": kept}
             row, _ = self._pipeline.answer(self.name, seen, shot.frame, self._crop, **options)
         except FrameError as error:
             status.failed += 1

@@ -60,7 +60,7 @@ class Publisher:
         """Take these cameras from now on. Whatever the broker has of others is cleared."""
         model, topics = self._source.model, dict[str, str | None]()
         for name, camera in cameras.items():
-            ignored = [label for label in model.classes if label not in camera.wanted]
+            ignored = [model.spellings.get(one, one) for one in model.classes if not camera.wanted.has(one)]
             empty = [label for label in model.labels if model.role_of(label) == "empty"]
             topics |= self._topics_of(name, empty if model.has_empty else ignored)
         self._described = topics, cameras

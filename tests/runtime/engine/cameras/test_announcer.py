@@ -14,6 +14,7 @@ from t3a.adjusters import Tuning
 from t3a.data.detections import given_boxes
 from t3a.domain.records import FileRecord
 from t3a.engine.cameras import Live
+from t3a.engine.cameras.commands import RenameLabel
 from t3a.engine.pipeline import Pipeline
 from t3a.model import Model
 from t3a.sources.live.config import Config
@@ -160,6 +161,13 @@ def test_every_stay_is_announced_once(doubting, tmp_path, script, options, messa
     box.pipeline.close()
 
 
+def test_a_renamed_label_is_announced_under_its_new_name(model, tmp_path):
+    box = Box(model, tmp_path, labels="deer")
+    box.cameras.carry_out(RenameLabel("deer", "roe deer"))
+    assert brief(box.play(".f...d")) == ["5 start roe deer"]
+    box.pipeline.close()
+
+
 def test_a_message_has_the_box_and_the_count_of_a_detector(model, tmp_path):
     box = Box(model, tmp_path)
     boxes = [
@@ -186,6 +194,9 @@ def test_a_door_that_opens_behind_the_motion_gate_stays_open(door, tmp_path):
     box.cameras.commit()
     with Results.open(tmp_path) as results:
         assert [visit.label for visit in CameraVisits(results, "gate")] == ["closed", "open", "closed"]
+    box.pipeline.close()
+    box = Box(door, tmp_path)
+    assert box.cameras.state("gate")["label"] == "closed"
     box.pipeline.close()
 
 
