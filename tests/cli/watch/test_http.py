@@ -94,7 +94,9 @@ def test_metrics_stay_open_and_all_else_needs_a_token_beyond_this_machine(
         scraper = {"Host": "box.lan:9733", "Origin": "http://dashboard.lan"}
         metrics = client.send("GET", "/metrics/?x=1", None, scraper)
         assert metrics.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
-        assert b't3a_camera_up{camera="gate"} 0.0' in metrics.body
+        assert b"t3a_store_writable 1.0" in metrics.body and (b"gate" in metrics.body) == (not token)
+        scraper |= {"Authorization": f"Bearer {token}"}
+        assert b't3a_camera_up{camera="gate"} 0.0' in client.send("GET", "/metrics", None, scraper).body
         assert client("GET", "/health", None, scraper, status=503)["cameras"] == {"gate": "connecting"}
         for request in [("GET", "/v1/frames", None), ("POST", "/v1/cameras/a/frames", jpeg_of("fox"))]:
             replies = [client.send(*request, headers) for headers in (None, {"Authorization": f"Bearer {token}"})]

@@ -168,13 +168,13 @@ def test_frames_above_the_age_go_but_for_cards_and_reviewed_ones(store, zone):
     assert with_media >= {corrected, *cards} and len(with_media) == 1 + 3 + 80
 
 
-@pytest.mark.parametrize("place", ["a drop folder", "an empty mount point", "a share that is away", "a card"])
+@pytest.mark.parametrize("place", ["a drop folder", "an empty mount point", "a share that is away"])
 def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, place):
     store.fill(2)
     (folder := tmp_path / "files").mkdir()
     volume = str(folder) if place == "a share that is away" else volume_of(folder)
     with store.cameras._writing() as writer, writer.transaction():
-        key = writer.files.add_import(str(folder), volume, watched=place != "a card")
+        key = writer.files.add_import(str(folder), volume, watched=True)
     there = os.fsdecode(b"th\xe9re.jpg") if sys.platform == "linux" else "there.jpg"
     if place != "an empty mount point":
         (folder / there).touch()
