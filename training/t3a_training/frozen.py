@@ -11,6 +11,7 @@ from t3a.base.progress import Progress
 from t3a_training import run_folder
 from t3a_training.backbones import Network
 from t3a_training.compute import Compute
+from t3a_training.found_boxes import with_found_boxes
 from t3a_training.frozen_head import Examples, Regression, choose_penalty
 from t3a_training.left_out import plan_turns
 from t3a_training.looking import SourceLooks, has_enough_boxes
@@ -30,14 +31,17 @@ def fit_frozen(
 ) -> None:
     compute.place(network)
     config, turns = record.config, plan_turns(sources, by_domain=record.config.protocol != "paper")
-    looks = SourceLooks(network.featurizer, sources, record, turns, compute, progress)
+    unboxed, boxed = record.backbone.locator and not has_enough_boxes(sources), sources
+    if unboxed and record.backbone.recipe and config.pretrained:
+        boxed = with_found_boxes(sources, folder / FEATURES, compute, progress)
+    looks = SourceLooks(network.featurizer, boxed, record, turns, compute, progress)
     examples = _examples(looks, sources, record, folder, progress)
     if not examples.features.isfinite().all():
         raise InputError(
             f"{record.backbone.name} gives features that are not finite on {compute}; try another backbone"
         )
     choice = choose_penalty(examples, turns, config.balance, progress)
-    if record.backbone.locator and record.options.looks is None and not has_enough_boxes(sources):
+    if unboxed and record.options.looks is None:
         once = record.model_copy(update={"backbone": record.backbone.looking_once()})
         plain = once.network(network.featurizer.get_submodule("body"))
         looks = SourceLooks(plain.featurizer, sources, once, turns, compute, progress)
