@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,12 +10,15 @@ from PIL import Image
 
 torch = pytest.importorskip("torch")
 
+import timm  # noqa: E402
+
 import t3a  # noqa: E402
 from t3a.base.errors import InputError  # noqa: E402
+from t3a.base.progress import silent  # noqa: E402
 from t3a.data.labelled import with_detections  # noqa: E402
 from t3a.data.samples import Sample  # noqa: E402
 from t3a.media import prepare  # noqa: E402
-from t3a.media.box import Box  # noqa: E402
+from t3a.media.box import Box, Detection  # noqa: E402
 from t3a.model import PRECISIONS  # noqa: E402
 from t3a.model.featurizer import Featurizer  # noqa: E402
 from t3a.model.featurizer.likeness import relative_error  # noqa: E402
@@ -22,11 +26,14 @@ from t3a.model.looking import look  # noqa: E402
 from t3a_export.checkpoint import on_pixels  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402
 from t3a_export.parity import overlaps  # noqa: E402
-from t3a_training import locator, recipes  # noqa: E402
+from t3a_training import found_boxes, locator, recipes  # noqa: E402
+from t3a_training.compute import Compute  # noqa: E402
 from t3a_training.config import Options, default_backbone  # noqa: E402
 from t3a_training.looker import even_light  # noqa: E402
 from t3a_training.novelty import novelty_targets  # noqa: E402
 from t3a_training.run_folder import load_run  # noqa: E402
+from t3a_training.sources import Sources  # noqa: E402
+from t3a_training.teachers.finder import find_boxes  # noqa: E402
 from t3a_training.trainer import train  # noqa: E402
 
 SIDE, ANIMAL, SIZE = 256, 48, 48
@@ -148,6 +155,41 @@ def test_without_boxes_it_looks_twice_only_if_that_wins(scenes, tmp_path, monkey
     backbone = fit(unboxed(scenes), tmp_path).record.backbone
     assert (backbone.locator is not None, backbone.features) == (wins, choices[not wins].heads[0][0].shape[1])
     assert fit(unboxed(scenes), tmp_path).record.backbone == backbone
+
+
+@pytest.fixture
+def detector(scenes, monkeypatch):
+    """Stands in for the detector, whose weights are too large for a test: the true box, among worse ones."""
+    corner = Box(0, 0, 0.1, 0.1)
+    known = {
+        one.path: (Detection(corner, "person", 0.99), Detection(one.boxes[0], score=0.9), Detection(corner, score=0.6))
+        for one in scenes
+    }
+    calls = []
+    monkeypatch.setattr(found_boxes, "find_boxes", lambda paths, *_: calls.append(paths) or known)
+    return known, calls
+
+
+def test_without_boxes_the_detectors_teach_as_well_as_given_ones(scenes, detector, tmp_path, monkeypatch):
+    create = timm.create_model
+    monkeypatch.setattr(timm, "create_model", lambda name, pretrained, **more: create(name, **more))
+    outcome = train(unboxed(scenes), tmp_path / "found", Options(backbone="fast", target="west"), device="cpu")
+    assert outcome.score == fit(scenes, tmp_path / "given").score
+    assert not any("west" in path.name for paths in detector[1] for path in paths)
+
+
+def test_a_detector_that_finds_nothing_or_cannot_be_had_is_not_asked_again(
+    scenes, detector, tmp_path, monkeypatch, caplog
+):
+    (known, calls), sources = detector, Sources(tuple(unboxed(scenes)), (False,) * len(scenes))
+    known.update(dict.fromkeys(known, (Detection(Box(0, 0, 0.1, 0.1), score=0.4),)))
+    assert found_boxes.with_found_boxes(sources, tmp_path / "other things", None, silent) == sources
+    assert list(map(len, calls)) == [found_boxes.TRIAL]
+
+    monkeypatch.setattr(found_boxes, "find_boxes", partial(find_boxes, name=str(tmp_path)))  # a folder without weights
+    for _ in range(2):
+        assert found_boxes.with_found_boxes(sources, tmp_path / "offline", Compute.choose("cpu"), silent) == sources
+    assert caplog.text.count("going on without the detector's boxes") == 1
 
 
 def test_without_boxes_the_subject_is_what_the_camera_does_not_show_otherwise(scenes):

@@ -16,10 +16,11 @@ from t3a.model.manifest import usual_role
 from t3a_training.compute import Compute
 from t3a_training.looking import TEACHERS
 from t3a_training.sources import Sources, is_empty, useful_boxes
-from t3a_training.teachers.finder import THRESHOLD, find_boxes
+from t3a_training.teachers.finder import find_boxes
 
 log = logging.getLogger(__name__)
 
+SURE = 0.5  # below this score, most boxes on the night sites miss the animal
 TRIAL, FEWEST_FOUND = 48, 5  # with fewer boxes in the first images, DATA is not of what the detector knows
 
 
@@ -50,7 +51,7 @@ def _find(samples: tuple[Sample, ...], cache: Path, compute: Compute, progress: 
             at: one.box
             for at in wanted[:count]
             for one in reversed(detections.get(samples[at].path, ()))  # so that the surest stays
-            if one.role == (usual_role(samples[at].label) or "animal") and one.score >= THRESHOLD
+            if one.role == (usual_role(samples[at].label) or "animal") and one.score >= SURE
         }
         if len(found) < FEWEST_FOUND:
             return {}

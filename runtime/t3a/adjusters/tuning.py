@@ -10,8 +10,9 @@ import numpy as np
 from t3a.adjusters.base import Adjuster, PlainHead
 from t3a.adjusters.blanks import blank_threshold, visit_emptiness
 from t3a.adjusters.certainty import PRECISION, min_confidence
+from t3a.adjusters.familiarity import distance, max_distance
 from t3a.adjusters.guarded import GuardedT3A, usual_supports
-from t3a.adjusters.head import Head
+from t3a.adjusters.head import Head, head_output
 from t3a.adjusters.published import T3A
 from t3a.adjusters.softmax import log_softmax
 from t3a.adjusters.source_stats import SourceStats
@@ -32,6 +33,7 @@ class Tuning:
     calibrated: bool = False
     blank_thresholds: dict[str, float] = field(default_factory=dict)
     min_confidences: dict[str, float] = field(default_factory=dict)  # below its adjuster's, an answer is uncertain
+    max_distance: float | None = None  # beyond it, a frame is unlike the source
 
     @classmethod
     def unlabelled(cls) -> "Tuning":
@@ -91,8 +93,12 @@ def tune(
     times = np.full(len(rows), np.nan) if times is None else times
     held_out = LeftOut(head, *(column[validation] for column in (rows, labels, domains, times)))
     best = _best_max_supports([held_out] if validation.any() else left_out)
-    tuning = Tuning(best, calibrated=True)
     cameras = _cameras(left_out or [held_out])
+    unseen = [
+        (turn.head, row) for turn, rows in cameras if left_out and turn.head.source for row in turn.features[rows]
+    ]
+    distances = [distance(other, head_output(other, row).projection) for other, row in unseen]
+    tuning = Tuning(best, calibrated=True, max_distance=max_distance(distances))
     for name in ADJUSTERS:
         logits = [_in_batches(make_adjuster(name, turn.head, Tuning(best)), turn, rows) for turn, rows in cameras]
         truth = np.concatenate([turn.labels[rows] for turn, rows in cameras])

@@ -182,6 +182,8 @@ def _check(manifest: Manifest) -> None:
         raise ValueError(f"its max_supports is {tuning.max_supports!r}; expected a positive whole number or null")
     if not all(0 < value < float("inf") for value in tuning.temperatures.values()):
         raise ValueError(f"its temperatures are {tuning.temperatures}; expected positive numbers")
+    if tuning.max_distance is not None and not tuning.max_distance >= 0:
+        raise ValueError(f"its max_distance is {tuning.max_distance!r}; expected a number from 0, or null")
     if not (isinstance(manifest.cells, int) and manifest.cells >= 0):
         raise ValueError(f"its cells is {manifest.cells!r}; expected a whole number from 0")
     for name in ("blank_thresholds", "min_confidences"):

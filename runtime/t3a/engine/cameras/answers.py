@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from t3a.adjusters import Adjuster
+from t3a.adjusters.familiarity import doubted
 from t3a.domain.records import ModelRecord, Subject
 from t3a.engine.observer import Observation
 from t3a.media.box import Species
@@ -20,13 +21,19 @@ class Verdict(NamedTuple):
 
 
 def verdict(
-    seen: Observation, logits: list[np.ndarray], plain: np.ndarray | None, adjuster: Adjuster, model: ModelRecord
+    seen: Observation,
+    logits: list[np.ndarray],
+    plain: np.ndarray | None,
+    adjuster: Adjuster,
+    model: ModelRecord,
+    unfamiliar: bool,
 ) -> Verdict:
     """`logits` has the adjuster's (classes,) for each look. The first labels the frame, and `plain` is the head's."""
     # A detector's animal stays one. Doubt of that shows as a low confidence in every species.
     barred = model.roles if seen.detections and model.animal_classes else {}
     told = [one.species for one in seen.detections or ()] or [()]
-    odds = [_weighed(adjuster.probabilities(one), its, model) for one, its in zip(logits, told, strict=False)]
+    claimed = doubted if unfamiliar else np.asarray
+    odds = [_weighed(claimed(adjuster.probabilities(one)), its, model) for one, its in zip(logits, told, strict=False)]
     tops = [
         tuple((name, round(p[name], 4)) for name in _likeliest(p, one, barred))
         for p, one in zip(odds, logits, strict=True)
@@ -39,7 +46,7 @@ def verdict(
     if plain is not None:
         probabilities, label = odds[0], tops[0][0][0]
         raised = np.exp(np.subtract(plain, plain.max(), dtype=float) / model.tuning.temperatures.get("none", 1.0))
-        plain_odds = _weighed(raised / raised.sum(), told[0], model)
+        plain_odds = _weighed(claimed(raised / raised.sum()), told[0], model)
         source_label = _likeliest(plain_odds, plain, barred)[0]
         confidence, source_confidence = probabilities[label], plain_odds[source_label]
     else:

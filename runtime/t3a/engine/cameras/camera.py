@@ -1,5 +1,6 @@
 """One camera in memory: its adjuster, and the counts that the store keeps beside it."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 from t3a.adjusters import Adjuster
 from t3a.adjusters.base import all_or_nothing, state_in_place, step_from_output
+from t3a.adjusters.familiarity import distance
 from t3a.adjusters.head import head_output
 from t3a.base.times import shifted
 from t3a.domain.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
@@ -18,6 +20,13 @@ from t3a.store import Results, reviews
 from t3a.store.adjuster_state import Arrays, Saved
 
 OBJECTS = 48 << 10  # bytes
+UNFAMILIAR_LEAD = 20
+UNFAMILIAR = (
+    "many frames of %r are unlike those that the model was trained on, so it claims less of them, and may be wrong on "
+    "the others too. Review some of its visits, and teach them with `t3a learn`"
+)
+
+log = logging.getLogger(__name__)
 
 
 class Answer(NamedTuple):
@@ -40,6 +49,7 @@ class Camera:
         self.snapshots: list[Snapshot] = []  # for the next commit
         self.worked = False  # whether it has had a frame since it was loaded
         self.used = 0.0  # when, on the monotonic clock
+        self._lead = 0  # of its unfamiliar frames, which count double, over the others
 
     @property
     def bytes(self) -> int:
@@ -105,6 +115,7 @@ class Camera:
     def _answer(self, seen: Observation, seq: int, min_confidence: float | None, file: FileRecord | None) -> Answer:
         # Only the surest animal teaches. The others are answered first, without a time, so it cannot sway them.
         logits, plain = [self.adjuster.predict(look.features[None])[0] for look in seen.looks[1:]], None
+        unfamiliar = False
         for look in seen.looks[:1]:
             output = look.output or head_output(self.adjuster.head, look.features)
             if self.record.frozen:
@@ -112,8 +123,9 @@ class Camera:
             else:
                 features = np.ascontiguousarray(look.features, np.float32)
                 logits.insert(0, step_from_output(self.adjuster, features, output, seen.seconds, seq))
-            plain = output.logits
-        fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model)
+            plain, unfamiliar = output.logits, self._is_unfamiliar(output.projection)
+        fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model, unfamiliar)
+        named = bool(seen.detections and seen.detections[0].species)  # by another tool, which may know such frames
         row = FrameRecord(
             id=file.frame_id(seen.number)
             if file
@@ -124,7 +136,8 @@ class Camera:
             time=shifted(seen.time, shift := self.record.shift(bool(file and file.video))),
             shift=shift,
             time_source=seen.time_source,
-            model_uncertain=is_uncertain(
+            model_uncertain=(unfamiliar and min_confidence is None and not named)
+            or is_uncertain(
                 fields["model_label"], fields["model_confidence"], min_confidence, self.adjuster, self._model
             ),
             number=seen.number,
@@ -132,6 +145,16 @@ class Camera:
             **fields,
         )
         return Answer(row, probabilities)
+
+    def _is_unfamiliar(self, projection: np.ndarray) -> bool:
+        """Warns once, after a stretch in which more than a third of the frames are."""
+        limit, head = self._model.tuning.max_distance, self.adjuster.head
+        unfamiliar = limit is not None and head.source is not None and distance(head, projection) > limit
+        if self._lead < UNFAMILIAR_LEAD:
+            self._lead = max(self._lead + (2 if unfamiliar else -1), 0)
+            if self._lead >= UNFAMILIAR_LEAD:
+                log.warning(UNFAMILIAR, self.record.name)
+        return unfamiliar
 
 
 def _stream_id(camera: str, seq: int, seen: Observation) -> str:
