@@ -13,50 +13,81 @@ import shlex
 import shutil
 import sys
 import tempfile
-from collections import Counter
+from collections.abc import Callable, Iterable
+from datetime import datetime
 from pathlib import Path
 
 from benchmarks.visits import EMPTY, classify
 from t3a.domain.reviews import NewReview
 from t3a.engine.cameras import submit
 from t3a.engine.cameras.commands import AddReviews
+from t3a.outputs.effort import Effort, Occasions
 from t3a.outputs.formats import Options, write_format
+from t3a.outputs.review_priority import Candidate, candidate_of, review_order
 from t3a.store import Results
-from t3a.store.visits import find_visit, frames_of
+from t3a.store.visits import CameraVisits, find_visit, frames_of
 
 WEEK = 7
-# By name: the order, and whether it is asked for again after each review.
-WAYS = {
-    "`confirm`, from one list": ("confirm", False),
-    "`confirm`, asked afresh": ("confirm", True),
-    "`worth`": ("worth", False),
+Folders = dict[str, Path]  # by camera
+
+
+class Weeks(Occasions):
+    """The occasions of several results folders, as if they were one."""
+
+    def __init__(self) -> None:
+        self.by_camera: dict[str, Occasions] = {}
+
+    def cell(self, camera: str, moment: datetime | None) -> tuple[str, int] | None:
+        return self.by_camera[camera].cell(camera, moment)
+
+
+def presences(folders: Folders, unreviewed: str = "drop") -> set[tuple[str, ...]]:
+    found: set[tuple[str, ...]] = set()
+    for camera, folder in folders.items():
+        with Results.open(folder) as results:
+            write_format(
+                results, "detection-history", folder / "history.csv", Options(occasion=WEEK, unreviewed=unreviewed)
+            )
+        rows = csv.DictReader((folder / "history.csv").read_text(encoding="utf-8").splitlines())
+        found.update((camera, row["Species"], week) for row in rows for week, cell in row.items() if cell == "1")
+    return found
+
+
+def waiting(folders: Folders, order: str) -> list[Candidate]:
+    candidates, weeks = list[Candidate](), Weeks()
+    for camera, folder in folders.items():
+        with Results.open(folder) as results:
+            candidates += (candidate_of(results, visit) for visit in CameraVisits(results, camera))
+            weeks.by_camera[camera] = Occasions(Effort(results, None), WEEK)
+    return [place.candidate for place in review_order(candidates, order, weeks)]
+
+
+def review(folders: Folders, visits: list[Candidate], truths: dict[str, list[str]]) -> None:
+    for one in visits:
+        with Results.open(folders[one.camera]) as results:
+            visit = find_visit(results, one.visit)
+            assert visit
+            names = [Path(frame.file.path).stem for frame in frames_of(results, visit) if frame.file]
+        labels = {truths[one.camera][int(name.removeprefix("IMG_"))] for name in names} - {EMPTY} or {EMPTY}
+        submit(folders[one.camera], AddReviews([NewReview(one.visit, dict.fromkeys(sorted(labels)))], new_species=True))
+
+
+def part(visits: list[Candidate], share: float = 1 / 3) -> list[Candidate]:
+    return visits[: int(share * len(visits))]
+
+
+# Each yields the visits to review. It is asked for more only once the last have been reviewed.
+WAYS: dict[str, Callable[[Folders], Iterable[list[Candidate]]]] = {
+    "A third, from one list in the order `confirm`": lambda folders: [part(waiting(folders, "confirm"))],
+    "The same, with a new list after each review": lambda folders: (
+        waiting(folders, "confirm")[:1] for _ in part(waiting(folders, "confirm"))
+    ),
+    "A third of each domain's own list": lambda folders: [
+        part(waiting({one: folders[one]}, "confirm")) for one in folders
+    ],
+    "A third, in the order `worth`": lambda folders: [part(waiting(folders, "worth"))],
+    "All": lambda folders: [waiting(folders, "worth")],
 }
-
-
-def table(folder: Path, format: str, options: Options) -> list[dict[str, str]]:
-    with Results.open(folder) as results:
-        write_format(results, format, path := folder / "table.csv", options)
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def presences(folder: Path, unreviewed: str = "drop") -> set[tuple[str, str]]:
-    rows = table(folder, "detection-history", Options(occasion=WEEK, unreviewed=unreviewed))
-    return {(row["Species"], week) for row in rows for week, cell in row.items() if cell == "1"}
-
-
-def waiting(folder: Path, order: str) -> list[str]:
-    return list(dict.fromkeys(row["visit"] for row in table(folder, "visits", Options(order=order, occasion=WEEK))))
-
-
-def review(folder: Path, ids: list[str], truths: list[str]) -> None:
-    said = []
-    with Results.open(folder) as results:
-        for visit in filter(None, (find_visit(results, id) for id in ids)):
-            names = (Path(frame.file.path).stem for frame in frames_of(results, visit) if frame.file)
-            labels = {truths[int(name.removeprefix("IMG_"))] for name in names} - {EMPTY} or {EMPTY}
-            said.append(NewReview(visit.id, dict.fromkeys(sorted(labels))))
-    submit(folder, AddReviews(said, new_species=True))
 
 
 def main() -> None:
@@ -67,40 +98,26 @@ def main() -> None:
     logging.disable(logging.WARNING)
     with given.labels.open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
-    counts: Counter[tuple[str, str]] = Counter()
+    truths, command = {}, shlex.join([sys.executable, "-m", "t3a_cli"])
     for domain in sorted({row["domain"] for row in rows}):
         source, target = ([row for row in rows if (row["domain"] == domain) == wanted] for wanted in (False, True))
-        home, truths = given.work / domain, [row["label"] for row in target]
-        if not (home / "results/predictions.csv").exists():
-            classify(
-                shlex.join([sys.executable, "-m", "t3a_cli"]),
-                source,
-                target,
-                given.labels.resolve().parent,
-                home,
-                options,
-            )
-        found = {}
+        truths[domain] = [row["label"] for row in target]
+        if not (given.work / domain / "results/predictions.csv").exists():
+            classify(command, source, target, given.labels.resolve().parent, given.work / domain, options)
+    found = {}
+    for name, way in WAYS.items():
         with tempfile.TemporaryDirectory() as scratch:
-            for at, (way, (order, afresh)) in enumerate(WAYS.items()):
-                folder = Path(shutil.copytree(home / "results", Path(scratch, str(at))))
-                ids, done = waiting(folder, order), 0
-                found["None, with `--unreviewed keep`"] = 0, presences(folder, "keep")
-                for name, share in {"A third": 1 / 3, "A half": 1 / 2}.items():
-                    for place in range(done, done := round(share * len(ids))):
-                        review(folder, [waiting(folder, order)[0] if afresh else ids[place]], truths)
-                    found[f"{name}, by {way}"] = done, presences(folder)
-            review(folder, waiting(folder, "worth"), truths)
-            found["All"] = len(ids), (true := presences(folder))
-        for name, (done, cells) in found.items():
-            counts.update(
-                {(name, "visits"): done, (name, "true"): len(cells & true), (name, "false"): len(cells - true)}
-            )
+            folders = {one: Path(shutil.copytree(given.work / one / "results", Path(scratch, one))) for one in truths}
+            found["None, with `--unreviewed keep`"], done = (0, presences(folders, "keep")), 0
+            for visits in way(folders):
+                review(folders, visits, truths)
+                done += len(visits)
+            found[name] = done, presences(folders)
 
+    true = found["All"][1]
     print("| Reviewed | Visits | True presences found | False presences |\n|---|--:|--:|--:|")
-    for name in found:
-        share = counts[name, "true"] / counts["All", "true"]
-        print(f"| {name} | {counts[name, 'visits']} | {counts[name, 'true']} ({share:.0%}) | {counts[name, 'false']} |")
+    for name, (done, cells) in found.items():
+        print(f"| {name} | {done} | {len(cells & true)} ({len(cells & true) / len(true):.0%}) | {len(cells - true)} |")
 
 
 if __name__ == "__main__":
