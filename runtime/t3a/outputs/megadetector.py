@@ -2,7 +2,8 @@
 
 import json
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from t3a.media.box import WHOLE
 from t3a.outputs.file_writer import rounded, writing
 from t3a.outputs.sightings import blank_threshold, by_file
 from t3a.store import Results
-from t3a.store.visits import around
+from t3a.store.visits import CameraVisits
 
 logger = logging.getLogger(__name__)
 
@@ -32,11 +33,12 @@ def write_megadetector(
         "detection_categories": {id: role for role, id in CATEGORIES.items()},
         "classification_categories": {id: label for label, id in ids.items()},
     }
-    count = 0
+    count, visits = 0, cache(partial(CameraVisits, results))
     with writing(path) as out:
         out.write(f'{json.dumps(start, indent=1)[:-2]},\n "images": [')
         for count, (file, frames) in enumerate(by_file(results, camera), 1):
-            entry = {"file": name(file), **_findings(results, file, frames, ids)}
+            found = ((one, frame) for frame in frames for one in _subjects(results, frame, visits(frame.camera)))
+            entry = {"file": name(file), **_findings(file, frames, found, ids)}
             out.write(f"{',' if count > 1 else ''}\n  {json.dumps(entry)}")
         out.write("\n ]\n}\n")
     if not count:
@@ -44,18 +46,21 @@ def write_megadetector(
 
 
 def _findings(
-    results: Results, file: FileRecord, frames: Sequence[FrameRecord], ids: Mapping[str, str]
+    file: FileRecord,
+    frames: Sequence[FrameRecord],
+    subjects: Iterable[tuple[Subject, FrameRecord]],
+    ids: Mapping[str, str],
 ) -> dict[str, Any]:
     if frames[0].status == "error":
         failure = {"failure": file.error or "the file could not be read", "detections": None}
         return {**failure, "frame_rate": -1, "frames_processed": []} if file.video else failure
-    found = {"detections": [_detection(one, frame, ids) for frame in frames for one in _subjects(results, frame)]}
+    found = {"detections": [_detection(one, frame, ids) for one, frame in subjects]}
     if file.video:
         return {"frame_rate": file.frame_rate, "frames_processed": [frame.number for frame in frames], **found}
     return found
 
 
-def _subjects(results: Results, frame: FrameRecord) -> Sequence[Subject]:
+def _subjects(results: Results, frame: FrameRecord, visits: CameraVisits) -> Sequence[Subject]:
     """Without a detector's boxes, the frame's label is one detection of the whole picture."""
     model = results.model
     if frame.subjects is not None:
@@ -63,27 +68,18 @@ def _subjects(results: Results, frame: FrameRecord) -> Sequence[Subject]:
     role, conf = model.role_of(frame.label or ""), 1.0 - (frame.empty_probability or 0.0)
     if frame.correction and role != "empty":
         conf = max(conf, UNSEEN) if role == "unknown" and frame.review and frame.review.whole else 1.0
-        labels = (
-            frame.labels
-            if frame.reviewed_alone or (frame.review and frame.review.frame == frame.id)
-            else frame.labels[:1]
-        )
+        shown = frame.review and frame.review.frame == frame.id  # the others of a visit may show either species
+        labels = frame.labels if shown else frame.labels[:1]
         return [Subject(WHOLE, model.role_of(label), conf, ((label, 1.0),)) for label in labels]
     if role != "empty":
         return [Subject(WHOLE, role, conf, frame.top)]
-    if frame.correction or not _is_doubtful(results, frame):
+    # In an empty visit, each frame is as doubtful as any, as when files are sorted.
+    visit = visits.of(frame)
+    emptiness = visit.emptiness if visit and visit.label == frame.label else 1 - conf
+    if frame.correction or (emptiness > blank_threshold(results, frame) and not frame.uncertain):
         return ()
     top = tuple(one for one in frame.top if model.role_of(one[0]) != "empty") or ((UNKNOWN, 1.0),)
     return [Subject(WHOLE, model.role_of(top[0][0]), max(conf, 0.001), top)]
-
-
-def _is_doubtful(results: Results, frame: FrameRecord) -> bool:
-    """Of a frame that was called empty. In an empty visit it is as doubtful as any, as when files are sorted."""
-    threshold = blank_threshold(results, frame)
-    if frame.uncertain or (frame.empty_probability or 0.0) <= threshold:
-        return True
-    visit = around(results, frame)
-    return bool(visit and visit.label == frame.label and visit.emptiness <= threshold)
 
 
 def _detection(subject: Subject, frame: FrameRecord, ids: Mapping[str, str]) -> dict[str, Any]:
