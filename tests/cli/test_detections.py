@@ -63,7 +63,7 @@ def test_cards_are_classified_in_a_detectors_boxes(cli, model, tmp_path):
         [("1", 0.9, RIGHT, "deer"), ("1", 0.6, LEFT, "deer")], [], [("2", 0.7, RIGHT, None), ("3", 0.8, LEFT, None)],
     ]  # fmt: skip
     assert (
-        rows[3]["id"] in write_report(out).read_text()
+        rows[3]["id"] in write_report(out, people=True).read_text()
         and rows[3]["id"] not in write_report(out, people=False).read_text()
     )
 
@@ -124,5 +124,5 @@ def test_a_species_that_the_model_lacks_stands_in_every_output(cli, tmp_path):
 
     cli("upgrade", out, make_model(tmp_path / "other", (*CLASSES, "empty")), "--reclassify")
     assert current_rows(out)[0]["animals"] == "2 coyote"
-    cli("correct", out, "gate/1.jpg", "coyote", "--new-species")
+    cli("correct", out, "gate/1.jpg", "coyote")
     assert "coyote" in cli("results", out, "--format", "record-table", "--unreviewed", "mark").stdout
