@@ -38,7 +38,7 @@ class Adjuster:
         self.head = head
         self.max_supports = None if max_supports is None else int(max_supports)
         self.temperature = temperature
-        self._offset = np.zeros(head.weight.shape[1], np.float32)
+        self.offset = np.zeros(head.weight.shape[1], np.float32)
         self._start()
 
     def step(self, features: ArrayLike, times: ArrayLike | None = None, *, ids: ArrayLike | None = None) -> np.ndarray:
@@ -89,7 +89,7 @@ class Adjuster:
         0 is like the source, and 1 is as far as a source frame lies from its own class's mean.
         Without source statistics there is nothing to compare with, and it stays 0.
         """
-        return 0.0 if self.head.source is None else float(np.linalg.norm(self._offset) / self.head.source.radius)
+        return 0.0 if self.head.source is None else float(np.linalg.norm(self.offset) / self.head.source.radius)
 
     def state(self) -> dict[str, np.ndarray]:
         """Return a copy of all that was learned, as named arrays."""
@@ -99,7 +99,7 @@ class Adjuster:
         """Go on from a `state()` of the same kind of adjuster, head and M. A state that is refused changes nothing."""
         self._check_origin(arrays)
         loaded = copy.copy(self)
-        loaded._offset = take(arrays, "offset", np.float32, len(self._offset))
+        loaded.offset = take(arrays, "offset", np.float32, len(self.offset))
         loaded._restore(arrays)
         vars(self).update(vars(loaded))
 
@@ -119,7 +119,7 @@ class Adjuster:
 
     def _drift_with(self, row: np.ndarray, label: int) -> None:
         if (source := self.head.source) is not None and source.counts[label]:
-            self._offset = self._offset + (row - source.means[label] - self._offset) / DRIFT_FRAMES
+            self.offset = self.offset + (row - source.means[label] - self.offset) / DRIFT_FRAMES
 
     def _check_origin(self, arrays: Arrays) -> None:
         if (name := take(arrays, "adjuster", np.uint8, None).tobytes().decode(errors="replace")) != self.name:
@@ -130,7 +130,7 @@ class Adjuster:
         if (classes, width, limit or None) != (*self.head.weight.shape, self.max_supports):
             raise InputError(
                 f"the state has {classes} classes, {width} features and max_supports={limit or None}, but this adjuster"
-                f" has {len(self.head.bias)}, {len(self._offset)} and {self.max_supports}. Build it as it was saved"
+                f" has {len(self.head.bias)}, {len(self.offset)} and {self.max_supports}. Build it as it was saved"
             )
 
     # What follows is the plain head's behaviour, which the other adjusters replace.
@@ -173,12 +173,12 @@ class PlainHead(Adjuster):
 @contextmanager
 def all_or_nothing(adjuster: Adjuster) -> Iterator[None]:
     """Undo every `step_from_output` inside, if it raises."""
-    offset = adjuster._offset
+    offset = adjuster.offset
     try:
         with adjuster._all_or_nothing():
             yield
     except BaseException:
-        adjuster._offset = offset
+        adjuster.offset = offset
         raise
 
 
@@ -194,7 +194,7 @@ def state_in_place(adjuster: Adjuster) -> dict[str, np.ndarray]:
         "version": np.array(adjuster.state_version, np.int64),
         "adjuster": np.frombuffer(adjuster.name.encode(), np.uint8),
         "shape": np.array([*adjuster.head.weight.shape, adjuster.max_supports or 0], np.int64),
-        "offset": adjuster._offset,
+        "offset": adjuster.offset,
     }
 
 

@@ -1,11 +1,13 @@
 """How sure of emptiness a visit must be before it may be thrown away unseen."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
+from t3a.base.times import paused
+
 RECALL = 0.98  # the share of the visits with something in them that a threshold is meant to keep
-GAP = 60.0  # seconds without a frame that end a visit
 UNTUNED = 0.99  # where there were no left-out domains to derive one from
 
 
@@ -15,7 +17,8 @@ def visit_emptiness(empty_probabilities: np.ndarray, occupied: np.ndarray, times
     Takes three arrays (n,). A frame whose time is NaN is a visit of its own.
     """
     order = np.argsort(times, kind="stable")
-    starts = np.flatnonzero(~(np.diff(times[order], prepend=np.nan) <= GAP))
+    pairs = pairwise([math.nan, *times[order].tolist()])
+    starts = np.flatnonzero([math.isnan(after - before) or paused(before, after) for before, after in pairs])
     return np.minimum.reduceat(empty_probabilities[order], starts)[np.logical_or.reduceat(occupied[order], starts)]
 
 

@@ -1,4 +1,4 @@
-"""The default adjuster: the head keeps its say, and what a camera has seen is added to it as evidence."""
+"""The default adjuster: the head keeps its say, and what a camera has shown is added to it as evidence."""
 
 import math
 from collections.abc import Iterator
@@ -10,42 +10,43 @@ import numpy as np
 from t3a.adjusters.base import Adjuster
 from t3a.adjusters.constants import Constants
 from t3a.adjusters.corrections import Corrections
-from t3a.adjusters.damage import Arrays
+from t3a.adjusters.damage import ROUNDING, Arrays
 from t3a.adjusters.head import Head, HeadOutput
 from t3a.adjusters.history import History
-from t3a.adjusters.migration import from_version_1
+from t3a.adjusters.migration import migrated
 from t3a.adjusters.products import product
 from t3a.adjusters.softmax import log_softmax, softmax
 from t3a.adjusters.space import unit
-from t3a.adjusters.supports import Column, Supports
+from t3a.adjusters.supports import Supports
+from t3a.base.times import paused
 
-VOTED_CLASSES = 8  # a support keeps its votes for this many classes, so that its size does not grow with the head
 _TINY = 1e-30
 
 
 class Evidence(NamedTuple):
-    """One frame, weighed. Scores are (classes,), in units of the head's margin."""
+    """One frame, weighed alone. Arrays of (classes,) are in units of `margin`."""
 
-    logits: np.ndarray  # the head's, less their mean
     margin: float
     point: np.ndarray
     direction: np.ndarray  # with the camera's shift removed
-    cosines: np.ndarray  # to each support
-    own: np.ndarray  # scores from the head and the templates
-    scores: np.ndarray  # with the neighbours and the class mix added
+    logits: np.ndarray  # the head's, less their mean
+    likeness: np.ndarray  # to each template
+    trust: float  # how far the templates act, from 0 to 1
+    scores: np.ndarray
 
 
 class GuardedT3A(Adjuster):
     """T3A (Iwasawa and Matsuo, 2021), made safe for streams that are neither shuffled nor balanced.
 
-    Templates and supports do not replace the head, but are added to it, as are the camera's mix of classes and the
-    earlier frames of the same visit. No term learns from its own verdict, so a mistake cannot lock itself in.
+    Templates are anchored to the source's classes, as the means of StatA are (Zanella et al., 2025). They are added
+    to the head, and only as far as the camera has shown both a shift and more than one class. How often a class has
+    come never counts. The earlier frames of the same visit are added too.
     `step` scores each row and then learns from it; `predict` takes each row alone, outside any visit.
     Both return log-probabilities. docs/adaptation.md has the formula.
     """
 
     name = "guarded"
-    state_version = 2
+    state_version = 3
     teachable = True
     constants: ClassVar[Constants] = Constants()
 
@@ -54,25 +55,20 @@ class GuardedT3A(Adjuster):
         super().__init__(head, usual_supports(head) if max_supports is None else max_supports, temperature=temperature)
 
     def _start(self) -> None:
-        classes, width = len(self.head.bias), self.head.space.width
-        self._voted = min(classes, VOTED_CLASSES)
+        classes, width = self.head.space.directions.shape
         self._empty = self.head.empty if classes > 1 else None
-        ballot = {
-            "classes": Column(np.int64, (self._voted,), (0, classes - 1)),
-            "votes": Column(np.float32, (self._voted,), (0, 1)),
-        }
-        self._supports = Supports(classes, width, self.max_supports, ballot)
-        self._history = History.start(classes, width, 2 * self.constants.coherence)
-        self._corrections = Corrections(classes, width)
+        self.supports = Supports(self.constants.few * self.head.space.directions, self.max_supports)
+        self.history = History.start(classes, width)
+        self.corrections = Corrections(classes, width)
 
     @contextmanager
     def _all_or_nothing(self) -> Iterator[None]:
-        before = self._history
+        before = self.history
         try:
-            with self._supports.all_or_nothing():
+            with self.supports.all_or_nothing():
                 yield
         except BaseException:
-            self._history = before
+            self.history = before
             raise
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
@@ -81,119 +77,108 @@ class GuardedT3A(Adjuster):
         return logits
 
     def _step_one(self, row: np.ndarray, output: HeadOutput, time: float, frame: int) -> np.ndarray:
-        point = self.head.space.centred(output.projection)
-        return self._step_at(point, output.logits, time, frame).astype(np.float32)
+        return self._step_at(self.head.space.centred(output.projection), output.logits, time, frame).astype(np.float32)
 
     def _step_at(self, point: np.ndarray, logits: np.ndarray, time: float, frame: int) -> np.ndarray:
-        c, past, admitted = self.constants, self._history, self._supports.admitted
-        step, pause = _distance(point, past.last), abs(time - past.time)
-        timely = 1.0 if math.isnan(pause) else math.exp(-pause / c.visit_seconds)
-        link = math.exp(-((step / self._usual_step) ** 2)) if math.isnan(pause) else timely
-        link *= min(1, max(0, past.coherence / c.coherence - 1))
-        start = max(past.visit_start, admitted - c.recent) if link > 0.5 else admitted
-        seen, visit = self._weigh(point, logits, start), link * c.visit_decay * past.visit
-        answer = self._answer(seen, visit)
-        belief = softmax(c.belief_sharpness * seen.scores)
-        repeat = c.repeat * (self._usual_step if past.learned > 1 else c.least_step)
+        c, past, seen = self.constants, self.history, self._weigh(point, logits)
+        timed, follows = not math.isnan(time - past.time), past.learned > 0 and not paused(past.time, time)
+        to_last = float(seen.direction.dot(unit(past.last - past.shift)))
+        if not past.pairs:  # a clock is believed until the frames say otherwise
+            past = past._replace(coherence=2 * c.coherence * timed)
+        link = follows if timed else min(1.0, max(0.0, 1 - (past.coherence - to_last) / c.unlike))
+        kept = link * _shown(past.coherence, c.coherence) * (1 - 1 / c.few)
+        visit, earlier = kept * past.visit, kept * past.earlier
+        carried = np.maximum(visit - visit.max(), -c.weight)
+        answer = self._answer(seen, carried, earlier)
+
+        step = max(0.0, 1 - float(unit(point).dot(unit(past.last))))
+        repeat = c.repeat * (self._usual_step if self.supports.admitted > 1 else ROUNDING)
         if step > repeat:
-            past = self._learn(seen, belief, frame, step, timely)
-        else:
-            belief *= step / repeat
-        self._history = past._replace(visit=visit + belief, visit_start=start, time=time)
+            # The first frames all share the shift that is yet to be learned, and would seem to be one visit.
+            if follows and (timed or past.learned >= c.few):
+                change = (to_last - past.coherence) / min(past.pairs + 1 + (1 if timed else c.few), c.horizon)
+                past = past._replace(coherence=past.coherence + change, pairs=past.pairs + 1)
+            past = self._learn(past, seen, carried, frame, step)
+        worth = min(1.0, step / repeat)
+        if self._empty is not None:  # an empty frame says nothing of the species
+            worth *= 1 - float(softmax(logits)[self._empty])
+        self.history = past._replace(visit=visit + worth * seen.scores, earlier=earlier + worth, time=time)
         return answer
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         logits = self.head.logits(rows)
         for row, answer in zip(rows, logits, strict=True):
-            seen = self._weigh(self.head.space.place(row), answer, self._supports.admitted)
-            answer[:] = self._answer(seen, np.zeros(len(answer)))
+            answer[:] = self._answer(self._weigh(self.head.space.place(row), answer), np.zeros(len(answer)), 0.0)
         return logits
 
     @property
-    def _maturity(self) -> float:
-        return self._history.learned / (self._history.learned + self.constants.warm_up)
-
-    @property
     def _usual_step(self) -> float:
-        return max(self._history.step, self.constants.least_step)
+        return max(self.history.step, ROUNDING)
 
-    def _weigh(self, point: np.ndarray, logits: np.ndarray, visit_start: int) -> Evidence:
-        """Weigh a frame. Supports that arrived from `visit_start` on are of its own visit, and have no vote."""
-        c, space, past = self.constants, self.head.space, self._history
+    def _weigh(self, point: np.ndarray, logits: np.ndarray) -> Evidence:
+        c, space, past = self.constants, self.head.space, self.history
         logits = np.subtract(logits, math.fsum(logits.tolist()) / len(logits), dtype=np.float64)
-        margin = space.margin or past.lead or float(logits.max())
-        margin = max(margin * (c.unaided + (1 - c.unaided) * space.trust), _TINY)
+        margin = max(space.margin or past.lead or float(logits.max()), _TINY)
         direction = unit(point - past.shift)
-        own = (logits - c.bias_weight * past.bias) / margin
-        aided = 1 if space.margin else c.unaided  # a head's rows are poor templates, and offset less of the mix
-        own += aided * c.template_weight * self._maturity * product(space.directions, direction)
-        cosines = product(self._supports.rows[: self._supports.used], direction)
-        scores = own + c.neighbour_weight * np.log1p(self._votes(cosines, visit_start))
-        scores += aided * c.mix_weight * np.log1p(len(own) / c.warm_up * past.mix)
-        return Evidence(logits, margin, point, direction, cosines, own, scores)
+        likeness = c.weight * product(self.supports.templates, direction)
+        logits, trust = logits / margin, self._trust(point)
+        return Evidence(margin, point, direction, logits, likeness, trust, logits + trust * likeness)
 
-    def _votes(self, cosines: np.ndarray, visit_start: int) -> np.ndarray:
-        """Return the supports' votes, as if every class had all the supports: else the largest would take the rest."""
-        c, count, size = self.constants, len(cosines), len(self.head.bias)
-        classes, votes = self._supports.columns["classes"][:count].ravel(), self._supports.columns["votes"][:count]
-        nearness = np.exp(c.neighbour_sharpness * (cosines - c.neighbour_reach))
-        if visit_start < self._supports.admitted:
-            nearness *= self._supports.columns["arrivals"][:count] < visit_start
-        near = np.bincount(classes, (nearness[:, None] * votes).ravel(), size)
-        return near * (count + size * c.warm_up) / (np.bincount(classes, votes.ravel(), size) + c.warm_up)
+    def _trust(self, point: np.ndarray) -> float:
+        """The commonest class of a lopsided mix passes for a shift, so a camera must show other classes as well."""
+        c, space, past = self.constants, self.head.space, self.history
+        varied = _shown(space.width * past.variances.max(), c.variety) * _shown(1 - past.mix.max(), c.others)
+        # Without statistics the source's middle is unknown, so templates come in slowly, and only halfway.
+        informed = space.trust or min(1.0, past.learned / c.horizon) / 2
+        return _shown(_relative(past.shift, point), c.shift) * varied * informed
 
-    def _answer(self, seen: Evidence, visit: np.ndarray) -> np.ndarray:
-        """Return log-probabilities, given the weighed beliefs about the visit's earlier frames."""
-        c, taught, scores = self.constants, self._corrections, seen.scores.copy()
-        if earlier := sum(visit.tolist()):
-            carried = c.visit_weight * np.log1p(len(visit) * visit)
-            scores += np.maximum(carried, carried.max() - c.visit_limit)
+    def _answer(self, seen: Evidence, carried: np.ndarray, earlier: float) -> np.ndarray:
+        """Return log-probabilities, given the scores that are `carried` from so many `earlier` frames of the visit."""
+        c, taught, scores = self.constants, self.corrections, seen.scores + carried
         if len(taught):
-            distances = np.maximum(1 - product(taught["directions"], unit(seen.point)), 0) / self._usual_step
-            nearness = np.exp(-c.correction_sharpness * distances)
-            scores += c.correction_weight / (1 + nearness.sum()) * (nearness @ taught["errors"])
+            distances = (1 - product(taught["directions"], unit(seen.point))) / (c.repeat * self._usual_step)
+            nearness = np.exp(-distances)
+            scores += c.weight / (1 + nearness.sum()) * (nearness @ taught["errors"])
         # The terms all judge much the same picture, so their plain sum would overstate them.
-        scores *= seen.margin / (1 + self._maturity) / (1 + c.visit_softening * earlier / (1 + earlier))
+        scores *= seen.margin / (1 + seen.trust) / (1 + earlier / (1 + earlier))
         if self._empty is not None:
             # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
-            scores[self._empty] += _log_odds(seen.logits, self._empty) - _log_odds(scores, self._empty)
-        if not len(taught):
-            return log_softmax(scores)
-        odds = np.bincount(taught["labels"], c.overrule_odds * np.exp(-c.overrule_sharpness * distances), len(scores))
-        return np.log((softmax(scores) + odds) / (1 + odds.sum()) + _TINY)
+            scores[self._empty] += _log_odds(seen.margin * seen.logits, self._empty) - _log_odds(scores, self._empty)
+        if len(taught) and distances.min() < 1:  # a person has named this very picture
+            label = taught["labels"][distances.argmin()]
+            scores[label] = max(scores[label], np.delete(scores, label).max(initial=-np.inf) + seen.margin)
+        return log_softmax(scores)
 
-    def _learn(self, seen: Evidence, belief: np.ndarray, frame: int, step: float, timely: float) -> History:
-        """Keep a frame as a support, and return the history with it. `timely` is 1 if it closely follows the last."""
-        c, space, past = self.constants, self.head.space, self._history
-        votes = softmax(c.vote_sharpness * seen.own)
-        classes = np.argsort(-votes, kind="stable")[: self._voted]
-        newest = -self._supports.admitted
-        self._supports.offer(int(classes[0]), seen.direction, newest, frame, classes, votes[classes])
+    def _learn(self, past: History, seen: Evidence, carried: np.ndarray, frame: int, step: float) -> History:
+        """Keep a frame as a support, and return the history with it."""
+        c, space, count = self.constants, self.head.space, past.learned + 1
+        # Templates label their supports before they are trusted, or a camera that the head misreads would never start.
+        learned = seen.likeness + c.mix_weight * past.mix
+        label = int((seen.logits + past.learned / (past.learned + c.few) * learned + carried).argmax())
+        self.supports.offer(label, seen.direction, -self.supports.admitted, frame)
 
-        learned, lead = past.learned + 1, float(seen.logits.max())
-        # Without statistics the source's middle is unknown, so there is nothing to start from.
-        rate = 1 / min(learned + (c.warm_up if space.margin else 0), c.horizon)
+        lead, total = float(seen.logits.max()), self.supports.admitted
         # A shift draws frames towards the middle, and shrinks the head's lead with them.
-        shown = (min(1, lead / seen.margin) * softmax(c.belief_sharpness * seen.own)).astype(np.float32)
-        coherence, pairs = past.coherence, past.pairs
-        if len(seen.cosines) > 1:
-            to_last = float(seen.direction.dot(unit(past.last - past.shift)))
-            excess = to_last - (float(seen.cosines.sum()) - to_last) / (len(seen.cosines) - 1)
-            pairs = min(pairs + timely, c.recent)
-            coherence += timely * (min(excess, 1) - coherence) / (pairs + c.warm_up)
-        return past._replace(
-            learned=learned,
-            shift=past.shift + rate * (seen.point - product(space.points.T, shown) - past.shift),
-            bias=past.bias + rate * (seen.logits - product(space.logits.T, shown) - past.bias)
-            if space.margin
-            else past.bias,
-            mix=(1 - 1 / c.horizon) * past.mix + belief,
-            lead=past.lead + (lead - past.lead) / (min(learned, c.horizon) if past.lead else 1),
-            step=past.step + (step - past.step) / min(past.learned, c.horizon) if past.learned else past.step,
-            coherence=coherence,
-            pairs=pairs,
+        unexplained = seen.point - min(1.0, lead) * space.points[label]
+        worth = count + (c.few if space.margin else 0)  # without statistics there is no source to start from
+        shift = past.shift + (unexplained - past.shift) / min(worth, c.horizon)
+        recent = past.recent_shift + (unexplained - past.recent_shift) / min(worth, c.recent)
+        cosines = product(space.directions, seen.direction)
+        means = past.means + (cosines - past.means) / min(count, c.recent)
+        squares = np.abs((cosines - past.means) * (cosines - means))
+        now = past._replace(
+            learned=count,
+            shift=shift,
+            recent_shift=recent,
+            mix=past.mix + ((np.arange(len(means)) == label) - past.mix) / min(count, c.horizon),
+            means=means,
+            variances=past.variances + (squares - past.variances) / min(count + c.few, c.recent),
+            lead=past.lead + (lead * seen.margin - past.lead) / (min(total, c.horizon) if past.lead else 1),
+            step=past.step + (step - past.step) / min(total - 1, c.horizon) if total > 1 else past.step,
             last=seen.point,
         )
+        moved = _relative(recent - shift, seen.point) > c.moved
+        return now._replace(learned=1, shift=recent, pairs=0) if moved else now
 
     def _correct(self, frame: int, row: np.ndarray, label: int) -> None:
         logits, error = self.head.logits(row[None])[0], np.zeros(len(self.head.bias))
@@ -202,40 +187,44 @@ class GuardedT3A(Adjuster):
                 logits[self._empty] = -np.inf
             error -= softmax(logits)
             error[label] += 1
-        self._corrections.put(frame, label, self._history.learned, unit(self.head.space.place(row)), error)
+        self.corrections.put(frame, label, self.supports.admitted, unit(self.head.space.place(row)), error)
 
     def withdraw(self, id: int) -> None:
-        self._corrections.remove(id)
+        self.corrections.remove(id)
 
     def support_ids(self) -> list[list[int]]:
-        return [[frame for frame in frames if frame >= 0] for frames in self._supports.ids()]
+        return self.supports.ids()
 
     def support_counts(self) -> list[int]:
-        return self._supports.counts.tolist()
+        return self.supports.counts.tolist()
 
     def _state(self) -> dict[str, np.ndarray]:
-        return self._supports.state() | self._corrections.state() | self._history.state()
+        return self.supports.state() | self.corrections.state() | self.history.state()
 
     def _restore(self, arrays: Arrays) -> None:
         self._start()
-        if arrays["version"] == 1:
-            arrays = from_version_1(arrays, self._history, self._voted)
-        self._history = self._history.restored(arrays)
-        self._corrections.restore(arrays)
-        self._supports.restore(arrays)
+        if arrays["version"] < self.state_version:
+            arrays = migrated(arrays, self.head.space)
+        self.history = self.history.restored(arrays)
+        self.corrections.restore(arrays)
+        self.supports.restore(arrays)
 
 
 def usual_supports(head: Head) -> int:
-    """Every frame is compared with every support, so their total is capped."""
+    """Their total is capped, so that a camera's state stays small beside a head of many classes."""
     return min(100, max(4, 4000 // len(head.bias)))
+
+
+def _shown(value: float, least: float) -> float:
+    """0 up to `least`, and 1 from twice that."""
+    return min(1.0, max(0.0, float(value) / least - 1))
+
+
+def _relative(offset: np.ndarray, point: np.ndarray) -> float:
+    return float(offset.dot(offset)) / max(float(point.dot(point)), _TINY)
 
 
 def _log_odds(logits: np.ndarray, label: int) -> float:
     others = logits.copy()
     others[label] = -np.inf
     return logits[label] - np.logaddexp.reduce(others)
-
-
-def _distance(one: np.ndarray, other: np.ndarray) -> float:
-    lengths = math.sqrt(float(one.dot(one)) * float(other.dot(other)))
-    return min(2.0, max(0.0, 1 - float(one.dot(other)) / max(lengths, _TINY)))

@@ -1,48 +1,47 @@
 """The running averages that the guarded adjuster keeps of one camera."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from t3a.adjusters.damage import ROUNDING, Arrays, require, take
+from t3a.adjusters.damage import Arrays, take
+
+_NOT_NEGATIVE = ("learned", "mix", "variances", "lead", "step", "pairs", "earlier")
 
 
 class History(NamedTuple):
     """A step replaces it, and never writes to its arrays."""
 
-    learned: int  # frames so far that were no repeats
-    shift: np.ndarray  # float32 (width,): how far this camera's frames lie from the source's
-    bias: np.ndarray  # (classes,): the same, in the head's logits
-    mix: np.ndarray  # (classes,): the decayed sum of the beliefs about learned frames
+    learned: int  # frames that were no repeats, since the view last changed
+    shift: np.ndarray  # float32 (width,): how far this camera's frames lie from the source's of the same classes
+    recent_shift: np.ndarray  # the same, of its recent frames alone
+    mix: np.ndarray  # (classes,): the share of its frames that were learned as each
+    means: np.ndarray  # (classes,): of the recent frames' cosines to each of the source's classes
+    variances: np.ndarray  # (classes,): of the same
     lead: float  # the mean lead of the head's top logit, which is the margin where there are no source statistics
     step: float  # the usual cosine distance from a frame to the last
-    coherence: float  # how much more a frame resembles the last than it does the supports
-    pairs: float  # how many pairs of frames that average holds
-    visit: np.ndarray  # (classes,): the decayed sum of the beliefs about the last frames
-    visit_start: int  # how many supports had been admitted when the visit began
+    coherence: float  # the mean cosine of a frame to the last, without the shift, where no pause parts them
+    pairs: int  # how many pairs of frames that average has taken
+    visit: np.ndarray  # (classes,): the fading sum of the scores of the visit's frames
+    earlier: float  # how many frames that sum is worth
     last: np.ndarray  # float32 (width,): the point of the last frame that was learned
     time: float  # the last frame's capture time, or NaN
 
     @classmethod
-    def start(cls, classes: int, width: int, coherence: float) -> "History":
-        point, shares = np.zeros(width, np.float32), np.zeros(classes)
-        return cls(0, point, shares, shares, 0.0, 0.5, coherence, 0.0, shares, 0, point, math.nan)
+    def start(cls, classes: int, width: int) -> "History":
+        point, zeros = np.zeros(width, np.float32), np.zeros(classes)
+        return cls(0, point, point, zeros, zeros, zeros + 1 / width, 0.0, 0.5, 0.0, 0, zeros, 0.0, point, math.nan)
 
     def state(self) -> dict[str, np.ndarray]:
-        types = {"learned": np.int64, "visit_start": np.int64, "shift": np.float32, "last": np.float32}
-        return {
-            f"history_{name}": np.asarray(getattr(self, name), types.get(name, np.float64)) for name in self._fields
-        }
+        named = zip(self._fields, self, strict=True)
+        return {f"history_{name}": np.asarray(one, np.int64 if isinstance(one, int) else None) for name, one in named}
 
     def restored(self, arrays: Arrays) -> "History":
-        """Return the history in `arrays`, which must have the shapes of this one."""
-        ranges = dict.fromkeys(("learned", "mix", "lead", "pairs", "visit", "visit_start"), (0.0, math.inf))
-        ranges |= {"step": (0, 2 + ROUNDING), "coherence": (-2 - ROUNDING, 2 + ROUNDING)}
-        values: list[Any] = []
+        """Return the history in `arrays`, which must have the types and shapes of this one."""
+        values = {}
         for name, (key, like) in zip(self._fields, self.state().items(), strict=True):
-            array = take(arrays, key, like.dtype.type, *like.shape, within=ranges.get(name), finite=name != "time")
-            values.append(array if array.ndim else array.item())
-        history = History(*values)
-        require(history.mix.max() <= history.learned + ROUNDING, "history_mix exceeds history_learned")
-        return history
+            within = (0, math.inf) if name in _NOT_NEGATIVE else None
+            array = take(arrays, key, like.dtype.type, *like.shape, within=within, finite=name != "time")
+            values[name] = array if array.ndim else array.item()
+        return History(**values)  # type: ignore[arg-type]

@@ -1,7 +1,6 @@
 """T3A as its authors ran it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -27,50 +26,39 @@ class T3A(Adjuster):
     name = "t3a"
 
     def _start(self) -> None:
-        self._supports = Supports(len(self.head.bias), self.head.weight.shape[1], self.max_supports)
-        self._templates = np.zeros_like(self.head.weight)
+        self.supports = self._no_supports()
         with self._all_or_nothing():
-            self._learn(self.head.weight, self.head.own_logits, np.full(len(self._templates), WEIGHT_ROW))
+            self._learn(self.head.weight, self.head.own_logits, np.full(len(self.head.bias), WEIGHT_ROW))
 
-    @contextmanager
-    def _all_or_nothing(self) -> Iterator[None]:
-        try:
-            with self._supports.all_or_nothing():
-                yield
-        except BaseException:
-            self._rebuild_templates()
-            raise
+    def _no_supports(self) -> Supports:
+        return Supports(np.broadcast_to(0.0, self.head.weight.shape), self.max_supports)
+
+    def _all_or_nothing(self) -> AbstractContextManager[None]:
+        return self.supports.all_or_nothing()
 
     def _step(self, rows: np.ndarray, logits: np.ndarray, times: np.ndarray, ids: np.ndarray) -> np.ndarray:
         self._learn(rows, logits, ids)
         return self._predict(rows, times)
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
-        return row_by_row(self._templates, rows)
+        return row_by_row(self.supports.templates, rows)
 
     def _learn(self, rows: np.ndarray, logits: np.ndarray, ids: np.ndarray) -> None:
         offers = zip(logits.argmax(1).tolist(), rows, entropy(logits).tolist(), ids.tolist(), strict=True)
-        changed = {label for label, row, rank, frame in offers if self._supports.offer(label, unit(row), rank, frame)}
-        for label in changed:
-            self._templates[label] = unit(self._supports.sums[label])
+        for label, row, rank, frame in offers:
+            self.supports.offer(label, unit(row), rank, frame)
 
     def support_ids(self) -> list[list[int]]:
-        return [[frame for frame in frames if frame >= 0] for frames in self._supports.ids()]
+        return self.supports.ids()
 
     def support_counts(self) -> list[int]:
-        if self.max_supports is None:
-            weight_rows = np.bincount(self.head.own_logits.argmax(1), minlength=len(self._templates))
-        else:
-            weight_rows = np.array([frames.count(WEIGHT_ROW) for frames in self._supports.ids()])
-        return (self._supports.counts - weight_rows).tolist()
+        kept = self.supports["labels"][self.supports["ids"] == WEIGHT_ROW]
+        weight_rows = self.head.own_logits.argmax(1) if self.max_supports is None else kept
+        return (self.supports.counts - np.bincount(weight_rows, minlength=len(self.head.bias))).tolist()
 
     def _state(self) -> dict[str, np.ndarray]:
-        return self._supports.state()
+        return self.supports.state()
 
     def _restore(self, arrays: Arrays) -> None:
-        self._supports = Supports(len(self.head.bias), self.head.weight.shape[1], self.max_supports)
-        self._supports.restore(arrays)
-        self._rebuild_templates()
-
-    def _rebuild_templates(self) -> None:
-        self._templates = np.array([unit(total) for total in self._supports.sums], np.float32)
+        self.supports = self._no_supports()
+        self.supports.restore(arrays)

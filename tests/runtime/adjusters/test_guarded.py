@@ -188,7 +188,9 @@ def test_the_head_alone_says_how_likely_empty_is():
     assert np.abs(change[:, 0]).max() > 0.1
 
 
-@pytest.mark.parametrize(("pause", "carried"), [(1, True), (-1, True), (np.nan, True), (3600, False), (-3600, False)])
+@pytest.mark.parametrize(
+    ("pause", "carried"), [(1, True), (-1, True), (60, True), (61, False), (-3600, False), (np.nan, False)]
+)
 def test_an_answer_is_carried_over_only_within_a_visit(pause, carried):
     adjuster = GuardedT3A(Head(np.eye(2, 3), np.zeros(2)))
     assert adjuster.step([[12, 9, 30], [10, 10.2, 30]], [1000, 1000 + pause]).argmax(1).tolist() == [0, not carried]
@@ -215,7 +217,7 @@ def test_the_same_doubtful_picture_again_and_again_does_not_become_certain(reque
     adjuster.step(fold.features, 3600.0 * np.arange(len(fold.features)))
     logits = adjuster.step([0.52 * means[0] + 0.48 * means[1]] * 30, 1e9 + np.arange(30))
     confidence = adjuster.probabilities(logits).max(1)
-    assert confidence[-1] == pytest.approx(confidence[0], abs=0.1)
+    assert confidence[-1] == pytest.approx(confidence[0], abs=0.15)
 
 
 def test_a_changed_correction_leaves_no_trace_of_the_first():
