@@ -7,13 +7,13 @@ from dataclasses import dataclass
 class Constants:
     """Scores are in units of the head's margin, so they count the same beside a timid head and a bold one."""
 
-    few: int = 8  # frames: what the source is worth in each of a camera's averages, and how long a visit remembers
-    recent: int = 30  # frames in the short averages
+    few: int = 10  # frames: what the source is worth in each of a camera's averages, and how long a visit remembers
+    recent: int = 30  # frames in the short averages, and the supports that the source is worth in a template
     horizon: int = 300  # frames in the long ones
-    weight: float = 4.0  # the most that one term can count: the templates, the visit or the corrections
+    weight: float = 5.0  # the most that one term can count: the templates, the visit or the corrections
     mix_weight: float = 0.5  # of a class's share in what a frame is learned as. It has none in an answer
-    unlike: float = 0.25  # without capture times, a visit ends where the cosine to the last frame drops by this much
-    repeat: float = 0.35  # within this share of the camera's usual step, two frames are the same picture
+    unlike: float = 0.25  # a frame is unlike the last if their cosine is this much below the camera's usual
+    repeat: float = 0.25  # within this share of the camera's usual step, two frames are the same picture
     moved: float = 0.25  # a recent shift this far from the lasting one replaces it: squared, over a frame's own square
     # What a camera must show before a term acts. It acts in full at twice as much.
     shift: float = 0.03  # for templates: the shift's square, over a frame's own,

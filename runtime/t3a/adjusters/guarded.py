@@ -57,7 +57,7 @@ class GuardedT3A(Adjuster):
     def _start(self) -> None:
         classes, width = self.head.space.directions.shape
         self._empty = self.head.empty if classes > 1 else None
-        self.supports = Supports(self.constants.few * self.head.space.directions, self.max_supports)
+        self.supports = Supports(self.constants.recent * self.head.space.directions, self.max_supports)
         self.history = History.start(classes, width)
         self.corrections = Corrections(classes, width)
 
@@ -85,8 +85,10 @@ class GuardedT3A(Adjuster):
         to_last = float(seen.direction.dot(unit(past.last - past.shift)))
         if not past.pairs:  # a clock is believed until the frames say otherwise
             past = past._replace(coherence=2 * c.coherence * timed)
-        link = follows if timed else min(1.0, max(0.0, 1 - (past.coherence - to_last) / c.unlike))
-        kept = link * _shown(past.coherence, c.coherence) * (1 - 1 / c.few)
+        # Frames of one visit can differ much. So where there is a clock, an unlike frame must also be a clear one.
+        unlike = min(1.0, max(0.0, (past.coherence - to_last) / c.unlike))
+        unlike *= _shown(np.ptp(np.sort(seen.logits)[-2:]), 1 / 2) if timed else 1
+        kept = follows * _shown(past.coherence, c.coherence) * (1 - unlike) * (1 - 1 / c.few)
         visit, earlier = kept * past.visit, kept * past.earlier
         carried = np.maximum(visit - visit.max(), -c.weight)
         answer = self._answer(seen, carried, earlier)
@@ -137,7 +139,7 @@ class GuardedT3A(Adjuster):
         c, taught, scores = self.constants, self.corrections, seen.scores + carried
         if len(taught):
             distances = (1 - product(taught["directions"], unit(seen.point))) / (c.repeat * self._usual_step)
-            nearness = np.exp(-distances)
+            nearness = np.exp(-distances / 2)
             scores += c.weight / (1 + nearness.sum()) * (nearness @ taught["errors"])
         # The terms all judge much the same picture, so their plain sum would overstate them.
         scores *= seen.margin / (1 + seen.trust) / (1 + earlier / (1 + earlier))
