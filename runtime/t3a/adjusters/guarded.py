@@ -130,26 +130,26 @@ class GuardedT3A(Adjuster):
         """The commonest class of a lopsided mix passes for a shift, so a camera must show other classes as well."""
         c, space, past = self.constants, self.head.space, self.history
         varied = _shown(space.width * past.variances.max(), c.variety) * _shown(1 - past.mix.max(), c.others)
-        # Without statistics the source's middle is unknown, so templates come in slowly, and only halfway.
+        # Without statistics the source's middle is unknown, so templates come in slowly, and count for little.
         informed = space.trust or min(1.0, past.learned / c.horizon) / 2
-        return _shown(_relative(past.shift, point), c.shift) * varied * informed
+        return _shown(_relative(past.shift, point), c.shift) * varied * informed**2
 
     def _answer(self, seen: Evidence, carried: np.ndarray, earlier: float) -> np.ndarray:
         """Return log-probabilities, given the scores that are `carried` from so many `earlier` frames of the visit."""
         c, taught, scores = self.constants, self.corrections, seen.scores + carried
         if len(taught):
-            distances = (1 - product(taught["directions"], unit(seen.point))) / (c.repeat * self._usual_step)
-            nearness = np.exp(-distances / 2)
+            distances = np.maximum(1 - product(taught["directions"], unit(seen.point)), 0)
+            nearness = np.exp(-distances / (c.repeat * self._usual_step))
             scores += c.weight / (1 + nearness.sum()) * (nearness @ taught["errors"])
         # The terms all judge much the same picture, so their plain sum would overstate them.
         scores *= seen.margin / (1 + seen.trust) / (1 + earlier / (1 + earlier))
         if self._empty is not None:
             # An empty frame is the background of every other, so likeness cannot say whether an animal is there.
             scores[self._empty] += _log_odds(seen.margin * seen.logits, self._empty) - _log_odds(scores, self._empty)
-        if len(taught) and distances.min() < 1:  # a person has named this very picture
-            label = taught["labels"][distances.argmin()]
-            scores[label] = max(scores[label], np.delete(scores, label).max(initial=-np.inf) + seen.margin)
-        return log_softmax(scores)
+        if not len(taught):
+            return log_softmax(scores)
+        odds = np.bincount(taught["labels"], c.few * nearness**2, len(scores))  # a person's word decides that picture
+        return np.log((softmax(scores) + odds) / (1 + odds.sum()) + _TINY)
 
     def _learn(self, past: History, seen: Evidence, carried: np.ndarray, frame: int, step: float) -> History:
         """Keep a frame as a support, and return the history with it."""
