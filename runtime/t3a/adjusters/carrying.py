@@ -5,6 +5,7 @@ the new adjuster learns from the frame again, and a new class can claim it. Any 
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def _guarded(old: GuardedT3A, new: GuardedT3A, places: Places, frames: Frames) -
     past, again = old.history, sum(id in frames for id in old.supports["ids"].tolist())
     if old.supports.admitted > again:  # as of before the frames that are learned once more
         points = {name: turn @ getattr(past, name) for name in ("shift", "recent_shift", "last")}
-        by_class = {
+        by_class: dict[str, Any] = {
             name: _by_class(getattr(past, name), places, new) for name in ("mix", "means", "variances", "visit")
         }
         new.history = past._replace(learned=max(past.learned - again, 1), **points, **by_class)

@@ -61,7 +61,8 @@ class Supports:
                 total, count = total - self["rows"][slot], count - 1
             else:
                 return
-            for column, value in zip(self._columns.values(), (row, label, rank, self.admitted, frame), strict=True):
+            values: tuple[ArrayLike, ...] = (row, label, rank, self.admitted, frame)
+            for column, value in zip(self._columns.values(), values, strict=True):
                 self._write(column, slot, value)
         self._write(self.sums, label, total + row)
         self._write(self.counts, label, count)
