@@ -157,7 +157,7 @@ def _of_visit(
         # Where every label is a state, one that lasted is not taken for a slip, nor is one that a stream saw at all.
         lasted = guessed[guess] >= IN_A_ROW or frame.time_source == "clock"
         beside_main = guessed[guess] < max(guessed.values()) or guessed[main] >= IN_A_ROW
-        other_state = not model.has_empty and guess not in animals and lasted and beside_main
+        other_state = not model.has_empty and frame.subjects is None and guess not in animals and lasted and beside_main
         if (model.role_of(guess) == "empty" or other_state) and frame.id != shown:
             return Correction(UNKNOWN, {}, False)
         either = len(animals) > 1 and not (told_apart and guess in animals)

@@ -32,6 +32,7 @@ class LiveCamera:
         rules = config.events.rules
         self._gate = MotionGate(self.config.motion, rules) if self.config.motion else None
         self._last_failure = ""
+        self.detects = pipeline.featurizer.detector is not None
         self.wanted = config.wanted(name, pipeline.model)
         self._cameras.open(name, self.config.adjuster, crop=self.config.crop, visits=asdict(rules))
         self._cameras.announce(name, self.wanted)

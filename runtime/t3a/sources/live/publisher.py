@@ -37,8 +37,8 @@ class Publisher:
         self._config, self._status_topic = config.mqtt, f"{config.mqtt.topic}/status"
         self._source, self._people, self._file = source, config.shows_people, config.out / TOPICS
         self.describe(cameras)
-        blind = not any(is_private_label(label, source.model) for label in source.model.classes)
-        if blind and self._config.snapshots and not self._people:
+        sees_people = any(is_private_label(label, source.model) for label in source.model.classes)
+        if self._config.snapshots and not (self._people or sees_people or any(one.detects for one in cameras.values())):
             log.warning("the model has no class for people, so a snapshot may show one although people = false")
         # The same id after a restart, so that the broker drops the old session, and its will, before this one begins.
         identity = json.dumps([socket.gethostname(), self._config.topic, list(cameras)]).encode()
@@ -62,7 +62,7 @@ class Publisher:
         for name, camera in cameras.items():
             ignored = [model.spellings.get(one, one) for one in model.classes if not camera.wanted.has(one)]
             empty = [label for label in model.labels if model.role_of(label) == "empty"]
-            topics |= self._topics_of(name, empty if model.has_empty else ignored)
+            topics |= self._topics_of(name, empty if model.has_empty or camera.detects else ignored)
         self._described = topics, cameras
 
     def run(self, outbox: Outbox, stop: threading.Event) -> None:
