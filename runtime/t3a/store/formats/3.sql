@@ -234,9 +234,6 @@ CREATE TABLE conditions (           -- what is remembered of a camera's view, to
 );
 INSERT INTO conditions SELECT key, part, data FROM old_conditions JOIN cameras ON name = camera;
 
-ALTER TABLE outbox RENAME COLUMN snapshot TO camera;  -- its key; a message's picture is that of its best frame
-UPDATE outbox SET camera = (SELECT camera FROM camera_names WHERE folded = fold(json_extract(event, '$.camera')));
-
 DELETE FROM commands WHERE error NOT NULL;
 
 DROP TABLE old_cameras;
@@ -250,6 +247,8 @@ DROP TABLE announced;
 DROP TABLE stripped;
 DROP TABLE thinned_events;
 
+ALTER TABLE outbox RENAME COLUMN snapshot TO camera;  -- its key; a message's picture is that of its best frame
+UPDATE outbox SET camera = (SELECT camera FROM camera_names WHERE folded = fold(json_extract(event, '$.camera')));
 ALTER TABLE commands RENAME COLUMN error TO outcome;  -- JSON, once it has been applied or refused
 CREATE INDEX files_by_path ON files (camera, path, stamp, import);
 CREATE INDEX files_by_content ON files (camera, coalesce(digest, fingerprint));
