@@ -47,6 +47,8 @@ def test_a_season_from_cards_to_a_detection_history(cli, tmp_path, monkeypatch):
             write_still(path, label, seed=100 + 3 * day + second, time=datetime(2024, 5, day, hour, 0, second))
 
     for line in "".join(blocks("sh")).splitlines():
+        if line.startswith("t3a start"):  # test_start.py runs it, on real pictures
+            continue
         if "--order confirm" in line:
             Path("results/deployments.csv").write_text(deployments)
         if "VISIT" in line:

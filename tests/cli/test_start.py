@@ -3,16 +3,20 @@
 import csv
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
 from t3a.model import Model
 from tests.cards import NOON, predictions, write_still
 
+PAGE = Path(__file__).parents[2] / "docs/camera-traps.md"
 needs_weights = pytest.mark.skipif(
     not os.environ.get("T3A_TEST_TEACHERS"), reason="downloads 2.2 GB; set T3A_TEST_TEACHERS=1 to run it"
 )
@@ -61,7 +65,7 @@ def test_another_tools_species_teach_a_small_model_and_next_months_cards_need_no
 
 
 @needs_weights
-def test_real_cards_and_a_list_that_lacks_the_moose(cli, test_data, tmp_path):
+def test_the_manuals_first_command_on_real_cards_with_a_moose_that_it_does_not_list(cli, test_data, tmp_path):
     wanted, truth = {"deer": 6, "cougar": 6, "coyote": 2, "vehicle": 2, "empty": 4, "moose": 4}, {}
     (cards := tmp_path / "cards/forest").mkdir(parents=True)
     with (test_data / "forest/labels.csv").open() as file:
@@ -70,10 +74,8 @@ def test_real_cards_and_a_list_that_lacks_the_moose(cli, test_data, tmp_path):
                 truth[f"forest/{shutil.copy(test_data / 'forest' / row['file'], cards).rpartition(os.sep)[2]}"] = row[
                     "label"
                 ]
-    said = cli(
-        "start", cards.parent, "--species", "deer,cougar,coyote,wild turkey", "--out", tmp_path / "survey"
-    ).stdout
-    rows = predictions(tmp_path / "survey/results")
+    (line,) = re.findall(r"^t3a (start .*)", PAGE.read_text(encoding="utf-8"), re.MULTILINE)
+    said, rows = cli(*shlex.split(line), cwd=tmp_path).stdout, predictions(tmp_path / "results")
     listed, moose = ([row for row in rows if (truth[row["file"]] == "moose") == which] for which in (False, True))
     assert sum(row["label"] == truth[row["file"]] for row in listed) >= 14, rows
     assert sum(row["uncertain"] == "true" for row in moose) >= 3 and "  moose, in" in said

@@ -37,6 +37,7 @@ SampleSize = Annotated[
     typer.Option(
         "--sample",
         min=1,
+        max=10_000,
         metavar="N",
         help="The most pictures that the teacher sees.",
         show_default="1,200",

@@ -62,7 +62,8 @@ def _print(model: "Model", outcome: "Outcome") -> None:
             print(f"{title}: {listing(names, len(names), 12)}.")
     rows = [_row("reviewed visits", outcome.on_reviews)]
     rows += [_row(f"  {name}", comparison) for name, comparison in outcome.by_class.items()]
-    rows += [_row("source validation rows", outcome.on_source)]
+    taught = "taught_by" in model.manifest.provenance
+    rows += [_row("model-labelled pictures" if taught else "source validation rows", outcome.on_source)]
     print("\n" + table([["right, when left out of the fit", "number", "old", "new"], *rows], right=(1, 2, 3)) + "\n")
     if not outcome.worse and outcome.on_reviews and outcome.on_reviews.gain < 0:
         print("The loss on reviewed visits is within chance.")

@@ -49,16 +49,18 @@ def teach(
 ) -> Teaching:
     """Called again, it goes on where it stopped. With `anew`, a run for another list or other cards is replaced.
 
-    `options` are for the backbone's training.
+    `options` are for the backbone's training; without them it stays frozen.
     """
     compute, before = Compute.choose(device), _begun(folder)
     backbone = course.backbone or (None if course.species else DEFAULT)
     told = source.detected(Detections.read(detections)) if detections else {}
     if backbone:
-        options = (options or Options()).model_copy(update={"backbone": checked_backbone(backbone)})
+        options = (options or Options(freeze_backbone=True)).model_copy(update={"backbone": checked_backbone(backbone)})
         create_featurizer(options)  # every download comes before the long work
-    for name in (course.finder, course.namer) if course.species else ():
-        hub.fetch(name)
+    if course.species:
+        create_featurizer(Options(backbone=course.student))
+        hub.fetch(course.finder)
+        hub.fetch(course.namer)
     chosen = choose(source, told, course.sample, folder.absolute() / SEEN / "clips", progress)
     if not chosen:
         raise InputError(f"none of the {source.count:,} files in {source.root} can be read")

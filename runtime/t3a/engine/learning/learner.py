@@ -94,7 +94,8 @@ def learn(
         for label in np.unique(examples.labels)
         if (comparison := Comparison.of(*(one[fresh & (examples.labels == label)] for one in (old, new))))
     }
-    worse, written = why_worse(on_reviews, on_source), None
+    taught = "taught_by" in model.manifest.provenance  # reviews are right to disagree with a teacher's labels
+    worse, written = why_worse(on_reviews, None if taught else on_source), None
     visits = len(np.unique(examples.visits))
     if force or not worse:
         memory = origin.to_arrays() | reviews.to_arrays(found.reviews) | {"source_answers": answers}
