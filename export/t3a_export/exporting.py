@@ -100,7 +100,7 @@ def export_model(
             second_size=network.second_size,
             detail=DETAIL if network.cells and work < SMALL_NETWORK else 0,
             multiply_adds=work,
-            detector=given and write_detector(given, bench, precisions or PRECISIONS),
+            detector=write_detector(given, bench, precisions or PRECISIONS) if given else None,
         )
         if precisions and "fp32" not in precisions:
             manifest = _without_fp32(manifest, draft)

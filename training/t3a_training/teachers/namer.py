@@ -41,6 +41,7 @@ class Namer(nn.Module):
             steps = json.loads(Path(hub.fetch(name), "preprocessor_config.json").read_bytes())
             self.vision, self.projection = model.vision_model, getattr(model, "visual_projection", nn.Identity())
             self._text = (model.text_model, getattr(model, "text_projection", nn.Identity()))  # a tuple stays out
+            self._length = model.text_model.config.max_position_embeddings
             side, self.scale = self.vision.config.image_size, float(model.logit_scale.exp())
             mean, std = (torch.tensor(steps[key]).view(3, 1, 1) for key in ("image_mean", "image_std"))
         except (AttributeError, KeyError, OSError) as error:
@@ -58,10 +59,10 @@ class Namer(nn.Module):
     def embed(self, texts: Sequence[str], compute: Compute, progress: Progress) -> torch.Tensor:
         """Return (texts, width), of unit length. `scale` times their products with the first features are logits."""
         encoder, projection = (part.to(compute.device) for part in self._text)
-        length, rows = encoder.config.max_position_embeddings, []
+        rows = []
         for start in range(0, len(texts), TEXTS):
             batch = list(texts[start : start + TEXTS])
-            tokens = self._tokenizer(batch, padding="max_length", max_length=length, truncation=True)["input_ids"]
+            tokens = self._tokenizer(batch, padding="max_length", max_length=self._length, truncation=True)["input_ids"]
             with torch.no_grad(), compute.autocast():
                 rows.append(
                     projection(encoder(torch.tensor(tokens, device=compute.device)).pooler_output).float().cpu()

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -91,13 +90,12 @@ def _frames(clip: Path, found: FileDetections | None, stills: Path) -> list[tupl
     best = sorted(boxes, key=lambda number: -sum(one.score for one in boxes[number]))[:CLIP_SECONDS]
     stills.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(iter(Clip(clip, 1.0, only=best))) as decoded:
-            for number, _, pixels in islice(decoded, CLIP_SECONDS):
-                name = hashlib.sha256(bytes(clip) + pixels[::16, ::16].tobytes()).hexdigest()[:16]
-                if not (path := stills / f"{name}-{number}.jpg").exists():
-                    with replacing(path) as draft:
-                        Image.fromarray(pixels).save(draft, "JPEG", quality=92)
-                frames.append((path, boxes.get(number)))
+        for number, _, pixels in islice(Clip(clip, 1.0, only=best), CLIP_SECONDS):
+            name = hashlib.sha256(bytes(clip) + pixels[::16, ::16].tobytes()).hexdigest()[:16]
+            if not (path := stills / f"{name}-{number}.jpg").exists():
+                with replacing(path) as draft:
+                    Image.fromarray(pixels).save(draft, "JPEG", quality=92)
+            frames.append((path, boxes.get(number)))
     except (FrameError, OSError) as error:
         log.warning("skipped %s: %s", clip, error)
     return frames
