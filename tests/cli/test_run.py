@@ -19,7 +19,7 @@ COLUMNS = "camera,file,frame,time,status,label,confidence,source_label,source_co
 RUN = [
     sys.executable,
     "-c",
-    "import t3a.engine.cameras.cameras as c, t3a_cli.main as m; c.COMMIT_FRAMES=60; m.main()",
+    "import t3a.engine.cameras.committer as c, t3a_cli.main as m; c.COMMIT_FRAMES=60; m.main()",
     "run",
 ]
 

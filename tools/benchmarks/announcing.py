@@ -63,7 +63,7 @@ def replay(
             ((answer, _),) = cameras.answer("gate", [replace(one, time=START + timedelta(seconds=second))])
             messages = []
             while outbox.waiting()[STDOUT]:
-                cameras.commit(defer=True)
+                cameras.commit()
                 if message := outbox.next(STDOUT, 0):
                     messages.append(json.loads(message.event))
                     outbox.delivered(STDOUT, message)

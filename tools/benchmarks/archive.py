@@ -100,7 +100,7 @@ def build(model: Path, photos: list[Path], work: Path, frames: int, per_folder: 
             name, clock, plain = f"camera{camera:02}", times(random.Random(camera)), max(0, count - TAUGHT)
             cameras.open(name, None)
             cameras.release(name)
-            with cameras._writing() as writer, writer.transaction():
+            with cameras.committer.writing() as writer, writer.transaction():
                 writer.connection.execute("PRAGMA cache_size = -300000")
                 rows = []
                 for number in range(plain):

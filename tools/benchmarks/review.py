@@ -75,7 +75,7 @@ def answer_without(home: Path, species: str, folder: Path) -> None:
                     assert features is not None and frame.time
                     seen = Observation((Look(Box(0, 0, 1, 1), features),), b"", frame.time, "exif")
                     writer.add_frames([NewFrame(camera.answer([seen], 0.0, frame.file)[0].row, features)])
-                writer.save_camera(camera.to_save()[0], changes_of(adjuster.state(), None))
+                writer.save_camera(camera.summary(), changes_of(adjuster.state(), None))
 
 
 def main() -> None:

@@ -83,7 +83,7 @@ def cameras(model: Model, photos: list[Path], work: Path, count: int = 1000, rou
         sides, threads = [], set(threading.enumerate())
         for number in (1, count):
             pipeline = stack.enter_context(Pipeline(model, work / str(number), threads=1))
-            with pipeline.cameras._writing() as writer, writer.transaction():
+            with pipeline.cameras.committer.writing() as writer, writer.transaction():
                 for name in map(str, range(number)):
                     record = CameraRecord(name, model.id, adjuster.name, adjuster.max_supports, next_seq=100_000)
                     writer.save_camera(record, changes_of(state, None))
@@ -166,7 +166,7 @@ def uploads(model: Model, photos: list[Path], work: Path, files: int = 50_000, t
         key = pipeline.cameras.add_import(folder, watched=True)
         pipeline.cameras.open("up", None)
         pipeline.cameras.commit()
-        with pipeline.cameras._writing() as writer, writer.transaction():
+        with pipeline.cameras.committer.writing() as writer, writer.transaction():
             for name in (f"{at}.jpg" for at in range(files)):
                 (folder / name).write_bytes(small.getvalue()[:-2] + name.encode() + b"\xff\xd9")
                 file = scan_file(folder, name)

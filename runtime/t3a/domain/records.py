@@ -195,7 +195,6 @@ class CameraRecord:
     supports: list[int] = field(default_factory=list)  # a count for each class of the model in use
     # "crop", "min_confidence", "visits" (its rules), "clock", "announced", and "seed" for its frames' ids
     settings: dict[str, Any] = field(default_factory=dict)
-    behind: int = 0  # of its last frames, how many its saved state has not learned
 
     def shift(self, clip: bool) -> int:
         """Return the seconds by which the time of a new frame is shifted."""

@@ -87,7 +87,7 @@ class Pipeline:
     def upgrade(self, model: Model) -> None:
         """Change to a model, unless it is the one in use, or else raise and change nothing. Frames wait meanwhile."""
         assert self.folder
-        with self.cameras.paused():
+        with self.cameras.committer.paused():
             if (model.id, model.folder) == (self.model.id, self.model.folder):
                 return
             with Results.open(self.folder) as results:

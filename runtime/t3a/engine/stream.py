@@ -143,7 +143,7 @@ class Stream:
         self._cameras.carry_out(command)
 
     def _check_open(self) -> None:
-        self._cameras.check_open()
+        self._cameras.committer.check_open()
         if self._closed:
             raise InputError(f"the stream {self.name!r} is closed; open it again with Runtime.stream")
 

@@ -164,16 +164,13 @@ def spare_snapshot(results: Reader, camera: str, stem: str, unsaved: Iterable[st
 
 
 def load_adjuster(results: Reader, camera: CameraRecord, snapshot: str = IN_USE) -> tuple[Adjuster, Saved]:
-    """Rebuild a camera's adjuster as of its last row, for `camera.model`."""
+    """Rebuild a camera's adjuster, for `camera.model`."""
     try:
         tuning, head = results.model_of(camera.model).tuning, results.head_of(camera.model)
         adjuster = make_adjuster(camera.adjuster, head, tuning, max_supports=camera.max_supports)
         with database.explained(results.folder):
             arrays = load_state(results.connection, results.key(camera.name), snapshot)
         adjuster.load_state(arrays)
-        unlearned = list(range(camera.next_seq - camera.behind, camera.next_seq)) if snapshot == IN_USE else []
-        for seq, (row, seconds) in sorted(results.features_at(camera.name, unlearned).items()) if unlearned else ():
-            adjuster.step(row[None], [seconds], ids=[seq])
     except database.UNDECODABLE as error:
         raise StoreError(
             f"the saved state of camera {camera.name!r} in {results.folder} is damaged: {error}. "

@@ -11,10 +11,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from t3a.base.errors import StoreError
 from t3a.base.names import fold
-from t3a.domain.records import role_by_name
+from t3a.domain.records import CameraRecord, role_by_name
 from t3a.store import database, visit_table, visits
-from t3a.store.adjuster_state import add_checksums
+from t3a.store.adjuster_state import add_checksums, changes_of, load_adjuster, save_state
 from t3a.store.reader import Reader
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,9 @@ def migrate(connection: sqlite3.Connection, folder: Path) -> None:
         connection.executescript(f"BEGIN IMMEDIATE; {script}")
         reader = Reader(folder, connection)
         add_checksums(connection)
+        for camera, behind in list(reader.rows("SELECT * FROM lagging")):
+            with suppress(StoreError):  # a damaged state is named when the camera is used
+                _catch_up(reader, reader.camera(camera), behind)
         for (camera,) in list(reader.rows("SELECT name FROM cameras")):
             visit_table.recut(reader, camera)
         for revision, id in list(reader.rows("SELECT revision, frame FROM reviews WHERE visit = ''")):
@@ -64,6 +68,15 @@ def remove_side_files(folder: Path) -> None:
         for path in (folder / PACKS).glob("*.pack"):
             path.unlink()
         (folder / PACKS).rmdir()
+
+
+def _catch_up(reader: Reader, camera: CameraRecord, behind: int) -> None:
+    """A live camera's saved state could lag its rows."""
+    adjuster, key = load_adjuster(reader, camera)[0], reader.key(camera.name)
+    unlearned = reader.features_at(camera.name, list(range(camera.next_seq - behind, camera.next_seq)))
+    for seq, (row, seconds) in sorted(unlearned.items()):
+        adjuster.step(row[None], [seconds], ids=[seq])
+    save_state(reader.connection, key, changes_of(adjuster.state(), None))
 
 
 def _unpacked(folder: Path, value: str | bytes) -> bytes:

@@ -210,14 +210,14 @@ class Reader:
         return [places.get(place, absent) for place in range(len(self.model.classes))]
 
     def _camera(self, row: Sequence[Any]) -> CameraRecord:
-        name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings, behind = row
+        name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings = row
         supports = json.loads(supports)
         if model != self.model.id:
             supports = self.by_class(model, supports, 0)
             drift *= any(supports)
         return CameraRecord(
             name, model, adjuster, max_supports, bool(frozen), next_seq, seen, changed, drift, supports,
-            json.loads(settings), behind,
+            json.loads(settings),
         )  # fmt: skip
 
     def _frame(self, row: Sequence[Any]) -> FrameRecord:

@@ -89,8 +89,8 @@ class Retention:
     def on_disk(self) -> int:
         return sum(status.st_size for status in database.statuses(self._writer.folder) if status)
 
-    def due(self) -> bool:
-        """Whether the next step may drop anything. Then every camera's saved state must have learned all its frames."""
+    def step(self) -> bool:
+        """Return whether anything was done."""
         if self._steps and not self._ageing and not self._above(UNTIL):
             self._steps = None
         if self._steps is None and self._above(START):
@@ -98,10 +98,6 @@ class Retention:
         elif self._steps is None and self._max_age and time.monotonic() >= self._next_ageing:
             self._steps, self._ageing = self._by_age(time.time() - self._max_age), True
             self._next_ageing = time.monotonic() + min(self._max_age / 20, 3600)
-        return self._steps is not None
-
-    def step(self) -> bool:
-        """Return whether anything was done."""
         if self._steps is None:
             return self._shrink()
         steps, self._steps = self._steps, None  # after an error, start again from the first stage

@@ -10,7 +10,7 @@ from t3a.base.times import shifted
 from t3a.domain.records import FileRecord, FirstAnswer, FrameRecord, ModelRecord, Review, Subject
 from t3a.media.box import Box, Species
 
-CAMERA = "name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings, behind"
+CAMERA = "name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports, settings"
 ANSWER = "label, confidence, source_label, source_confidence, uncertain, top, empty_probability, box, subjects"
 FILE = """path, fingerprint, import, files.time, files.time_source, status, error, video, frame_rate, files.id, digest,
     stamp"""

@@ -222,9 +222,6 @@ class Writer:
         for table, each in ("files", files), ("frames", rows), ("receipts", posted), ("media", media):
             database.insert(self.connection, table, each)
 
-    def cameras_behind(self) -> list[str]:
-        return [name for (name,) in self.results.rows("SELECT name FROM cameras WHERE behind")]
-
     def save_camera(self, camera: CameraRecord, changes: Changes | None) -> None:
         """Without `changes`, its saved state stays as it is."""
         results, execute = self.results, self.connection.execute
@@ -264,5 +261,5 @@ class Writer:
 def _values(camera: CameraRecord) -> tuple[object, ...]:
     return (
         camera.name, camera.model, camera.adjuster, camera.max_supports, camera.frozen, camera.next_seq, camera.seen,
-        camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings), camera.behind,
+        camera.changed, camera.drift, json.dumps(camera.supports), json.dumps(camera.settings),
     )  # fmt: skip

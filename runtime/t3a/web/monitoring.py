@@ -67,7 +67,7 @@ class Monitor:
 
     @property
     def _writable(self) -> bool:
-        return not (self._cameras and (self._cameras.write_error or self._cameras.failure))
+        return not (self._cameras and (self._cameras.committer.write_error or self._cameras.committer.failure))
 
     def _view_faults(self) -> dict[str, list[Fault]] | None:
         """None if the results folder cannot be read."""

@@ -45,7 +45,7 @@ class Folder(RuleBasedStateMachine):
 
     def open(self):
         self.runtime = t3a.Runtime(self.model, state=self.out, precision="fp32", threads=1)
-        self.runtime._pipeline.cameras._writer.connection.execute("PRAGMA synchronous = OFF")
+        self.runtime._pipeline.cameras.committer.writer.connection.execute("PRAGMA synchronous = OFF")
 
     def alone(self, action, *arguments):
         self.runtime.close()

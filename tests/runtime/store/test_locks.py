@@ -59,7 +59,7 @@ import os, sys, numpy, t3a
 frame = numpy.eye(9, dtype="u1")
 with t3a.Runtime(sys.argv[1], state=sys.argv[2], threads=2) as runtime, runtime.stream("gate") as gate:
     gate.classify(frame)
-    with runtime._pipeline.cameras._writing() as writer:
+    with runtime._pipeline.cameras.committer.writing() as writer:
         writer.connection.executescript("BEGIN IMMEDIATE; UPDATE folder SET id = 'kept'")
         if not os.fork():
             try:

@@ -26,7 +26,7 @@ START = datetime(2026, 5, 1)
 class Store:
     def __init__(self, runtime):
         self.runtime, self.cameras = runtime, runtime._pipeline.cameras
-        self.writer, self.results = self.cameras._writer, self.cameras._writer.results
+        self.writer, self.results = self.cameras.committer.writer, self.cameras.committer.writer.results
         self.writer.connection.execute("PRAGMA synchronous = OFF")
         self.rng, self.start, self.second = random.Random(0), START, 0
         self.features = {
@@ -66,10 +66,10 @@ class Store:
 
     def trim(self, max_size=None, max_age=None):
         if max_size or max_age:
-            self.cameras.retain(max_size, max_age)
-        while self.cameras.trim():
+            self.cameras.committer.retain(max_size, max_age)
+        while self.cameras.committer.trim():
             pass
-        return self.cameras.retention
+        return self.cameras.committer.retention
 
     def visits(self):
         return {
@@ -89,7 +89,7 @@ class Store:
 def store(tmp_path):
     model = make_model(tmp_path / "model", CLASSES, tuning=Tuning(max_supports=3))
     with Runtime(model, state=tmp_path / "results", threads=1) as runtime:
-        runtime._pipeline.cameras._thread.stop()
+        runtime._pipeline.cameras.committer.stop()
         yield Store(runtime)
 
 
@@ -113,7 +113,7 @@ def test_media_go_first_then_whole_visits_and_a_reviewed_frame_never(store):
 
 
 def test_it_stays_under_the_limit_while_frames_keep_coming(store, caplog):
-    store.cameras.retain(1_000_000, None)
+    store.cameras.committer.retain(1_000_000, None)
     seen = {}
     for _ in range(30):
         store.fill(4, length=5)
@@ -125,7 +125,7 @@ def test_it_stays_under_the_limit_while_frames_keep_coming(store, caplog):
 
 def test_cards_above_the_size_lose_nothing_and_leave_live_frames_their_share(store, caplog):
     cards, sizes = store.read_card(600), []
-    store.cameras.retain(2_000_000, 86400 * 365_00)
+    store.cameras.committer.retain(2_000_000, 86400 * 365_00)
     for _ in range(12):
         store.fill(4, length=10)
         sizes.append(store.trim().on_disk())
@@ -173,7 +173,7 @@ def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, 
     store.fill(2)
     (folder := tmp_path / "files").mkdir()
     volume = str(folder) if place == "a share that is away" else volume_of(folder)
-    with store.cameras._writing() as writer, writer.transaction():
+    with store.cameras.committer.writing() as writer, writer.transaction():
         key = writer.files.add_import(str(folder), volume, watched=True)
     there = os.fsdecode(b"th\xe9re.jpg") if sys.platform == "linux" else "there.jpg"
     if place != "an empty mount point":
@@ -198,7 +198,7 @@ def test_only_files_cleared_out_of_a_drop_folder_are_forgotten(store, tmp_path, 
 
 def test_undelivered_messages_go_last_and_are_counted(store):
     store.fill(2)
-    with store.cameras._writing() as writer, writer.transaction():
+    with store.cameras.committer.writing() as writer, writer.transaction():
         writer.connection.executemany("INSERT INTO outbox VALUES ('mqtt', ?, ?, 1)", enumerate(["x" * 500] * 3000))
     retention = store.trim(1_000_000)
     keys = [key for (key,) in store.results.rows("SELECT key FROM outbox ORDER BY key")]

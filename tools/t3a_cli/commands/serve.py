@@ -71,7 +71,7 @@ def command(
             )
             pipeline = stack.enter_context(opened)
             pipeline.on_upgrade = pipeline.upgrade
-            pipeline.cameras.retain(*limits)
+            pipeline.cameras.committer.retain(*limits)
         site = stack.enter_context(closing(Site(folder, pipeline, people=people, deployments=deployments)))
         for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
             if hasattr(signal, name):
@@ -81,7 +81,7 @@ def command(
         server.start(make_app(access, site))
         print(f"Serving {folder} at {server.url}", flush=True)
         log.info("Press Ctrl-C to stop.")
-        while not signals and server.alive and not (pipeline and pipeline.cameras.failure):
+        while not signals and server.alive and not (pipeline and pipeline.cameras.committer.failure):
             time.sleep(0.1)
         if not signals:
-            raise (pipeline and pipeline.cameras.failure) or T3AError("the server has stopped by itself")
+            raise (pipeline and pipeline.cameras.committer.failure) or T3AError("the server has stopped by itself")

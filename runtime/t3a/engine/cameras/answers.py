@@ -76,6 +76,12 @@ def is_uncertain(label: str, confidence: float, given: float | None, adjuster: A
     return label == "unknown" or confidence < model.tuning.min_confidences.get(adjuster.name, 0.0)
 
 
+def is_of_no_class(seen: Observation, model: ModelRecord) -> bool:
+    """Whether another tool is sure enough of a species that the model lacks for that to be the frame's label."""
+    told = seen.detections[0].species if seen.detections else ()
+    return any(one.score > 0.5 and one.among(model.classes) not in model.classes for one in told)
+
+
 def _weighed(own: np.ndarray, told: tuple[Species, ...], model: ModelRecord) -> dict[str, float]:
     """Another tool's species take their share, and the model's `own` (classes,) probabilities divide what is left.
 

@@ -17,7 +17,6 @@ LOADED_BYTES = 128 << 20  # for all cameras in memory, where there is a store to
 MOST_MEMORY = 1 / 8  # of the machine's, up to which that grows for cameras that keep coming back
 FILL = 0.6  # the share of that room which is in use after a commit
 IDLE_SECONDS = 600.0
-MAX_BEHIND = 2048  # frames by which a live camera's saved state may lag its rows
 
 
 class Cache:
@@ -52,7 +51,7 @@ class Cache:
         if name not in self.loaded and (name := (record := self.record(name)).name) not in self.loaded:
             assert self.results
             self._add(camera := resumed(self.results, record))
-            if camera.saved is None or record.behind:
+            if camera.saved is None:
                 self.change(name)
             if time.monotonic() - self._crowded_out.pop(name, -math.inf) < IDLE_SECONDS:
                 self._room = max(self._room, min(self._room + camera.bytes / FILL, MOST_MEMORY * usable_memory()))
@@ -61,25 +60,14 @@ class Cache:
 
     def change(self, name: str) -> Camera:
         """Return a camera that the next commit will save."""
-        camera = self.answering(name)
-        camera.altered = True
-        return camera
-
-    def answering(self, name: str) -> Camera:
-        """Return a camera whose rows the next commit will save, with its state unless that `may_lag`."""
         camera = self.load(name)
         self.unsaved.add(camera.record.name)
         return camera
 
-    def may_lag(self, camera: Camera) -> bool:
-        """One that is `behind` stays in memory, so it must catch up before it is unloaded."""
-        spare = self.fullness > FILL or time.monotonic() - camera.used > IDLE_SECONDS
-        return not (camera.altered or spare) and camera.record.behind < MAX_BEHIND
-
-    def due(self, *, defer: bool) -> set[str]:
-        """Name the cameras that a commit should save."""
-        behind = {name: camera for name, camera in self.loaded.items() if camera.record.behind}
-        return self.unsaved | {name for name, camera in behind.items() if not (defer and self.may_lag(camera))}
+    def change_model(self, model: ModelRecord, head: Head) -> None:
+        """All have been saved, and each follows when it is next loaded."""
+        self.model, self.head = model, head
+        self.loaded.clear()
 
     def put(self, camera: Camera) -> None:
         """Take a camera, in the place of any of its name."""
@@ -115,7 +103,7 @@ class Cache:
         for name, camera in sorted(self.loaded.items(), key=lambda item: -item[1].used):
             size = camera.bytes
             spare = now - camera.used > IDLE_SECONDS or (self._bytes and self._bytes + size > FILL * self._room)
-            if spare and name not in self.unsaved and not camera.record.behind:
+            if spare and name not in self.unsaved:
                 del self.loaded[name]
                 if camera.worked:
                     self._crowded_out[name] = camera.used

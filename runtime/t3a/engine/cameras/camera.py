@@ -13,7 +13,7 @@ from t3a.adjusters.familiarity import distance
 from t3a.adjusters.head import head_output
 from t3a.base.times import shifted
 from t3a.domain.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
-from t3a.engine.cameras.answers import is_uncertain, verdict
+from t3a.engine.cameras.answers import is_of_no_class, is_uncertain, verdict
 from t3a.engine.cameras.view import View
 from t3a.engine.observer import Observation
 from t3a.store import Results, reviews
@@ -44,7 +44,6 @@ class Camera:
     def __init__(self, model: ModelRecord, record: CameraRecord, adjuster: Adjuster, saved: Saved | None = None):
         self.record, self.adjuster, self._model = record, adjuster, model
         self.saved = saved  # of the state that the store holds, to compare the next one with
-        self.altered = saved is None  # since then, in a way that its stored rows cannot repeat
         self.view: View | None = None  # until it is first needed
         self.snapshots: list[Snapshot] = []  # for the next commit
         self.worked = False  # whether it has had a frame since it was loaded
@@ -62,10 +61,6 @@ class Camera:
         """Return a copy of its record, as it is now."""
         self.record.drift, self.record.supports = self.adjuster.drift(), self.adjuster.support_counts()
         return replace(self.record, settings=dict(self.record.settings))
-
-    def to_save(self) -> tuple[CameraRecord, Arrays]:
-        """Return a copy of its record, and its state, which the next frame will change."""
-        return replace(self.summary(), behind=0), state_in_place(self.adjuster)
 
     def view_in(self, results: Results) -> View:
         self.view = self.view or View(results, self.record.name)
@@ -91,9 +86,7 @@ class Camera:
         record.settings["min_confidence"] = min_confidence  # for the day when its frames are reclassified
         record.next_seq += len(answers)
         record.seen += len(answers)
-        record.behind += len(answers)
         self.worked = True
-        self.altered |= record.frozen or file is not None  # a file is never read again, so its camera resumes exactly
         record.changed += sum(row.model_label != row.source_label for row, _ in answers)
         return answers
 
@@ -118,7 +111,7 @@ class Camera:
         unfamiliar = False
         for look in seen.looks[:1]:
             output = look.output or head_output(self.adjuster.head, look.features)
-            if self.record.frozen:
+            if self.record.frozen or is_of_no_class(seen, self._model):
                 logits.insert(0, self.adjuster.predict(look.features[None], [seen.seconds])[0])
             else:
                 features = np.ascontiguousarray(look.features, np.float32)

@@ -29,7 +29,6 @@ from t3a.store.writer import Writer
 class Command:
     def apply(self, cache: Cache, writer: Writer) -> Any:
         """It runs inside a transaction, which then saves the cameras that it has changed. Returns plain data."""
-        raise NotImplementedError
 
     def to_json(self) -> str:
         return json.dumps([type(self).__name__, asdict(self)])

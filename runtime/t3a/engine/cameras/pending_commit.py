@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from t3a.adjusters.base import state_in_place
 from t3a.domain.records import CameraRecord
 from t3a.engine.cameras.best_frames import BestFrames
 from t3a.engine.cameras.cache import Cache
@@ -21,7 +22,7 @@ class Part(NamedTuple):
 
     camera: Camera
     record: CameraRecord
-    changes: Changes | None  # None leaves the saved state behind
+    changes: Changes
     snapshots: list[Snapshot]
     view: dict[str, bytes]
     faults: list[Change]
@@ -63,15 +64,17 @@ class PendingCommit:
     def uncommitted(self) -> Iterator[NewFrame]:
         return chain(self.rows, self._saving)
 
-    def take(self, cache: Cache, *, defer: bool = False) -> Batch:
-        """With `defer`, saved state may fall behind its rows. Follow it with `saved` or `failed`."""
+    @property
+    def urgent(self) -> bool:
+        return bool(self._outbox and self._outbox.urgent)
+
+    def take(self, cache: Cache) -> Batch:
+        """Follow it with `saved` or `failed`."""
         parts = []
-        for camera in map(cache.loaded.__getitem__, sorted(cache.due(defer=defer))):
-            record, arrays = (camera.summary(), None) if defer and cache.may_lag(camera) else camera.to_save()
-            view = (camera.view.condition.state(), [*camera.view.changes]) if camera.view else ({}, [])
-            parts.append(Part(camera, record, arrays and changes_of(arrays, camera.saved), [*camera.snapshots], *view))  # type: ignore[arg-type]
-        for part in parts:
-            part.camera.record.behind, part.camera.altered = part.record.behind, False
+        for camera in map(cache.loaded.__getitem__, sorted(cache.unsaved)):
+            changes, view = changes_of(state_in_place(camera.adjuster), camera.saved), camera.view
+            seen, found = (view.condition.state(), [*view.changes]) if view else ({}, [])
+            parts.append(Part(camera, camera.summary(), changes, [*camera.snapshots], seen, found))
         self._saving, self.rows, cache.unsaved = [*self.rows], deque(), set()
         return Batch(parts, self._saving, dict(self.best.due), self._outbox.unsaved() if self._outbox else None)
 
@@ -79,7 +82,7 @@ class PendingCommit:
         self.rows.extendleft(reversed(batch.rows))
         self._saving = []
         for part in batch.parts:
-            cache.change(part.record.name)  # its state cannot lag now, because rows may be dropped
+            cache.change(part.record.name)
         if self._outbox:
             self._outbox.failed()
 
@@ -87,7 +90,7 @@ class PendingCommit:
         self._saving = []
         self.best.saved(batch.best)
         for camera, _, changes, snapshots, view, found in batch.parts:
-            camera.saved = changes.saved if changes else camera.saved
+            camera.saved = changes.saved
             del camera.snapshots[: len(snapshots)]
             if view and camera.view:
                 camera.view.saved, camera.view.changes = view, camera.view.changes[len(found) :]

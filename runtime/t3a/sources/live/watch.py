@@ -66,9 +66,7 @@ class Watch:
             pipeline = self._pipeline = stack.enter_context(open_pipeline(config))
             assert pipeline.cameras.outbox
             self._cameras, self.outbox = pipeline.cameras, pipeline.cameras.outbox
-            self._cameras.retain(config.max_size, config.max_age)
-            assert self._cameras.retention
-            self._retention = self._cameras.retention
+            self._retention = self._cameras.committer.retain(config.max_size, config.max_age)
             self._threads = CameraThreads(config, pipeline)
             self._inbox = self._threads.inbox
             if config.mqtt:
@@ -89,7 +87,7 @@ class Watch:
 
     @property
     def writable(self) -> bool:
-        return self._cameras.write_error is None and self._cameras.failure is None
+        return self._cameras.committer.write_error is None and self._cameras.committer.failure is None
 
     @property
     def broker_connected(self) -> bool | None:
@@ -127,7 +125,7 @@ class Watch:
         try:
             while not (stopped() or self._failure or self._played()):
                 time.sleep(TICK_SECONDS)
-                self._failure = self._failure or self._cameras.failure
+                self._failure = self._failure or self._cameras.committer.failure
         finally:
             self._stop.set()
             self._threads.stop()
@@ -191,7 +189,7 @@ class Watch:
             log.warning("corrections have not all been relearned, which `t3a upgrade` makes up for: %s", error)
 
     def _change(self, config: Config, model: Model) -> None:
-        with self._cameras.paused():
+        with self._cameras.committer.paused():
             self._threads.change(config, model)
             self._threads.start(self._start)
         if self._publisher:

@@ -42,8 +42,7 @@ CREATE TABLE cameras (
     changed INTEGER NOT NULL,       -- of those, the ones where adaptation changed the answer
     drift REAL NOT NULL,
     supports TEXT NOT NULL,         -- JSON: a count for each class
-    settings TEXT NOT NULL,         -- JSON
-    behind INTEGER NOT NULL         -- its last frames that the saved state has not learned, and learns when loaded
+    settings TEXT NOT NULL          -- JSON
 );
 INSERT INTO cameras SELECT NULL, name, model, adjuster, max_supports, frozen, next_seq, seen, changed, drift, supports,
     json_patch(json_remove(settings, '$.events', '$.former_names'), json_object(
@@ -56,8 +55,9 @@ INSERT INTO cameras SELECT NULL, name, model, adjuster, max_supports, frozen, ne
             'gap', json_extract(settings, '$.events.gap'), 'lasting', json_extract(settings, '$.events.lasting'),
             'continuous', json('true')
         ) END
-    )), behind
+    ))
 FROM old_cameras ORDER BY name;
+CREATE TEMP TABLE lagging AS SELECT name, behind FROM old_cameras WHERE behind;
 
 CREATE TABLE camera_names (         -- those that a camera has or had
     folded TEXT PRIMARY KEY,        -- whatever its case, spacing or Unicode form

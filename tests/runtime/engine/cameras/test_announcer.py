@@ -42,7 +42,7 @@ class Box:
         )
         self.pipeline = Pipeline(Model.open(model), folder, threads=1, live=Live([STDOUT, MQTT]))
         self.cameras, self.outbox = self.pipeline.cameras, self.pipeline.cameras.outbox
-        self.cameras._thread.stop()
+        self.cameras.committer.stop()
         self.gate, self.second = LiveCamera("gate", config, self.pipeline), 0
 
     def show(self, label, second):
@@ -73,7 +73,7 @@ class Box:
         return taken
 
     def crash(self):
-        self.cameras._writer = None
+        self.cameras.committer.writer = None
         self.pipeline.close()
 
 
@@ -224,7 +224,7 @@ def test_on_a_full_disk_messages_come_from_a_bounded_queue_and_the_rest_are_save
     monkeypatch.setattr(outbox, "MAX_UNSAVED", 10)
     box, printed = Box(model, tmp_path), []
     box.cameras.commit()
-    box.cameras._writer.connection.execute("PRAGMA max_page_count = 1")  # which is to say, no more than it has
+    box.cameras.committer.writer.connection.execute("PRAGMA max_page_count = 1")  # which is to say, no more than it has
     for number in range(5):
         box.show("deer", 100 * number)
     with pytest.raises(StoreFullError):
@@ -234,7 +234,7 @@ def test_on_a_full_disk_messages_come_from_a_bounded_queue_and_the_rest_are_save
         box.show("deer", 100 * number)
     printed += box.take()
     assert (len(printed), box.outbox.lost, box.outbox.waiting()) == (39, 29, {STDOUT: 0, MQTT: 10})
-    box.cameras._writer.connection.execute("PRAGMA max_page_count = 100000")
+    box.cameras.committer.writer.connection.execute("PRAGMA max_page_count = 100000")
     box.pipeline.close()
     box = Box(model, tmp_path)
     assert (box.take(), box.take(MQTT)) == ([], printed[-10:])

@@ -40,7 +40,7 @@ def test_the_best_frames_alone_are_written_each_with_its_own_picture(model, tmp_
         second += 30 if rng.random() < 0.03 else 1
         shown.append(show(box, label, second, (48, 64)))
         if rng.random() < 0.3:
-            box.cameras.commit(defer=rng.random() < 0.5)
+            box.cameras.commit()
     box.cameras.end_visits(["gate"])
     box.cameras.commit()
     with Results.open(tmp_path) as results:

@@ -147,7 +147,7 @@ def test_a_command_that_cannot_be_read_is_refused_and_the_writer_goes_on(model, 
         key = command_queue.add(results, text)
         submit(tmp_path, Freeze("gate"))
         assert results.camera("gate").frozen and "cannot be applied" in command_queue.outcome(results, key)
-        assert runtime._pipeline.cameras.failure is None
+        assert runtime._pipeline.cameras.committer.failure is None
 
 
 def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
@@ -161,9 +161,9 @@ def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
     with t3a.Runtime(model, state=tmp_path) as runtime, ThreadPoolExecutor(1) as pool:
         runtime.stream("barn").close()  # so that it has to be loaded
         gate, cameras = runtime.stream("gate"), runtime._pipeline.cameras
-        cameras._writer.connection.set_trace_callback(slow_disk)
+        cameras.committer.writer.connection.set_trace_callback(slow_disk)
         seen = answers(gate, FRAMES[:10])
-        cameras._thread.hurry()
+        cameras.committer._hurried.set()
         assert flushing.wait(60)
         try:
             seen += pool.submit(answers, gate, FRAMES[10:]).result(30)
@@ -176,7 +176,7 @@ def test_answers_go_on_while_a_commit_waits_for_the_disk(model, tmp_path):
 def test_rows_that_the_store_refuses_go_back_to_their_camera_and_block_no_others(model, tmp_path):
     with t3a.Runtime(model, state=tmp_path) as runtime:
         cameras, gate, barn = runtime._pipeline.cameras, runtime.stream("gate"), runtime.stream("barn")
-        cameras._thread.stop()
+        cameras.committer.stop()
         first = gate.classify(FRAMES[0])
         cameras.commit()
         cameras._cache.loaded["gate"].record.next_seq = 0  # so that its next row collides

@@ -1,4 +1,4 @@
-"""A live camera saves its state seldom, and a crash or retention loses nothing by that."""
+"""A commit writes only what has changed, and a crash loses nothing by that."""
 
 import sys
 from datetime import timedelta
@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from t3a.engine.cameras import cache
 from t3a.engine.cameras.rename_remove import Remove
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.observer import Look, Observation
 from t3a.media.box import WHOLE
-from t3a.store import Results, adjuster_state
 from t3a.store.outbox import MQTT, STDOUT
+from tests.cards import frames_of
 from tests.models import picture_of
 from tests.runtime.engine.cameras.test_announcer import START, Box
+from tests.runtime.engine.upgrading.moving import state_of
 
 
 class Live(Box):
     def __init__(self, model, folder):
         super().__init__(model, folder, {"max_length": 600}, adjuster="guarded")
-        self.writer, self.rng, self.thumbnails = self.cameras._writer, np.random.default_rng(0), {}
+        self.writer, self.rng, self.thumbnails = self.cameras.committer.writer, np.random.default_rng(0), {}
         self.looks = [self.pipeline.observer.observe(picture_of(label)).looks[0] for label in ("deer", "fox")]
 
     def run(self, frames, every=10):
@@ -32,7 +32,7 @@ class Live(Box):
             seen = Observation((look,), self.rng.bytes(4000), START + timedelta(seconds=at / 2), "given")
             self.thumbnails[self.cameras.answer("gate", [seen])[0].row.id] = seen.thumbnail
             if at % every == every - 1:
-                self.cameras.commit(defer=True)
+                self.cameras.commit()
                 self.take(STDOUT), self.take(MQTT)
 
     def state(self):
@@ -48,44 +48,21 @@ def written():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads the kernel's count")
-def test_it_writes_what_it_keeps_little_more_than_twice(model, tmp_path):
+def test_it_writes_what_it_keeps_less_than_three_times(model, tmp_path):
     Live(model, tmp_path).pipeline.close()
     kept, before, box = size(tmp_path), written(), Live(model, tmp_path)
     box.run(600)
     box.pipeline.close()
-    assert 1 < (written() - before) / (size(tmp_path) - kept) < 2.6
+    assert 1 < (written() - before) / (size(tmp_path) - kept) < 3
 
 
-@pytest.mark.parametrize("ending", ["crash", "stop"])
-def test_the_state_agrees_with_the_rows_after_a_crash_and_is_exact_after_a_stop(model, tmp_path, monkeypatch, ending):
-    monkeypatch.setattr(cache, "MAX_BEHIND", 50)
+def test_after_a_crash_the_state_is_exactly_that_of_the_last_commit(model, tmp_path):
     box = Live(model, tmp_path)
     box.run(90)
-    state = box.state()
-    with Results.open(tmp_path) as results:
-        assert (results.camera("gate").behind, results.count()) == (40, 90)
-    box.crash() if ending == "crash" else box.pipeline.close()
-    box = Live(model, tmp_path)
-    with Results.open(tmp_path) as results:
-        assert results.camera("gate").behind == 0
-        for name, array in adjuster_state.load_adjuster(results, results.camera("gate"))[0].state().items():
-            np.testing.assert_allclose(array, state[name], atol=0.05 * (ending == "crash"), rtol=0, err_msg=name)
-    box.pipeline.close()
-
-
-def test_retention_drops_no_features_that_the_saved_state_has_yet_to_learn(model, tmp_path):
-    box = Live(model, tmp_path)
-    box.cameras.retain(1_500_000, None)
-    for _ in range(8):
-        box.run(100, every=50)
-        while box.cameras.trim():
-            pass
-    state = box.state()
+    state = {name: array.tobytes() for name, array in box.state().items()}
+    box.run(5)
     box.crash()
-    with Results.open(tmp_path) as results:
-        assert not results.thumbnail(list(box.thumbnails)[1]) or not results.thumbnail(list(box.thumbnails)[2])
-        for name, array in adjuster_state.load_adjuster(results, results.camera("gate"))[0].state().items():
-            np.testing.assert_allclose(array, state[name], atol=0.05, rtol=0, err_msg=name)
+    assert (state_of(tmp_path), len(frames_of(tmp_path))) == (state, 90)
 
 
 def test_a_removed_camera_leaves_no_picture_and_no_message(model, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 
 import t3a
 from t3a.engine.cameras import submit
-from t3a.engine.cameras.commands import Freeze, Reset, Restore, Save
+from t3a.engine.cameras.commands import DescribeLabel, Freeze, Reset, Restore, Save
 from t3a.engine.cameras.rename_remove import Rename
 from t3a.engine.cameras.submitting import submit_alone
 from t3a.engine.pipeline import Pipeline, model_in_use
@@ -140,6 +140,7 @@ def test_outputs_know_the_classes_of_an_earlier_model(out, model, wider):
     labels = [written["classification_categories"][box["classifications"][0][0]] for box in boxes]
     assert labels.count("hare") == len(hares) - 1 == 4
     review(out, [(id, "deer") for id in hares])  # now only the model's answers say hare
+    submit(out, DescribeLabel("hare", "animal"))
     assert '"hare"' in write_report(out).read_text(encoding="utf-8")
 
 
