@@ -35,7 +35,10 @@ def migrate(connection: sqlite3.Connection, folder: Path) -> None:
     for name, function in (functions | {"unpacked": partial(_unpacked, folder)}).items():
         connection.create_function(name, -1, function)  # type: ignore[arg-type]
     try:
-        connection.executescript(f"BEGIN IMMEDIATE; {script}")
+        triggers = connection.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall()
+        connection.executescript(
+            "BEGIN IMMEDIATE;" + "".join(f'DROP TRIGGER "{name}";' for (name,) in triggers) + script
+        )
         reader = Reader(folder, connection)
         add_checksums(connection)
         for camera, behind in list(reader.rows("SELECT * FROM lagging")):

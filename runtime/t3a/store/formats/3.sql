@@ -1,14 +1,11 @@
--- From format 2 to 3. The functions that it calls are those of migrations.py, which also does what SQL cannot.
+-- From format 2 to 3. The functions that it calls are those of migrations.py, which has dropped the triggers, and
+-- does what SQL cannot.
 
 DROP VIEW IF EXISTS moments;
 DROP TABLE IF EXISTS timeline;
 DROP TABLE IF EXISTS listings;
 DROP TABLE IF EXISTS rewrites;
 DROP TABLE IF EXISTS packs;
-DROP TRIGGER IF EXISTS features_unpacked;
-DROP TRIGGER IF EXISTS thumbnail_unpacked;
-DROP TRIGGER IF EXISTS picture_unpacked;
-DROP TRIGGER IF EXISTS later_features_removed;
 UPDATE media SET features = unpacked(features), thumbnail = unpacked(thumbnail)
 WHERE 'text' IN (typeof(features), typeof(thumbnail));
 UPDATE pictures SET jpeg = unpacked(jpeg) WHERE typeof(jpeg) = 'text';
