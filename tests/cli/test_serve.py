@@ -8,10 +8,13 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+import numpy as np
+
 from tests.cards import current_rows, frames_of, write_card
 from tests.models import picture_of
 from tests.runtime.web.serving import Client, encoded
 from tests.runtime.web.test_intake import answer_on, begin
+from tools.benchmarks.camera_rig import wait_for
 
 FOX = encoded(picture_of("fox"))
 
@@ -40,6 +43,14 @@ def test_review_while_cards_are_read(cli, model, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 0
     assert [row["reviewed"] for row in current_rows(out)] == ["false"] * 4 + ["true"]
+
+
+def test_posted_frames_are_kept_within_a_size(model, tmp_path):
+    noise = encoded(np.random.default_rng(0).integers(0, 255, (120, 160, 3), np.uint8))
+    with serving(tmp_path, "--model", model, "--max-size", "1MB") as (_, client):
+        ids = [client("POST", f"/v1/cameras/gate/frames?time={1e9 + 99 * at:.0f}", noise)["id"] for at in range(150)]
+        wait_for(lambda: client.send("GET", f"/v1/frames/{ids[0]}").status == 404, "the oldest frame to go")
+        assert client.get(f"/v1/frames/{ids[-1]}")["id"] == ids[-1]
 
 
 def test_sigterm_finishes_what_was_accepted(model, tmp_path):

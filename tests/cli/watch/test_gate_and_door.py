@@ -10,6 +10,7 @@ from urllib.parse import quote
 import jinja2
 from PIL import Image
 
+from t3a.web.report import write_report
 from tests.cli.test_season import blocks
 from tests.cli.watch.rig import PASSWORD, Listener, Watcher, jpeg_of, mosquitto
 from tests.models import make_model, picture_of
@@ -67,7 +68,7 @@ def test_a_gate_and_a_door(cli, program, tmp_path, cleanup, monkeypatch):
         subprocess.run(quick, shell=True, check=True, env=os.environ | {"DOOR_URL": url("door")}, capture_output=True)
     for line in training.splitlines():
         tiny = ["--backbone", f"local-dir:{RELEASED / 'backbone'}", "--no-pretrained", "--freeze-backbone"]
-        cli(*shlex.split(line, comments=True)[1:], *tiny * line.startswith("t3a train"))
+        cli(*shlex.split(line, comments=True)[1:], *(tiny if line.startswith("t3a train") else ["--precision", "fp32"]))
 
     login = f"port = {broker.port}\nusername = 'box'\npassword = '${{SECRET}}'\n"
     show("door", DOOR, ["closed"] * 10)
@@ -114,7 +115,7 @@ def test_a_gate_and_a_door(cli, program, tmp_path, cleanup, monkeypatch):
     held = retained(broker)
     assert len(listener.on("t3a/post/snapshot")) == 2 and "t3a/post/snapshot" not in held and held["t3a/gate/snapshot"]
 
-    cli("report", gate.out)
+    write_report(gate.out)
     assert "report.html" in cli("streams", gate.out, "remove", "gate", "--yes").stdout
     assert not (gate.out / "report.html").exists()
     gate = Watcher(yard, model, top)

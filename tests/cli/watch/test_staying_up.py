@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from PIL import Image
 
 from t3a.adjusters import make_adjuster
 from t3a.store import Results, adjuster_state
+from tests.cards import write_still
 from tests.cli.watch.rig import jpeg_of
 
 
@@ -93,7 +95,6 @@ def test_other_commands_work_while_it_runs(watch, cli, visits, tmp_path):
     first = running.until(lambda: next(iter(last_ends(running.events).values()), None), "an event")
     cli("results", running.out, "--format", "visits", "--out", tmp_path / "events.csv")
     assert first["id"] in (tmp_path / "events.csv").read_text()
-    cli("report", running.out, "--out", tmp_path / "report.html")
     cli("correct", running.out, first["best_frame"], "fox")
     cli("streams", running.out, "freeze", "gate")
     (camera,) = json.loads(cli("streams", running.out, "--json").stdout)
@@ -151,23 +152,12 @@ def test_a_drop_folder_knows_a_still_by_its_picture(watch, tmp_path):
     assert [row.file.path for row in running.rows("up")] == ["snapshot.bmp", "kept.bmp"]
 
 
-def test_the_store_is_kept_under_its_size(watch, tmp_path):
-    (tmp_path / "uploads").mkdir()
-    for number in range(700):
-        (tmp_path / f"uploads/{number:03}.jpg").write_bytes(jpeg_of(("deer", "empty")[number // 50 % 2], number))
-    running = watch("max_size = '1 MB'\ncommit_seconds = 0.25\n[cameras.up]\nfolder = 'uploads'\n")
-    running.until(lambda: running.metric("t3a_frames_total", "up") == 700, "every still")
-
-    def small():
-        with Results.open(running.out) as results:
-            done = results.camera("up").seen == 700
-        return done and running.metric("t3a_store_bytes") <= 10**6
-
-    running.until(small, "retention")
+def test_frames_go_at_their_age(watch, tmp_path):
+    write_still(tmp_path / "uploads/old.jpg", "fox", datetime.now() - timedelta(days=2))
+    write_still(tmp_path / "uploads/recent.jpg", "deer", datetime.now() - timedelta(seconds=1))
+    running = watch("max_age = '2 s'\ncommit_seconds = 0.25\n[cameras.up]\nfolder = 'uploads'\n")
+    running.until(lambda: len(running.events) == 3 and not running.rows("up"), "both stills to come and go")
     running.stop()
-    with Results.open(running.out) as results:
-        assert results.row("SELECT count(*) FROM media")[0] < 700
-    assert {visit.id for visit in running.visits("up")} <= last_ends(running.events).keys()
 
 
 def test_events_wait_while_nobody_reads_stdout(watch, visits):

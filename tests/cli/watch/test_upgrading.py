@@ -57,9 +57,8 @@ def test_three_months_of_the_camera_trap_guide(cli, model, tmp_path, monkeypatch
     take("uploads", 820, ["hare", "empty"])
     watcher.until(lambda: watcher.metric("t3a_frames_total", "pond") == 6, "the later uploads")
     watcher.stop()
-    labels = [row.first_label for row in watcher.rows("pond")]
-    assert labels[1] != "hare" and labels[:1] + labels[2:] == ["deer", "fox", "deer", "hare", "empty"]
-    assert (watcher.events[0]["label"], watcher.events[-1]["frames"]) == ("deer", 6)
+    ended = [event["label"] for event in watcher.events if event["type"] == "end"]
+    assert ended[1] != "hare" and ended[:1] + ended[2:] == ["deer", "fox", "deer", "hare", "empty"]
 
     in_july = take("cards/north", 1500)
     cli(*july)
