@@ -12,10 +12,10 @@ import pytest
 
 import t3a
 from t3a.base.errors import T3AError
-from t3a.sources.live.check import check
 from t3a.sources.live.config import read_config
 from t3a.sources.live.watch import Watch
-from t3a.web.watch_port import serving, take_port
+from t3a.web.watch_port import serving
+from t3a_cli.watch_check import check
 from tests.cards import write_still
 from tests.cli.watch.rig import PASSWORD, HttpCamera, assert_no_password
 from tests.models import make_model, picture_of
@@ -73,10 +73,6 @@ def test_check_tries_every_camera_and_writes_nothing(cli, model, rtsp, visits, t
 
     config.write_text(top + good)
     assert "FAILED" not in cli("watch", config, "--check", env=os.environ | {"SECRET": PASSWORD}).stdout
-
-
-def try_port(metrics):
-    take_port(metrics)[0].close()
 
 
 class Site:
@@ -146,7 +142,7 @@ def site(tmp_path, model, cleanup):
 def test_what_cannot_start_fails_for_the_same_cause(site, spoil, subject, words):
     spoil(site)
     config, before = site.config(), site.files()
-    (failed,) = (finding for finding in check(config, try_port) if not finding.ok)
+    (failed,) = (finding for finding in check(config) if not finding.ok)
     assert failed.subject.startswith(subject) and words in failed.detail, failed
     assert site.files() == before
     with pytest.raises((T3AError, OSError), match=words):
@@ -160,7 +156,7 @@ def test_what_can_start_passes_and_is_left_as_it_was(site, out):
         shutil.copytree(RELEASED / "results", site.folder / out, ignore=shutil.ignore_patterns("writer.lock"))
         site.model = RELEASED / "model"
     config, before = site.config(), site.files()
-    assert [finding.ok for finding in check(config, try_port)] == [True] * 4
+    assert [finding.ok for finding in check(config)] == [True] * 4
     assert site.files() == before
     Watch(config, print, serving).close()
 
@@ -169,15 +165,13 @@ def test_what_can_start_passes_and_is_left_as_it_was(site, out):
 def test_a_disk_that_is_smaller_than_max_size_is_named(site, monkeypatch, free, ok, words):
     site.out, usage = "new", shutil.disk_usage(site.folder)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage._replace(free=free))
-    assert [finding.ok for finding in check(site.config(), try_port) if words in finding.detail] == [ok]
+    assert [finding.ok for finding in check(site.config()) if words in finding.detail] == [ok]
 
 
 def test_a_crop_that_leaves_nothing_of_the_uploads_fails(site):
     site.camera = "crop = 'top=5000'"
     (site.folder / "uploads/0.jpg").write_text("half an upload")
-    assert ["leaves nothing" in finding.detail for finding in check(site.config(), try_port) if not finding.ok] == [
-        True
-    ]
+    assert ["leaves nothing" in finding.detail for finding in check(site.config()) if not finding.ok] == [True]
 
 
 def test_a_missing_extra_is_named(site):
@@ -191,6 +185,6 @@ def test_a_missing_extra_is_named(site):
 def test_it_passes_beside_the_watch_that_it_is_to_replace(site):
     site.hold()
     site.take_port()
-    findings = list(check(site.config(), try_port))
+    findings = list(check(site.config()))
     assert all(finding.ok for finding in findings), findings
     assert [finding.subject.split()[0] for finding in findings if "in use" in finding.detail] == ["results", "metrics"]

@@ -50,12 +50,12 @@ def command(
 
 
 def _check(config: Path) -> NoReturn:
-    from t3a.sources.live.check import check
     from t3a.sources.live.config import read_config
+    from t3a_cli.watch_check import check
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # there is nothing to save, and a silent camera is not waited for
     failed = False
-    for finding in check(read_config(config), lambda metrics: _port().take_port(metrics)[0].close()):
+    for finding in check(read_config(config)):
         print(f"{'ok    ' if finding.ok else 'FAILED'}  {finding.subject}: {finding.detail}", flush=True)
         failed = failed or not finding.ok
     _leave(int(failed))

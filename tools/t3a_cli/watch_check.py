@@ -34,7 +34,7 @@ class Finding:
     detail: str
 
 
-def check(config: Config, try_port: Callable[[MetricsConfig], None]) -> Iterator[Finding]:
+def check(config: Config) -> Iterator[Finding]:
     """Cameras are tried side by side, so the slowest one sets the time."""
     model, results = f"model {config.model}", f"results folder {config.out}"
     with ExitStack() as stack:
@@ -55,7 +55,7 @@ def check(config: Config, try_port: Callable[[MetricsConfig], None]) -> Iterator
             tries["MQTT broker {}:{}".format(*config.mqtt.address)] = partial(_broker, config.mqtt)
         if config.metrics:
             tries[f"metrics {config.metrics.host}:{config.metrics.port}"] = partial(
-                _metrics, config.metrics, try_port, beside=folder.detail == IN_USE
+                _metrics, config.metrics, beside=folder.detail == IN_USE
             )
         yield from stack.enter_context(ThreadPoolExecutor(len(tries))).map(_finding, tries, tries.values())
 
@@ -118,9 +118,11 @@ def _first_frame(camera: CameraConfig) -> Frame:
         raise T3AError(str(as_dropout(error))) from None
 
 
-def _metrics(config: MetricsConfig, try_port: Callable[[MetricsConfig], None], *, beside: bool) -> str:
+def _metrics(config: MetricsConfig, *, beside: bool) -> str:
+    from t3a.web.watch_port import take_port  # it needs an extra
+
     try:
-        try_port(config)
+        take_port(config)[0].close()
         return "the port is free"
     except InputError as error:
         if beside and os.strerror(errno.EADDRINUSE) in str(error):
