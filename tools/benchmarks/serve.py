@@ -148,7 +148,7 @@ def store(model: Path, photos: list[bytes], scratch: Path, frames: int) -> None:
     rare = fill(scratch, model, photos[0], frames).replace(" ", "+")
     with serving(scratch, "--no-people") as web:
         first, *visits = web.ask("GET", "/v1/visits?camera=c10")["items"]
-        long = max(visits, key=lambda visit: visit["frames"])["id"]
+        long = max((visit for visit in visits if not visit["hidden"]), key=lambda visit: visit["frames"])["id"]
         paths = [
             "/", "/page/about", "/v1/cameras", "/v1/visits", "/v1/visits?limit=1000", "/v1/visits?reviewed=false",
             "/v1/visits?reviewed=true&camera=c19", f"/v1/visits?label={rare}", "/v1/visits?max_confidence=0.1",
@@ -165,25 +165,17 @@ def store(model: Path, photos: list[bytes], scratch: Path, frames: int) -> None:
             )
 
         def mark() -> None:
-            web.ask("PUT", f"/v1/visits/{long}/label", json.dumps({"label": first["label"]}))
-
-        def count() -> None:
-            while web.ask("GET", "/page/progress")["counting"]:
-                time.sleep(0.5)
+            said = {"label": first["label"], "by": str(time.time())}  # or it would only be a repeat
+            web.ask("PUT", f"/v1/visits/{long}/label", json.dumps(said))
 
         for path in paths:
             measure(f"`{path}`", lambda: web.ask("GET", path))  # noqa: B023
         measure("A mark on a visit of 56 frames", mark)
-        measure("Progress, while it is first counted", lambda: web.ask("GET", "/page/progress"))
-        measure("`/v1/visits` meanwhile", lambda: web.ask("GET", "/v1/visits"))
-        print(
-            "| The rest of that count | {1:,.0f} | {0:,.0f} |".format(
-                *(1000 * one for one in timed(count, web.processor_seconds))
-            )
-        )
-        for query in ("worth", "random", "worth&limit=1000", f"worth&label={rare}", "worth&max_confidence=0.1"):
+        for path in ("/page/charts?camera=c10", "/page/charts", "/v1/visits?order=worth"):
+            wall, used = timed(lambda: web.ask("GET", path), web.processor_seconds)  # noqa: B023
+            print(f"| `{path}`, the first time | {1000 * used:,.0f} | {1000 * wall:,.0f} |", flush=True)
+        for query in ("worth", "random", "confirm&occasion=7", "worth&limit=1000", f"worth&label={rare}", "worth&max_confidence=0.1"):
             measure(f"`/v1/visits?order={query}`", lambda: web.ask("GET", f"/v1/visits?order={query}"))  # noqa: B023
-        measure("A mark, and then progress", lambda: (mark(), count()))  # type: ignore[func-returns-value]
         print(f"\nThe server holds {web.megabytes():.0f} MB.")
 
 
@@ -199,7 +191,7 @@ def memory(model: Path, photos: list[bytes], scratch: Path, requests: int) -> No
             elif turn == 66:
                 web.ask("GET", f"/v1/frames/{latest[client]}/picture", client=client)
             elif turn == 99:
-                label = json.dumps({"label": "other", "new_species": True})
+                label = json.dumps({"label": "other", "kind": "animal"})
                 web.ask("PUT", f"/v1/frames/{latest[client]}/label", label, client)
             else:
                 path = f"/v1/cameras/c{client}/frames?time={(start + timedelta(minutes=number)).isoformat()}"

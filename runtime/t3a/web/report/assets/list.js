@@ -65,6 +65,7 @@ class VisitList {
       throw error;
     });
     this.steps.pop();
+    if (!revisions.length) throw new Error("that mark had been saved before, so withdraw it instead");
   }
 
   // A conflict, too, says how the visits stand now.

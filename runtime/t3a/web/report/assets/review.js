@@ -16,7 +16,7 @@ const looking = gate("confirm");
 export let review = null; // {visit, frames, reviews, at, glance, mode, founding, flipping, busy}
 let ahead = null; // the visit that is likely to be next: {id, loading, picture}
 
-export const say = (text) => void ($("status").textContent = text);
+export const say = (text) => void ($(review ? "status" : "notice").textContent = text); // it may be closed while it saves
 const fetchVisit = (id) => askJson(`page/visits/${id}`).then((found) => ({ ...found, visit: { ...found.visit, id } }));
 
 // Opening and moving
@@ -25,7 +25,7 @@ export async function openVisit(id) {
   const found = await fetchVisit(id);
   if (list.placeOf(id) < 0) startList(list.filter, id).visits.push(found.visit); // it was reviewed since the address was saved
   if (!$("review").open) $("review").showModal();
-  say("");
+  $("status").textContent = "";
   await show(found, GLANCE);
 }
 
@@ -138,7 +138,7 @@ export function drawChoices() {
   const likely = frame.top.filter(([, share]) => share >= 0.05).map(([label]) => label);
   if (founding) drawButtons([...KINDS.keys()], KINDS.size, [], (name, event) => choose(founding, event, KINDS.get(name)));
   else drawLabels(likely, mode === "frame" ? [frame.label] : animals.map(([label]) => label), choose);
-  let action = visit.reviewed && !isEdited() ? "Next unreviewed" : `Confirm ${spoken(animals)}`;
+  let action = visit.reviewed && !isEdited() ? "Next" : `Confirm ${spoken(animals)}`;
   if (mode === "frame") action = `Confirm this frame as ${frame.label}`;
   if (typed?.label) action = `${mode === "add" ? "Add" : "Mark as"} ${typed.label}`;
   $("confirm").lastChild.textContent = action;
@@ -227,6 +227,7 @@ function save(animals, { event, kind, stay }) {
   const [{ visit, at }, mark, glance] = [review, markOf(animals), typedText() ? AFTER_TYPING : GLANCE];
   const said = `${mark.target !== visit.id ? `Frame ${at + 1}` : titleOf(visit)}: ${spoken(animals) || "withdrawn"}.`;
   stopClip();
+  say("Saving…");
   busy("Not saved", async () => {
     try {
       await list.mark(visit.id, [mark], kind);
