@@ -171,10 +171,17 @@ def store(model: Path, photos: list[bytes], scratch: Path, frames: int) -> None:
         for path in paths:
             measure(f"`{path}`", lambda: web.ask("GET", path))  # noqa: B023
         measure("A mark on a visit of 56 frames", mark)
-        for path in ("/page/charts?camera=c10", "/page/charts", "/v1/visits?order=worth"):
+        for path in ("/page/charts?camera=c10", "/page/charts", "/page/charts?accuracy=true", "/v1/visits?order=worth"):
             wall, used = timed(lambda: web.ask("GET", path), web.processor_seconds)  # noqa: B023
             print(f"| `{path}`, the first time | {1000 * used:,.0f} | {1000 * wall:,.0f} |", flush=True)
-        for query in ("worth", "random", "confirm&occasion=7", "worth&limit=1000", f"worth&label={rare}", "worth&max_confidence=0.1"):
+        for query in (
+            "worth",
+            "random",
+            "confirm&occasion=7",
+            "worth&limit=1000",
+            f"worth&label={rare}",
+            "worth&max_confidence=0.1",
+        ):
             measure(f"`/v1/visits?order={query}`", lambda: web.ask("GET", f"/v1/visits?order={query}"))  # noqa: B023
         print(f"\nThe server holds {web.megabytes():.0f} MB.")
 

@@ -24,7 +24,7 @@ from t3a.web import marks
 from t3a.web.context import Served
 from t3a.web.folder import NotFoundError, frame_of, visit_of
 from t3a.web.marks import Animals, Kind, Strict
-from t3a.web.messages import faults, read_json
+from t3a.web.messages import faults, json_body
 from t3a.web.schemas import DETAILS, Camera, Error, Frame, Page, Prediction, Review, Visit
 
 MAX_LABEL_BODY = 64 << 10
@@ -98,16 +98,12 @@ class Label(Strict):
         return AddReviews([review], self.new_species or bool(self.kind), kind=self.kind)
 
 
-async def _label(request: Request) -> Label:
-    return await read_json(request, Label, MAX_LABEL_BODY)
-
-
 async def _version(if_match: Annotated[str, Header(description="The version that you saw.")] = "*") -> list[str]:
     tags = [tag.strip().removeprefix("W/").strip('"') for tag in if_match.split(",")]
     return [] if "*" in tags else tags
 
 
-Given = Annotated[Label, Depends(_label)]
+Given = Annotated[Label, json_body(Label, MAX_LABEL_BODY)]
 Version = Annotated[list[str], Depends(_version)]
 LABEL: dict[str, Any] = {
     "requestBody": {"required": True, "content": {"application/json": {"schema": Label.model_json_schema()}}}

@@ -3,14 +3,12 @@
 import asyncio
 import json
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
-from fastapi import HTTPException, Request, Response
+from fastapi import Depends, HTTPException, Request, Response
 from pydantic import BaseModel, ValidationError
 
 from t3a.base.errors import InputError
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 MAX_BODY = 32 << 20
 STALL_SECONDS = 20.0
@@ -46,12 +44,16 @@ async def read_body(request: Request, limit: int = MAX_BODY) -> bytes:
     return b"".join(chunks)
 
 
-async def read_json(request: Request, shape: type[Shape], limit: int = MAX_BODY) -> Shape:
+def json_body(shape: type[BaseModel], limit: int = MAX_BODY) -> Any:
     """It is read as JSON whatever its Content-Type says, since curl and urllib call everything a form."""
-    try:
-        return shape.model_validate_json(await read_body(request, limit) or b"{}")
-    except ValidationError as error:
-        raise InputError(faults(error.errors(include_input=False))) from None
+
+    async def read(request: Request) -> BaseModel:
+        try:
+            return shape.model_validate_json(await read_body(request, limit) or b"{}")
+        except ValidationError as error:
+            raise InputError(faults(error.errors(include_input=False))) from None
+
+    return Depends(read)
 
 
 def faults(errors: Iterable[Mapping[str, Any]]) -> str:

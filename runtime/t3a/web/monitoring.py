@@ -1,8 +1,8 @@
 """`/health` and `/metrics`, of `t3a serve` and of `t3a watch`."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from types import SimpleNamespace
-from typing import Any, Protocol
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -11,9 +11,8 @@ from prometheus_client.exposition import generate_latest
 from t3a.base.errors import StoreError
 from t3a.base.times import seconds_of
 from t3a.engine.cameras import Cameras
-from t3a.sources.live.status import CameraStatus
+from t3a.sources.live.watch import Watch
 from t3a.store.faults import KINDS, Fault, lasting_faults
-from t3a.store.outbox import Outbox
 from t3a.web.context import Site
 
 BUCKETS = (0.005, 0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.5, 1.0, 2.5, 10.0)  # seconds
@@ -26,25 +25,10 @@ COUNTS = {  # by the field of a camera's status
 }
 
 
-class Watched(Protocol):
-    outbox: Outbox
-
-    @property
-    def cameras(self) -> list[CameraStatus]: ...
-    @property
-    def events_lost(self) -> int: ...
-    @property
-    def store_bytes(self) -> int: ...
-    @property
-    def broker_connected(self) -> bool | None: ...
-    def problems(self) -> tuple[list[str], list[str]]: ...
-    def report_timings(self, to: Callable[[str, float, float], None]) -> None: ...
-
-
 class Monitor:
     """Of a site, a watch or both. `cameras` are those of the process, if it classifies."""
 
-    def __init__(self, site: Site | None, cameras: Cameras | None, watch: Watched | None = None) -> None:
+    def __init__(self, site: Site | None, cameras: Cameras | None, watch: Watch | None = None) -> None:
         self._site, self._cameras, self._watch = site, cameras, watch
         disable_created_metrics()
         self.registry = registry = CollectorRegistry()
@@ -117,7 +101,7 @@ class Monitor:
         if watch:
             yield from self._of_watch(watch)
 
-    def _of_watch(self, watch: Watched) -> Iterator[Metric]:
+    def _of_watch(self, watch: Watch) -> Iterator[Metric]:
         for field, (name, about) in COUNTS.items():
             yield _metric(name, about, {one.name: getattr(one, field) for one in watch.cameras}, "camera")
         up = {one.name: one.state == "live" for one in watch.cameras}

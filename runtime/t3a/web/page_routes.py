@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from t3a.store import pages, summaries
@@ -14,19 +14,12 @@ from t3a.web import marks, report, tables
 from t3a.web.context import Served
 from t3a.web.folder import visit_of
 from t3a.web.marks import Marks, Outcome, Undo
-from t3a.web.messages import read_json
+from t3a.web.messages import json_body
 from t3a.web.schemas import Frame, Review
 
 MAX_FRAMES = 1000  # of one visit
 
 router = APIRouter()
-
-
-def _body(shape: type) -> Any:
-    async def read(request: Request) -> Any:
-        return await read_json(request, shape)
-
-    return Depends(read)
 
 
 @router.get("/")
@@ -77,27 +70,27 @@ def clip(site: Served, id: str) -> Response:
 
 
 @router.get("/page/charts")
-def charts(site: Served, camera: str = "") -> dict[str, Any]:
+def charts(site: Served, camera: str = "", accuracy: bool = False) -> dict[str, Any]:
     with site.folder.reading() as results:
-        return report.chart_data(results, camera, site.deployments)
+        return report.chart_data(results, camera, site.deployments, accuracy=accuracy)
 
 
 @router.post("/page/deployments")
-def deployments(site: Served, asked: Annotated[tables.Upload, _body(tables.Upload)]) -> Response:
+def deployments(site: Served, asked: Annotated[tables.Upload, json_body(tables.Upload)]) -> Response:
     response, site.deployments = tables.keep(site.folder, asked), None
     return response
 
 
 @router.post("/page/tables/{format}")
-def table(site: Served, format: str, options: Annotated[tables.Options, _body(tables.Options)]) -> Response:
+def table(site: Served, format: str, options: Annotated[tables.Options, json_body(tables.Options)]) -> Response:
     return tables.download(site.folder, format, options, site.deployments)
 
 
 @router.post("/page/marks")
-def mark(site: Served, asked: Annotated[Marks, _body(Marks)]) -> Outcome:
+def mark(site: Served, asked: Annotated[Marks, json_body(Marks)]) -> Outcome:
     return marks.mark(site.folder, asked)
 
 
 @router.post("/page/undo")
-def undo(site: Served, step: Annotated[Undo, _body(Undo)]) -> Outcome:
+def undo(site: Served, step: Annotated[Undo, json_body(Undo)]) -> Outcome:
     return marks.undo(site.folder, step)

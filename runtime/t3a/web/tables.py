@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Literal
 
 from fastapi import Response
-from fastapi.responses import StreamingResponse
+from fastapi.responses import FileResponse
 from pydantic import Base64Bytes, Field
+from starlette.background import BackgroundTask
 
 from t3a.base.errors import InputError
 from t3a.base.names import unknown
@@ -71,9 +72,8 @@ def download(folder: Folder, format: str, asked: Options, deployments: Path | No
             formats.write_format(results, format, scratch / format if package else path, chosen)
         if package:
             shutil.make_archive(str(scratch / format), "zip", scratch / format)
-        headers["Content-Disposition"] = f'attachment; filename="{path.name}"'
-        headers["Content-Length"] = str(path.stat().st_size)
-        return StreamingResponse(_content(path, stack.pop_all()), headers=headers, media_type=KINDS[path.suffix])
+        afterwards = BackgroundTask(stack.pop_all().close)
+        return FileResponse(path, 200, headers, KINDS[path.suffix], afterwards, path.name)
 
 
 def keep(folder: Folder, asked: Upload) -> Response:
@@ -107,8 +107,3 @@ def _worded_for_the_page(scratch: Path) -> Iterator[dict[str, str]]:
     finally:
         logging.getLogger("t3a").removeHandler(listener)
     headers["T3A-Warnings"] = json.dumps(said[:10])
-
-
-def _content(path: Path, scratch: ExitStack) -> Iterator[bytes]:
-    with scratch, path.open("rb") as file:
-        yield from iter(lambda: file.read(1 << 20), b"")

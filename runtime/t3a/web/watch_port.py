@@ -6,10 +6,11 @@ from contextlib import ExitStack, closing, contextmanager
 
 from t3a.engine.pipeline import Pipeline
 from t3a.sources.live.config import MetricsConfig
+from t3a.sources.live.watch import Watch
 from t3a.web.access import Access, token_from_environment
 from t3a.web.app import make_app
 from t3a.web.context import Site
-from t3a.web.monitoring import Monitor, Watched
+from t3a.web.monitoring import Monitor
 from t3a.web.server import Server
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def take_port(config: MetricsConfig) -> tuple[Server, Access]:
 
 
 @contextmanager
-def serving(config: MetricsConfig, watch: Watched, pipeline: Pipeline) -> Iterator[None]:
+def serving(config: MetricsConfig, watch: Watch, pipeline: Pipeline) -> Iterator[None]:
     assert pipeline.folder
     with ExitStack() as stack:
         (server, access), site = take_port(config), None

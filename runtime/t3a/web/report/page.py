@@ -9,7 +9,7 @@ from pathlib import Path
 from t3a.base.errors import InputError
 from t3a.base.names import mentions_person
 from t3a.base.progress import Progress, silent
-from t3a.outputs.accuracy import reviews_needed
+from t3a.outputs.accuracy import accuracy_of, reviews_needed
 from t3a.outputs.effort import Effort
 from t3a.outputs.file_writer import is_pipe_or_device, writing
 from t3a.outputs.species import species_figures
@@ -58,9 +58,9 @@ def write_report(
             "blind": not people and warn_if_blind(results),
             "all_cameras": len(results.cameras()),
         }
-        # The sample is of a camera's own visits, and stands for one camera or for all.
+        # The sample is of a camera's own visits, and stands for one camera or all. `accuracy` takes more passes.
         sampled = _species(results, next(iter(cameras), None)) if len(cameras) < 2 and gap is None else {}
-        template = template_of("report", _charts(tallies, effort) | sampled)
+        template = template_of("report", _charts(results, tallies, effort, accuracy=True) | sampled)
         galleries = []
         for tally in tallies:
             galleries.append(as_json(galleries_of(results, tally, max(MAX_PICTURES // len(tallies), 1), people=people)))
@@ -71,13 +71,14 @@ def write_report(
     return path
 
 
-def chart_data(results: Results, camera: str | None, deployments: Path | None) -> dict[str, object]:
-    """Return what the served page draws its charts from, for one camera or for all."""
+def chart_data(results: Results, camera: str | None, deployments: Path | None, *, accuracy: bool) -> dict[str, object]:
+    """Return what the served page draws its charts from, for one camera or all. `accuracy` takes more passes."""
     records = [results.camera(camera)] if camera else results.cameras()
     names = [records[0].name] if camera else []
     effort = Effort(results, deployments, names)
     tallies = [Tally(results, record, effort, None) for record in records]
-    return _charts(tallies, effort) | _species(results, next(iter(names), None))
+    sampled = _species(results, next(iter(names), None)) if accuracy else {}
+    return _charts(results, tallies, effort, accuracy=accuracy) | sampled
 
 
 def warn_if_blind(results: Results) -> bool:
@@ -89,9 +90,15 @@ def warn_if_blind(results: Results) -> bool:
     return blind
 
 
-def _charts(tallies: list[Tally], effort: Effort) -> dict[str, object]:
+def _charts(results: Results, tallies: list[Tally], effort: Effort, *, accuracy: bool) -> dict[str, object]:
+    cameras = [one.as_json() | (_accuracy(results, one.camera.name) if accuracy else {}) for one in tallies]
     idle = effort.deployments.keys() - {one.camera.name for one in tallies}
-    return {"cameras": [tally.as_json() for tally in tallies], "idleDays": round(sum(map(effort.days, idle)), 3)}
+    return {"cameras": cameras, "idleDays": round(sum(map(effort.days, idle)), 3)}
+
+
+def _accuracy(results: Results, camera: str) -> dict[str, object]:
+    found = accuracy_of(results, camera)
+    return {"accuracy": found.as_json()} if found else {"needed": reviews_needed(results, camera)}
 
 
 def _species(results: Results, camera: str | None) -> dict[str, object]:

@@ -8,7 +8,6 @@ from datetime import date
 from t3a.base.times import CAPTURE_TIMES
 from t3a.domain.records import CameraRecord
 from t3a.domain.tally import Visit
-from t3a.outputs.accuracy import accuracy_of, reviews_needed
 from t3a.outputs.effort import Effort
 from t3a.store import Results, summaries
 from t3a.store.faults import faults_of
@@ -81,8 +80,7 @@ class Tally:
             self._zones.update(filter(None, [visit.start.tzname()]))
 
     def as_json(self) -> dict[str, object]:
-        results, camera = self._results, self.camera
-        accuracy = accuracy_of(results, camera.name)
+        camera = self.camera
         return {
             "name": camera.name,
             "adjuster": camera.adjuster,
@@ -97,8 +95,6 @@ class Tally:
             "zones": sorted(self._zones),
             "first": self.first and self.first.isoformat(),
             "last": self.last and self.last.isoformat(),
-            "accuracy": accuracy and accuracy.as_json(),
-            "needed": 0 if accuracy else reviews_needed(results, camera.name),
-            "faults": [fault.as_json() for fault in faults_of(results, camera.name)],
+            "faults": [fault.as_json() for fault in faults_of(self._results, camera.name)],
             "labels": [one.as_json() for one in self.labels.values()],
         }

@@ -1,11 +1,17 @@
 """What a reviewer does in the browser."""
 
+import os
 from contextlib import contextmanager
+
+import pytest
 
 from t3a.store import Results
 
 MARKUP = '</script><img src="x" onerror="document.title=1">{{7*7}}&amp;'
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
+CHROMIUM_ONLY = pytest.mark.skipif(
+    bool(os.environ.get("T3A_FIREFOX")), reason="Playwright neither taps nor sees downloads in a stock Firefox"
+)
 
 
 def glance(tab, button="#confirm"):

@@ -16,7 +16,16 @@ from t3a.store import Results
 from t3a.web import tables
 from t3a.web.report import write_report
 from tests.models import make_model, scene_of
-from tests.runtime.web.report.reviewing import MARKUP, PHONE, corrections, glance, press, stopped_clock, type_label
+from tests.runtime.web.report.reviewing import (
+    CHROMIUM_ONLY,
+    MARKUP,
+    PHONE,
+    corrections,
+    glance,
+    press,
+    stopped_clock,
+    type_label,
+)
 from tests.runtime.web.report.stores import Shot, hourly, make_store
 from tests.runtime.web.serving import Client, served
 
@@ -255,6 +264,7 @@ def test_the_worthiest_visit_comes_first_and_the_sample_gives_the_accuracy(tmp_p
     expect(tab.locator(".standing")).to_contain_text(re.compile("Fogged since.*92% right"))
 
 
+@CHROMIUM_ONLY
 def test_a_table_of_guesses_is_refused_until_its_presences_are_confirmed(tmp_path, visit):
     shots = hourly("deer", "deer", "deer", *["empty"] * 22, "deer")
     shots[0].confidence, shots[1].confidence = 0.99, 0.95
@@ -271,7 +281,7 @@ def test_a_table_of_guesses_is_refused_until_its_presences_are_confirmed(tmp_pat
             return started.value.path().read_text(encoding="utf-8-sig").splitlines()[1].split(",")[-2:]
 
         ask()
-        expect(form.locator(".note")).to_contain_text("at least 2 reviews")
+        expect(form.locator(".note")).to_contain_text("2 reviews would settle it")
         with tab.expect_download() as started:
             form.get_by_role("button", name="Leave the guesses out").click()
         assert row(started) == ["0", "0"]
@@ -301,6 +311,7 @@ def test_on_a_small_upright_phone_the_labels_are_in_sight(tmp_path, visit):
         assert tab.locator("#picture").bounding_box()["height"] > 150
 
 
+@CHROMIUM_ONLY
 def test_on_a_phone_originals_fill_the_width_and_clips_play(tmp_path, visit, cli):
     (cards := tmp_path / "cards" / "gate").mkdir(parents=True)
     scene = scene_of(("deer", (0.5, 0.5, 0.25, 0.25)), size=(1200, 1600))
@@ -327,6 +338,8 @@ def test_on_a_phone_originals_fill_the_width_and_clips_play(tmp_path, visit, cli
         tab.tap("#zoom")
         dark = tab.locator("#stage").screenshot(path=tmp_path / "dark.png")
         tab.tap("#brighten")
+        assert tab.locator("#stage").screenshot(path=tmp_path / "light.png") != dark
+        assert Image.open(tmp_path / "light.png").getpixel((20, 20))[0] > 128 + 40
 
         tab.tap("#earlier")
         touch = tab.context.new_cdp_session(tab)
@@ -343,6 +356,7 @@ def test_on_a_phone_originals_fill_the_width_and_clips_play(tmp_path, visit, cli
         assert stored(tab, url) == [{"fox": None}, {}]
 
 
+@CHROMIUM_ONLY
 def test_charts_and_tables_behind_a_token_with_names_as_text_and_people_left_out(tmp_path, visit):
     shots = hourly(MARKUP, "People")
     make_store(tmp_path, {MARKUP: shots}, ("empty", MARKUP, "People"))

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone
 from playwright.sync_api import expect
 
 from t3a.web.report import write_report
-from tests.runtime.web.report.reviewing import MARKUP, PHONE
+from tests.runtime.web.report.reviewing import CHROMIUM_ONLY, MARKUP, PHONE
 from tests.runtime.web.report.stores import Shot, hourly, make_store
 
 
@@ -116,6 +116,7 @@ def test_galleries_say_what_they_leave_out_among_many_classes(tmp_path, visit):
     assert tab.locator("#pictures h3").all_inner_texts() == ["bird 19"]
 
 
+@CHROMIUM_ONLY
 def test_names_stay_text_on_a_phone(tmp_path, visit):
     camera = f"@{MARKUP} 森 100%#+"
     shots = [Shot(MARKUP, file=f"-{MARKUP}\n;.jpg"), Shot("__proto__", 900, plain=MARKUP), Shot(None, file=MARKUP)]

@@ -7,10 +7,12 @@ export function faultText({ kind, since, until }) {
   return until ? `${kind} from ${minuteOf(since)} to ${minuteOf(until)}` : `${kind} since ${minuteOf(since)}`;
 }
 
-const lacking = (needed) => (needed ? `It takes ${count(needed, "more review")} of the random sample. ` : "There is nothing to measure. ");
+const lacking = (needed) =>
+  needed ? `It takes ${count(needed, "more review")} of the random sample. ` : "There is nothing to measure. ";
 
 // `invite` gives the control for reviewing a camera's sample, or that of all, where the page has one.
 export function speciesSection({ species, needed }, invite) {
+  const sample = species[0]?.sample;
   const share = (value) => (value === null ? "–" : percent(value));
   const whole = (n) => number(Math.round(n));
   const cells = (tag, [name, ...figures]) =>
@@ -26,7 +28,7 @@ export function speciesSection({ species, needed }, invite) {
     hint(
       "Precision is the share of the model's visits of a species that were right. Recall is the share of its true visits ",
       "that the model found. The estimate is of its true number of visits, with a 90% interval. ",
-      el("b", {}, species[0]?.sample ? `They rest on ${count(species[0].sample, "visit")} of the random sample. ` : lacking(needed)),
+      el("b", {}, sample ? `They rest on ${count(sample, "visit")} of the random sample. ` : lacking(needed)),
       invite?.(""),
     ),
     el("div", { className: "panel" }, el("table", {}, head, body), paged(body, species, row, 20, 100)),

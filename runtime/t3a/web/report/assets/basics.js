@@ -3,6 +3,7 @@
 export const $ = (id) => document.getElementById(id);
 export const embedded = (id) => JSON.parse($(id).textContent);
 export const address = () => new URLSearchParams(location.hash.slice(1));
+export const goTo = (values) => (location.hash = new URLSearchParams(values));
 
 // Children become text nodes, never markup, so no name needs escaping.
 export function fill(node, ...children) {

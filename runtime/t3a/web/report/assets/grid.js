@@ -59,9 +59,10 @@ function tile(visit) {
   const { id, reviewed } = visit;
   const onchange = () => paint(unticked.delete(id) || unticked.add(id));
   const tick = el("input", { type: "checkbox", checked: !unticked.has(id), tabIndex: -1, onchange });
+  const sureness = el("small", {}, reviewed ? "✓" : percent(visit.confidence));
   const content = [
     tilePicture(visit) || el("span", { className: "withheld" }, "Withheld for privacy"),
-    el("span", { className: "label" }, el("b", {}, spoken(animalsOf(visit))), el("small", {}, reviewed ? "✓" : percent(visit.confidence))),
+    el("span", { className: "label" }, el("b", {}, spoken(animalsOf(visit))), sureness),
     el("small", {}, titleOf(visit)),
   ];
   return el(

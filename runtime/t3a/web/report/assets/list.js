@@ -47,12 +47,13 @@ class VisitList {
   }
 
   async mark(id, marks, kind) {
+    const corrects = String(marks[0].animals.map(([label]) => label)) !== this.visits[this.placeOf(id)]?.label;
     const { revisions } = await this.#change("marks", { marks, kind });
     this.steps.push({ id, revisions });
-    if (this.filter.order !== "confirm") return;
-    // What is worth confirming depends on this answer, so the rest of the list is asked for again.
+    if (this.filter.order !== "confirm" || !corrects) return;
+    // Another visit now has to confirm this presence, so the rest of the list is asked for again.
     await this.#loading?.catch(() => {});
-    const reached = Math.max(this.placeOf(id), this.placeOf(marks.at(-1).target));
+    const reached = this.placeOf(id);
     this.visits = this.visits.filter((visit, place) => place <= reached || visit.reviewed);
     this.#next = {};
   }

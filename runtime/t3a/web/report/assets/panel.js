@@ -51,7 +51,7 @@ export function drawVisit({ visit, frames, reviews }, isDrawn) {
   const [{ by, details }] = visit.sightings;
   const sample = isDrawn ? ". Drawn at random to measure accuracy, so do not skip it" : "";
   const state = visit.reviewed ? `Reviewed${by ? ` by ${by}` : ""}` : `Unreviewed, ${percent(visit.confidence)} sure${sample}`;
-  const partly = frames.length < visit.frames ? `. ${number(frames.length)} of its ${number(visit.frames)} frames are here` : "";
+  const partly = frames.length < visit.frames ? `. Only ${number(frames.length)} of its frames are here` : "";
   $("title").textContent = titleOf(visit);
   $("state").textContent = state + partly;
   $("review").dataset.reviewed = visit.reviewed;

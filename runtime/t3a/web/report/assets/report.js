@@ -1,7 +1,7 @@
 // The report's two views, all cameras and one camera, and the address that chooses between them.
 
 import { camerasSection, faultText, speciesSection } from "./accuracy.js";
-import { $, address, button, count, el, embedded, fill, fold, hint, note, section } from "./basics.js";
+import { $, address, button, count, el, embedded, fill, goTo, hint, note, section } from "./basics.js";
 import { summary, visitsSection } from "./charts.js";
 import { errorList, gallery, labelGalleries, pictureOf } from "./galleries.js";
 
@@ -104,12 +104,7 @@ function route() {
   $("camera").value = camera?.name ?? "";
 }
 
-$("camera").onchange = () => (location.hash = new URLSearchParams({ camera: $("camera").value }));
-$("find-camera")?.addEventListener("input", ({ target }) => {
-  for (const row of document.querySelectorAll("#cameras tbody tr")) {
-    row.hidden = !fold(row.cells[0].textContent).includes(fold(target.value));
-  }
-});
+$("camera").onchange = () => goTo({ camera: $("camera").value });
 addEventListener("hashchange", () => {
   route();
   scrollTo(0, 0);

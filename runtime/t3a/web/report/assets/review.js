@@ -83,7 +83,7 @@ export function move(step) {
   const { id } = review.visit;
   busy("The visit could not be loaded", async () => {
     const next = await (step ? list.at(list.placeOf(id) + step) : list.following(id));
-    say(next ? "" : step ? `This is the ${step > 0 ? "last" : "first"} visit of this list.` : "No other visit is left to review.");
+    say(next ? "" : step ? "The list ends here." : "No other visit is left to review.");
     if (next) await goTo(next.id, GLANCE);
   });
 }

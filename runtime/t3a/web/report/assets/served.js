@@ -1,7 +1,7 @@
 // The served page: its views, the filters, the progress, and the address that chooses among them.
 
 import { camerasSection, faultText, speciesSection } from "./accuracy.js";
-import { $, address, button, count, el, fill, hint, note, number, options } from "./basics.js";
+import { $, address, button, count, el, fill, goTo, hint, note, number, options } from "./basics.js";
 import { summary, visitsSection } from "./charts.js";
 import { complain, showList, tell } from "./grid.js";
 import "./keys.js";
@@ -42,11 +42,11 @@ function drawFolder() {
 
 async function figuresView(view) {
   const name = address().get("camera") ?? "";
-  const figures = await askJson(`page/charts?${new URLSearchParams({ camera: name })}`);
+  const figures = await askJson(`page/charts?${new URLSearchParams({ camera: name, accuracy: view === "accuracy" })}`);
   const { cameras, idleDays } = figures;
   const chooser = el("select", { ariaLabel: "Camera" }, options("All cameras", folder.cameras));
   Object.assign(chooser, { value: name, onchange: () => (location.hash = addressWith({ camera: chooser.value, from: null })) });
-  const invite = (camera) => button("Review the sample", () => (location.hash = new URLSearchParams({ camera, order: "random" })));
+  const invite = (camera) => button("Review the sample", () => goTo({ camera, order: "random" }));
   const totals = summary(name || "All cameras", cameras, !name && count(cameras.length, "camera"));
   if (view === "charts") return [chooser, totals, visitsSection(cameras, idleDays)];
   return [chooser, totals, speciesSection(figures, () => invite(name)), camerasSection(cameras, invite)];
@@ -70,8 +70,9 @@ async function route() {
 
   const listed = JSON.stringify(filter) !== JSON.stringify(list.filter) && showList(filter, values.get("from"));
   const body = fill($("view"), el("div", {}, view && hint("Counting visits…"))).firstChild;
+  const failure = (error) => note(`The visits could not be counted: ${error.message}.`);
   await refreshFolder(filter);
-  if (view) fill(body, view === "tables" ? tablesView() : await figuresView(view).catch((error) => note(`The visits could not be counted: ${error.message}.`)));
+  if (view) fill(body, view === "tables" ? tablesView() : await figuresView(view).catch(failure));
   if (visit) await Promise.resolve(listed).then(() => openVisit(visit));
 }
 

@@ -1,8 +1,8 @@
 // The tables of `t3a results`, as downloads, and the deployments that they and the charts rest on.
 
-import { button, count, el, fill, hint, note, options } from "./basics.js";
-import { ask, folder, refreshFolder } from "./server.js";
+import { button, capital, el, fill, goTo, hint, note, options } from "./basics.js";
 import { list } from "./list.js";
+import { ask, folder, isBlank, labelNames, refreshFolder } from "./server.js";
 
 const DESIGNS = ["simpleRandom", "systematicRandom", "clusteredRandom", "experimental", "targeted", "opportunistic"];
 const TABLES = {
@@ -24,7 +24,7 @@ const FIELDS = {
   camera: ["Camera", () => menu("All cameras", folder.cameras)],
   gap: ["Seconds that end a visit", () => el("input", { type: "number", min: 0, step: "any", placeholder: "as run" })],
   occasion: ["Days to an occasion", () => el("input", { type: "number", min: 1 })],
-  species: ["Species", () => menu("Choose", folder.labels.filter(({ kind }) => !["empty", "unknown"].includes(kind)).map(({ name }) => name))],
+  species: ["Species", () => menu("Choose", labelNames().filter((label) => !isBlank(label) && label !== "unknown"))],
   names: ["Table of scientific names", fileInput],
   title: ["Title", () => el("input")],
   contact: ["Contact", () => el("input")],
@@ -43,11 +43,11 @@ const warningsOf = (response) => JSON.parse(response.headers.get("T3A-Warnings")
 function tableForm([format, [title, about, names]]) {
   const inputs = ["camera", ...names].map((name) => Object.assign(FIELDS[name][1](), { name }));
   const outcome = el("div", { role: "status" });
-  function refusal({ visits, reviews }, { camera = "", species = "", occasion = "" }) {
-    const toReview = new URLSearchParams({ camera, label: species, occasion, order: format === "record-table" ? "" : "confirm" });
+  function refusal(message, { camera = "", species = "", occasion = "" }) {
+    const order = format === "record-table" ? "" : "confirm";
     return note(
-      `This table would rest on ${count(visits, "visit")} that nobody has reviewed. It takes at least ${count(reviews, "review")} to settle it. `,
-      button("Review them", () => (location.hash = toReview), { className: "primary" }),
+      `${capital(message)}. `,
+      button("Review them", () => goTo({ camera, label: species, occasion, order }), { className: "primary" }),
       Object.entries(CHOICES).map(([unreviewed, text]) => button(text, () => download({ unreviewed }))),
     );
   }
@@ -61,7 +61,7 @@ function tableForm([format, [title, about, names]]) {
       setTimeout(() => URL.revokeObjectURL(href), 60000);
       fill(outcome, warningsOf(response));
     } catch ({ answer, message }) {
-      fill(outcome, answer?.unreviewed ? refusal(answer.unreviewed, asked) : note(`It could not be written: ${message}.`));
+      fill(outcome, answer?.unreviewed ? refusal(message, asked) : note(`It could not be written: ${message}.`));
     }
   }
   function onsubmit(event) {
@@ -87,11 +87,11 @@ function deploymentsForm() {
     }
     target.value = "";
   }
-  const heading = el("div", {}, el("h3", {}, "Deployments"), hint("When and where each camera ran. It is kept with the results."));
+  const heading = el("div", {}, el("h3", {}, "Deployments"), hint("When and where each camera ran."));
   return el("div", { className: "table" }, heading, fileInput({ onchange, ariaLabel: "Deployments" }), outcome);
 }
 
 export function tablesView() {
-  const about = hint("Each is written when you ask for it, with every review applied.");
-  return [el("h1", {}, "Tables"), about, el("div", { className: "panel" }, deploymentsForm(), Object.entries(TABLES).map(tableForm))];
+  const forms = el("div", { className: "panel" }, deploymentsForm(), Object.entries(TABLES).map(tableForm));
+  return [el("h1", {}, "Tables"), hint("Each is written when you ask for it, with every review applied."), forms];
 }
