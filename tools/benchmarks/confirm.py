@@ -82,7 +82,7 @@ WAYS: dict[str, Callable[[Folders], Iterable[list[Candidate]]]] = {
     "The same, with a new list after each review": lambda folders: (
         waiting(folders, "confirm")[:1] for _ in part(waiting(folders, "confirm"))
     ),
-    "A third of each domain's own list": lambda folders: [
+    "A third of each station's own list": lambda folders: [
         part(waiting({one: folders[one]}, "confirm")) for one in folders
     ],
     "A third, in the order `worth`": lambda folders: [part(waiting(folders, "worth"))],

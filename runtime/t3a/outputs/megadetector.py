@@ -64,7 +64,7 @@ def _subjects(results: Results, frame: FrameRecord, visits: CameraVisits) -> Seq
     """Without a detector's boxes, the frame's label is one detection of the whole picture."""
     model = results.model
     if frame.subjects is not None:
-        return [one._replace(role=model.role_of(one.label)) for one in frame.subjects]
+        return [one._replace(role=model.role_of(one.label)) if one.label != UNKNOWN else one for one in frame.subjects]
     role, conf = model.role_of(frame.label or ""), 1.0 - (frame.empty_probability or 0.0)
     if frame.correction and role != "empty":
         conf = max(conf, UNSEEN) if role == "unknown" and frame.review and frame.review.whole else 1.0

@@ -100,10 +100,7 @@ def command(
         typed = dict.fromkeys(name for one in reviews for name in one.animals if new_species and not kind)
         unstated = [name for name in typed if not _kind_of(results, name)]
     if len(unstated) == 1 and sys.stdin and sys.stdin.isatty() and sys.stdout.isatty():
-        kind, unstated = (
-            typer.prompt(f"Is {unstated[0]!r} an animal, a person, a vehicle or empty?", "animal", type=Kind),
-            [],
-        )
+        kind = typer.prompt(f"What kind of label is {unstated.pop()!r}?", type=Kind)
     with unless_queued():
         submit(
             folder,

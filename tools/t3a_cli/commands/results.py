@@ -220,9 +220,16 @@ def command(
         try:
             places = write_format(results, format.value, out, options)
         except UnreviewedError as error:
-            same = {"--camera": camera, "--deployments": deployments, "--species": species, "--occasion": occasion}
+            same: dict[str, object] = {"--order": "worth", "--camera": camera}
+            if format is Format.detection_history:
+                same |= {
+                    "--order": "confirm",
+                    "--deployments": deployments,
+                    "--species": species,
+                    "--occasion": occasion,
+                }
             words = [str(word) for pair in same.items() if pair[1] for word in pair]
-            listed = shlex.join(["t3a", "results", str(folder), "--format", "visits", "--order", "confirm", *words])
+            listed = shlex.join(["t3a", "results", str(folder), "--format", "visits", *words])
             raise InputError(f"{error}{CHOICES.format(listed)}") from None
     if places and places.root and not relative_to:
         log.info("Paths start at %s. For another folder, use --relative-to.", places.root)
