@@ -14,7 +14,7 @@ from t3a.engine.cameras.commands import UndoReviews
 from t3a.outputs.sightings import with_visits
 from t3a.store import Results, pages, reviews
 from t3a.store.pages import Filter, visit_page
-from t3a.store.visits import CameraVisits, find_visit, frames_between, frames_of, may_show_person
+from t3a.store.visits import CameraVisits, find_visit, frames_between, frames_of, is_private
 from tests import cards
 from tests.reviews import review
 from tests.runtime.web.report.stores import START, Shot, make_store
@@ -135,7 +135,7 @@ def test_frames_with_given_times_may_be_bursts_and_so_need_a_change_to_outlast_t
 def test_a_person_withholds_only_their_own_stay_and_the_empty_frames_beside_it(tmp_path):
     make_store(tmp_path, {"gate": stream_of("----DD----PPPP----FF----")})
     with Results.open(tmp_path) as results:
-        hidden = [may_show_person(results, visit) for visit in CameraVisits(results, "gate")]
+        hidden = [is_private(results, visit) for visit in CameraVisits(results, "gate")]
     assert hidden == [False, False, True, True, True, False, False]
 
 
