@@ -82,7 +82,7 @@ class Model:
         return _hashed([steps, manifest.cells, list(manifest.fp32_checksums) or exact, *detector])
 
     def shares_featurizer(self, model_id: str, featurizer_id: str | None) -> bool:
-        """Say whether another model's features are this one's too. Results of format 1 know only their model's id."""
+        """Say whether another model's features are this one's too. Some results know only their model's id."""
         return featurizer_id == self.featurizer_id or model_id in (self.id, *self.manifest.ancestors)
 
     @property

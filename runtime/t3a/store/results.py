@@ -4,7 +4,7 @@ import os
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
 from t3a.base.atomic import replacing_folder
@@ -55,7 +55,7 @@ def _current(folder: Path, *, migrate: bool) -> sqlite3.Connection:
     return copy
 
 
-@cache
+@lru_cache(2)  # which removes the others
 def _migrated_copy(folder: Path, *stamps: tuple[int, int]) -> "tempfile.TemporaryDirectory[str]":
     scratch = tempfile.TemporaryDirectory(prefix="t3a-", ignore_cleanup_errors=True)
     path = Path(scratch.name, database.DATABASE)

@@ -82,7 +82,7 @@ def _source(model: Model) -> Source:
     if SOURCE not in model.manifest.checksums:
         return Source(weight[:0], none, none, none * 0.0, none > 0, none, weight[None][:0], bias[None][:0])
     arrays = model.arrays(SOURCE)
-    # Without turns, the one head has not seen the validation rows. Format 1 has no times.
+    # Without turns, the one head has not seen the validation rows. A sample may have no times.
     usual = {"turns": arrays["validation"] - 1, "turn_weights": weight[None], "turn_biases": bias[None]}
     arrays = usual | {"times": np.full(len(arrays["labels"]), np.nan)} | arrays
     return Source(**{name: arrays[name] for name in Source.__dataclass_fields__})
