@@ -73,7 +73,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             fill(Path(scratch), thumbnails, frames, cameras, classes)
             page = Path(options.keep or scratch, f"{frames}-{cameras}-{classes}.html")
-            _, seconds, memory, _ = measure("report", scratch, "--out", page)
+            _, seconds, memory, _ = measure("-m", "t3a_cli", "report", scratch, "--out", page)
             pictures = page.read_bytes().count(b'"jpeg":')
             print(
                 f"| {frames:,} | {cameras:,} | {classes:,} | {page.stat().st_size / 1e6:.1f} MB | {pictures:,} "

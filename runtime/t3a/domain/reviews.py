@@ -110,6 +110,7 @@ def meaning(
         details = dict(next((one.details for one in sightings if one.label == main), {})) | details
     details = {name: text for name, text in details.items() if text}
     best = next((one.best for one in sightings if one.label == main), sightings[0].best)
+    # A later review, as of the count, leaves the animal on the frame where it was found.
     found = best.id if best.correction and model.role_of(best.correction) not in ("empty", UNKNOWN) else None
     corrections = _of_visit(frames, animals, new.shown or found, model) if whole else [_of_frame(animals)]
     touched = [pair for pair in zip(frames, corrections, strict=True) if animals or pair[0].correction]

@@ -87,7 +87,7 @@ def test_only_what_was_typed_and_seen_is_marked(tmp_path, visit):
         type_label(tab, "Fox")
         tab.click("#confirm")
         type_label(tab, "cat", "Enter", "Enter")
-        expect(tab.locator("#status")).to_contain_text("is a new label")
+        expect(tab.locator("#status")).to_contain_text("Choose what “cat” is")
         choice(tab, "An animal").click()
         type_label(tab, "NA", "Enter", "Enter")
         expect(tab.locator("#status")).to_contain_text("missing value")

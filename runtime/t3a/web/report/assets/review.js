@@ -191,6 +191,7 @@ function choose(label, event, kind) {
 // Whatever is typed comes first.
 export function confirm(event) {
   const typed = typedChoice();
+  if (review.founding) return say(`Choose what “${review.founding}” is, or press Esc.`);
   if (typed) return typed.fault ? say(typed.fault) : choose(typed.label, event);
   if (review.mode === "add") return say("Choose the second species, or press Esc.");
   if (review.mode === "frame") return save([[review.frames[review.at].label, null]], { event });

@@ -25,7 +25,8 @@ function filterOf(values) {
 }
 
 function offer(menu, blank, values) {
-  if (menu.length !== values.length + 1) fill(menu, options(blank, values)); // or it would close under a finger
+  const same = menu.textContent === blank + values.join("");
+  if (!same) fill(menu, options(blank, values)); // only then, or it would close under a finger
   menu.value = address().get(menu.name) ?? "";
 }
 
