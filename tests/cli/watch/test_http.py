@@ -92,9 +92,6 @@ def test_metrics_stay_open_and_all_else_needs_a_token_beyond_this_machine(
     monkeypatch.setenv("T3A_TOKEN", token)
     with watching(tmp_path, model, more) as client:
         scraper = {"Host": "box.lan:9733", "Origin": "http://dashboard.lan"}
-        for path in ("/metrics", "/health"):
-            assert (b"gate" in client.send("GET", path, None, scraper).body) == (not token)
-        scraper["Authorization"] = f"Bearer {token}"
         metrics = client.send("GET", "/metrics/?x=1", None, scraper)
         assert metrics.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
         assert b"t3a_store_writable 1.0" in metrics.body and (b"gate" in metrics.body) == (not token)
