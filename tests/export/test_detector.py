@@ -1,5 +1,6 @@
 """A detector in MegaDetector v6's layout, from `t3a export --detector` to every source of frames."""
 
+import json
 import os
 
 import numpy as np
@@ -72,9 +73,11 @@ def write_classifier(path, names="hare,deer,fox"):
     return save(path, nodes, constants, ["n", 3, 32, 32], ["n", 3], names)
 
 
-def export(folder, detector):
+def export(folder, detector, names="hare,deer,fox"):
     facts = Facts(mean=(0.0,) * 3, std=(1.0,) * 3, resize="stretch")
-    return export_model(write_classifier(folder / "net.onnx"), folder / "model", facts=facts, detector=str(detector))
+    return export_model(
+        write_classifier(folder / "net.onnx", names), folder / "model", facts=facts, detector=str(detector)
+    )
 
 
 @pytest.fixture(scope="module")
@@ -99,6 +102,29 @@ def test_boxes_come_back_through_the_letterbox_and_the_crop_to_where_they_are(mo
 def test_the_files_own_class_names_decide_the_roles(tmp_path):
     model = export(tmp_path, write_detector(tmp_path / "d.onnx", "{0: 'Human', 1: 'animal', 2: 'vehicle'}"))
     assert [one.role for one in found(model.folder, scene_of(("deer", LEFT)))] == ["person"]
+
+
+@pytest.mark.parametrize(
+    ("threshold", "colours", "roles", "label"),
+    [
+        (0.85, ["empty", "deer"], ["animal"], "deer"),
+        (0.85, ["deer", "fox"], ["animal", "person"], "deer"),
+        (0.85, ["empty"], None, "empty"),
+        (0.5, ["empty"], ["animal"], "deer"),  # a clear box stays
+        (0.95, ["deer"], None, "deer"),  # a faint one is still looked at
+        (0.95, [], [], "empty"),
+    ],
+)
+def test_the_head_checks_a_doubtful_detector(tmp_path, threshold, colours, roles, label):
+    """This detector calls every patch an animal, at 0.9. To the head, red is empty and blue a person."""
+    folder = export(tmp_path, write_detector(tmp_path / "d.onnx", "animal,animal,animal"), "empty,deer,person").folder
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["detector"] |= {"threshold": threshold, "least": 0.1}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    boxes = found(folder, scene := scene_of(*zip(colours, (LEFT, RIGHT), strict=False)))
+    assert (None if boxes is None else [one.role for one in boxes]) == roles
+    with t3a.Runtime(folder) as runtime:
+        assert runtime.stream("gate").classify(scene).label == label
 
 
 def test_cards_programs_learning_and_upgrading_all_use_it(cli, model, tmp_path):
