@@ -53,7 +53,7 @@ def read_detector(typed: str, threshold: float | None, *, ours: bool = False) ->
 
 
 def write_detector(given: Given, bench: Bench, precisions: Sequence[str]) -> Detecting:
-    """Lesser precisions are held to the most exact one by each role's best score on real pictures."""
+    """Lesser precisions are held to the most exact one by their best scores on real pictures."""
     log.info("Exporting the detector %s.", given.about.name)
     probe, variants = Image.fromarray(bench.probes["pixels"][0]), {}
     images = [probe, *map(Image.fromarray, _pictures(bench, given.about.size)[-COMPARED:])]
@@ -61,12 +61,12 @@ def write_detector(given: Given, bench: Bench, precisions: Sequence[str]) -> Det
     for precision, (graph, rejected) in forms.items():
         files = graphs.save(graph, bench.draft / f"detector.{precision}.onnx")
         detector = Detector(open_session(bench.draft / files[0]), given.about)
-        scores = np.array([detector.best_scores(image) for image in (images if len(forms) > 1 else [probe])])
+        scores = np.array([detector.best_score(image) for image in (images if len(forms) > 1 else [probe])])
         exact = scores if exact is None else exact
-        if not (error := float(np.abs(scores - exact).max(1).mean())) <= PROBE_ERROR:
+        if not (error := float(np.abs(scores - exact).mean())) <= PROBE_ERROR:
             rejected = f"its scores differed by {error:.2f} at export"
             log.warning("The %s detector will not be used, because %s.", precision, rejected)
-        variants[precision] = Variant(files, round(error, 4), rejected, {"probe_scores": scores[0].round(4).tolist()})
+        variants[precision] = Variant(files, round(error, 4), rejected, {"probe_score": round(float(scores[0]), 4)})
     if "fp32" not in precisions and len(variants) > 1 and not any(one.rejected for one in variants.values()):
         for name in variants.pop("fp32").files:
             (bench.draft / name).unlink()

@@ -26,4 +26,4 @@ def scores_of(folder: Path, device: str, precision: str, pixels: np.ndarray) -> 
     """Returns the detector's best score on each picture."""
     with Featurizer(Model.open(folder), device=device, precision=precision) as featurizer:
         assert featurizer.detector
-        return np.array([max(featurizer.detector.best_scores(Image.fromarray(one))) for one in pixels])
+        return np.array([featurizer.detector.best_score(Image.fromarray(one)) for one in pixels])

@@ -78,7 +78,7 @@ def check(pictures: Path, folder: Path, device: str, *, small: bool) -> Iterator
     detector = on_pixels(finder.Finder(course.finder), Preprocessing(finder.SIZE, finder.MEAN, finder.STD))
     expected, best = network.reference(pixels), detector(wholes).reshape(len(paths), -1, 6)[:, 0, 4]
     for precision, limit in LARGEST_ERROR.items():
-        features, _ = isolated(features_of, model.folder, device, precision, (), pixels)
+        features, _ = isolated(features_of, model.folder, device, precision, (), [pixels])
         errors = {
             "names and student": max(map(relative_error, features, expected)),
             "detector": float(np.abs(isolated(scores_of, model.folder, device, precision, wholes) - best).max()),

@@ -30,6 +30,7 @@ QUERIES = {
 }
 SLOPE, EVEN = 1.2, -4.0  # a score is the sigmoid of SLOPE times OWL-ViT's logit above EVEN
 THRESHOLD, LEAST = 0.75, 0.075  # see `t3a.model.manifest.Detecting`
+FURTHER = 0.92  # the score that any box but the best needs, unless it is a person: below it lie stumps and logos
 ROWS = 64
 OVERLAP = 0.6  # two boxes are one if they share this much of the smaller or, if their roles differ, of the larger
 
@@ -71,14 +72,15 @@ class Finder(nn.Module):
         return self._distinct(rows.gather(1, scores.topk(ROWS).indices[..., None].expand(-1, -1, 6))).flatten(1)
 
     def _distinct(self, rows: torch.Tensor) -> torch.Tensor:
-        """Zero the score of each of the rows (n, ROWS, 6), the likeliest first, that repeats an earlier one."""
+        """Zero the score of each of the rows (n, ROWS, 6), the likeliest first, that repeats an earlier one or is faint."""
         starts, ends, scores, roles = rows.split([2, 2, 1, 1], 2)
         shared = (ends[:, None].minimum(ends[:, :, None]) - starts[:, None].maximum(starts[:, :, None])).clamp_min(0)
         areas = (ends - starts)[..., 0] * (ends - starts)[..., 1]
         smaller, larger = areas[:, None].minimum(areas[:, :, None]), areas[:, None].maximum(areas[:, :, None])
         overlaps = shared[..., 0] * shared[..., 1] / smaller.where(roles == roles.mT, larger).clamp_min(1e-4)
         kept = (overlaps * self.later).amax(1) < OVERLAP
-        return torch.cat([starts, ends, scores * kept[..., None], roles], 2)
+        believed = (scores >= scores[:, :1].clamp_max(FURTHER)) | (roles == list(QUERIES).index("person"))
+        return torch.cat([starts, ends, scores * (kept[..., None] & believed), roles], 2)
 
 
 def find_boxes(

@@ -43,8 +43,8 @@ class Detector:
         variant, listed = about.variants[precision], list(at_precision(providers, precision).items())
         graph, *_ = map(model.file, variant.files)
         detector = cls(open_session(graph, listed, threads=threads), about)
-        scores = detector.best_scores(Image.fromarray(model.arrays(PROBES)["pixels"][0]))
-        if np.allclose(scores, variant.parity["probe_scores"], atol=PROBE_ERROR):
+        score = detector.best_score(Image.fromarray(model.arrays(PROBES)["pixels"][0]))
+        if abs(score - variant.parity["probe_score"]) <= PROBE_ERROR:
             return detector
         fault = f"The {precision} detector gives wrong scores on this device."
         if precision == exact:
@@ -64,10 +64,9 @@ class Detector:
                 found.append(Detection(box.out_of(region), FOUND[int(role)], round(min(score, 1.0), 4)))
         return found
 
-    def best_scores(self, image: Image.Image) -> list[float]:
-        """Of each role. Unlike the order of the rows, these hardly change with rounding."""
-        rows = self._rows(image)[0]
-        return [float(rows[rows[:, 5] == role, 4].max(initial=0)) for role in range(len(FOUND))]
+    def best_score(self, image: Image.Image) -> float:
+        """Unlike the order and the roles of the rows, it hardly changes with rounding."""
+        return float(self._rows(image)[0][:, 4].max(initial=0))
 
     def _rows(self, image: Image.Image) -> tuple[np.ndarray, Box]:
         """Also returns the part of the input that the picture fills."""
