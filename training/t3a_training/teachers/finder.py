@@ -72,7 +72,7 @@ class Finder(nn.Module):
         return self._distinct(rows.gather(1, scores.topk(ROWS).indices[..., None].expand(-1, -1, 6))).flatten(1)
 
     def _distinct(self, rows: torch.Tensor) -> torch.Tensor:
-        """Zero the score of each of the rows (n, ROWS, 6), the likeliest first, that repeats an earlier one or is faint."""
+        """Of rows (n, ROWS, 6), the likeliest first, zero the scores of those that repeat another or are faint."""
         starts, ends, scores, roles = rows.split([2, 2, 1, 1], 2)
         shared = (ends[:, None].minimum(ends[:, :, None]) - starts[:, None].maximum(starts[:, :, None])).clamp_min(0)
         areas = (ends - starts)[..., 0] * (ends - starts)[..., 1]
