@@ -53,10 +53,10 @@ def fit_head(network: Network, roles: dict[str, str], source: Arrays | None) -> 
         return Head(network.weight, network.bias, empty=empty), Tuning.unlabelled()
     head = Head(network.weight, network.bias, SourceStats.fit(source["features"], source["labels"]), empty)
     columns = (source[name] for name in ("features", "labels", "validation", "domains"))
-    return head, tune(head, *columns, times=source["times"], left_out=_left_out(network, empty))
+    return head, tune(head, *columns, times=source["times"], left_out=left_out(network, empty))
 
 
-def _left_out(network: Network, empty: int | None) -> list[LeftOut]:
+def left_out(network: Network, empty: int | None) -> list[LeftOut]:
     """Each turn's domains in whole, with a head and statistics that have seen none of their images."""
     turns, found = network.turns, []
     if turns is None:

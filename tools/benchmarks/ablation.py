@@ -1,24 +1,36 @@
-"""The ablation of docs/adaptation.md: what the guarded adjuster gains on each set, whole and less each of its parts.
+"""What the guarded adjuster gains on each set, what each of its parts earns, and how T3A and StatA compare.
 
-    python -m benchmarks.ablation [--sites LABELS.csv WORK]... [--features FOLDER]
+    python -m benchmarks.ablation [--sites LABELS.csv WORK]... [--turns LABELS.csv WORK RECIPE LOOKS]...
+                                  [--features FOLDER] [--only TABLE...]
 
-WORK is as `benchmarks.field` leaves it, and FOLDER as for `adaptation_tables`. Only stored features are read.
+--sites reads a WORK that `benchmarks.field` has left. --turns trains once into WORK, unless that has been done;
+LOOKS is 1, 2 or auto. FOLDER is as for `adaptation_tables`.
 """
 
 import argparse
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.adaptation_tables import load
-from benchmarks.field.folds import find_folds
+from benchmarks.field.folds import UNTIMED_GAP, find_folds
 from benchmarks.field.methods import player
-from t3a.adjusters import GuardedT3A, Head
+from benchmarks.field.scores import ENOUGH_FRAMES
+from benchmarks.field.turns import left_out_folds
+from benchmarks.stata import stata
+from t3a.adjusters import T3A, GuardedT3A, Head
 from t3a.adjusters.constants import Constants
-from t3a.adjusters.history import History
+from t3a.adjusters.softmax import softmax
+from t3a.adjusters.tuning import fit_temperature
+from t3a.sources.evaluation.evaluate import replay
+from t3a_training.config import Options
+
+LONGEST, ONE_CLASS, HISTORY = 1000, 130, 200  # frames of a recorded stream, of one of a single class, before newcomers
 
 
 class Stream(NamedTuple):
@@ -28,15 +40,19 @@ class Stream(NamedTuple):
     times: np.ndarray | None = None
 
 
-class NoShift(GuardedT3A):
-    def _learn(self, *given: Any) -> History:
-        history = super()._learn(*given)
-        return history._replace(shift=np.zeros_like(history.shift))
+Method = Callable[[Stream], np.ndarray]  # gives logits (n, classes)
+Sets = dict[str, list[Stream]]
 
 
-class AlwaysCoherent(GuardedT3A):
-    def _learn(self, *given: Any) -> History:
-        return super()._learn(*given)._replace(coherence=1.0)
+class VisitAlone(GuardedT3A):
+    def _trust(self, point: np.ndarray) -> float:
+        return 0.0
+
+
+class NoVisit(GuardedT3A):
+    def _step_at(self, *given: Any) -> np.ndarray:
+        self.history = self.history._replace(visit=0 * self.history.visit, earlier=0.0)
+        return super()._step_at(*given)
 
 
 class EmptyUnguarded(GuardedT3A):
@@ -45,21 +61,33 @@ class EmptyUnguarded(GuardedT3A):
         self._empty = None
 
 
-def changed(**constants: Any) -> type[GuardedT3A]:
-    return type("Changed", (GuardedT3A,), {"constants": replace(Constants(), **constants)})
+def guarded(kind: type[GuardedT3A] = GuardedT3A, **constants: Any) -> Method:
+    changed = type("Changed", (kind,), {"constants": replace(Constants(), **constants)})
+    return lambda stream: changed(stream.head).step(stream.features, stream.times)
 
 
-VARIANTS: dict[str, type[GuardedT3A]] = {
-    "All parts": GuardedT3A,
-    "No templates": changed(template_weight=0),
-    "No neighbours": changed(neighbour_weight=0),
-    "No class mix": changed(mix_weight=0),
-    "No visit": changed(visit_weight=0),
-    "No shift in the templates": NoShift,
-    "No shift in the logits": changed(bias_weight=0),
-    "Repeats teach": changed(repeat=1e-9),
-    "Visits without coherence": AlwaysCoherent,
-    "No guard on empty": EmptyUnguarded,
+def plain(stream: Stream) -> np.ndarray:
+    return stream.head.logits(stream.features)
+
+
+def by_stata(temperature: float, stream: Stream) -> np.ndarray:
+    return stata(stream.head, stream.features, temperature)
+
+
+STATA = {"StatA": 50, "StatA, sharper": 10}  # temperatures: the authors', and one that suits PACS
+PARTS: dict[str, Method] = {
+    "All parts": guarded(),
+    "The visit alone": guarded(VisitAlone),
+    "Templates alone": guarded(NoVisit),
+    "Templates without a shift shown": guarded(shift=1e-9),
+    "Templates without other classes shown": guarded(variety=1e-9, others=1e-9),
+    "Visits without coherence": guarded(coherence=1e-9),
+    "No guard on empty": guarded(EmptyUnguarded),
+}
+RIVALS: dict[str, Method] = {
+    "Templates alone": guarded(NoVisit),
+    **{title: partial(by_stata, temperature) for title, temperature in STATA.items()},
+    "T3A": lambda stream: replay(T3A(stream.head), stream.features, stream.labels),
 }
 
 
@@ -70,35 +98,113 @@ def site_streams(labels: Path, work: Path) -> Iterator[Stream]:
             yield Stream(played.exported[0], played.features[rows], truth[rows], played.times[rows])
 
 
+def turn_streams(labels: str, work: str, recipe: str, looks: str) -> Iterator[Stream]:
+    options = Options(backbone=recipe, looks=None if looks == "auto" else int(looks), freeze_backbone=True)
+    for turn in left_out_folds(Path(labels), Path(work, "run"), options):
+        times = UNTIMED_GAP * np.arange(len(turn.times)) if np.isnan(turn.times).all() else turn.times
+        for rows in (turn.domains == camera for camera in np.unique(turn.domains)):
+            yield Stream(turn.head, turn.features[rows], turn.labels[rows], times[rows])
+
+
 def recorded_sets(folder: Path) -> Iterator[tuple[str, list[Stream]]]:
+    alone = []
     for own in sorted({path.parent for path in folder.glob("*/*.npz")}):
         folds = [load(path) for path in sorted(own.glob("*.npz"))]
-        yield own.name, [Stream(fold.head, fold.features, fold.labels) for fold in folds]
+        streams = [Stream(fold.head, fold.features[:LONGEST], fold.labels[:LONGEST]) for fold in folds]
+        yield own.name, streams
         if own.name == "pacs-frozen":  # its folds share a featurizer, so the last head has learned the others' domains
-            yield "no shift", [Stream(folds[-1].head, fold.features, fold.labels) for fold in folds[:-1]]
+            yield "no shift", [stream._replace(head=folds[-1].head) for stream in streams[:-1]]
+        for fold in folds if own.name.startswith("pacs") else ():
+            for rows in (np.flatnonzero(fold.labels == label)[:ONE_CLASS] for label in np.unique(fold.labels)):
+                alone += [Stream(fold.head, fold.features[rows], fold.labels[rows], UNTIMED_GAP * np.arange(len(rows)))]
+    yield "one class", alone
 
 
-def accuracy(streams: list[Stream], kind: type[GuardedT3A] | None) -> float:
-    right = []
-    for head, features, labels, times in streams:
-        logits = kind(head).step(features, times) if kind else head.logits(features)
-        right += (logits.argmax(1) == labels)[labels >= 0].tolist()
-    return 100 * float(np.mean(right))
+def hits(streams: list[Stream], logits: list[np.ndarray]) -> list[np.ndarray]:
+    pairs = zip(streams, logits, strict=True)
+    return [100.0 * (one.argmax(1) == stream.labels)[stream.labels >= 0] for stream, one in pairs]
+
+
+def gain(streams: list[Stream], logits: list[np.ndarray]) -> tuple[float, float]:
+    """Points over the plain head: on all frames, and on the worst camera that has enough."""
+    changes = [
+        new - old for new, old in zip(hits(streams, logits), hits(streams, list(map(plain, streams))), strict=True)
+    ]
+    cameras = [one.mean() for one in changes if len(one) >= ENOUGH_FRAMES]
+    return float(np.concatenate(changes).mean()), min(cameras, default=math.nan)
+
+
+def overconfidence(streams: list[Stream], logits: list[np.ndarray]) -> float:
+    """Mean confidence less accuracy, with each head's temperature fitted on the other heads' cameras."""
+    width, gaps = max(one.shape[1] for one in logits), []
+    known = [
+        (stream.head, np.pad(one, ((0, 0), (0, width - one.shape[1])), "minimum")[rows], stream.labels[rows])
+        for stream, one in zip(streams, logits, strict=True)
+        if (rows := stream.labels >= 0).any()
+    ]
+    for head in dict.fromkeys(stream.head for stream in streams):
+        others, own = ([one[1:] for one in known if (one[0] is head) == wanted] for wanted in (False, True))
+        temperature = fit_temperature(*map(np.concatenate, zip(*others, strict=True)))
+        gaps += [softmax(one / temperature).max(1) - (one.argmax(1) == labels) for one, labels in own]
+    return 100 * float(np.concatenate(gaps).mean())
+
+
+def newcomers(streams: list[Stream], method: str) -> float:
+    """Points over the plain head on half of the classes, after frames of the other half alone."""
+    changes, rng = [], np.random.default_rng(0)
+    for head, features, labels, _ in (stream for stream in streams if len(stream.labels) >= ENOUGH_FRAMES):
+        order = rng.permutation(np.flatnonzero(labels >= 0))
+        for late in np.array_split(rng.permutation([one for one in np.unique(labels[order]) if one != head.empty]), 2):
+            new = np.isin(labels[order], late)
+            past, coming = order[~new][:HISTORY], order[new][:HISTORY]
+            if len(past) < ENOUGH_FRAMES / 2 or not len(coming):
+                continue
+            if method in STATA:
+                logits = stata(head, features[np.r_[past, coming]], STATA[method], len(past))[len(past) :]
+            else:
+                (adjuster := (T3A if method == "T3A" else GuardedT3A)(head)).step(features[past])
+                logits = adjuster.predict(features[coming])
+            changes += hits([stream := Stream(head, features[coming], labels[coming])], [logits])
+            changes[-1] -= hits([stream], [plain(stream)])[0]
+    return float(np.concatenate(changes).mean()) if changes else math.nan
+
+
+def summary(sets: Sets) -> Iterator[list[str]]:
+    yield ["", "Plain head", "With the visit", "Adapted", "Worst camera", "Newcomers", "Overconfidence"]
+    for name, streams in sets.items():
+        head, visit, whole = (list(map(one, streams)) for one in (plain, PARTS["The visit alone"], PARTS["All parts"]))
+        accuracies = (f"{np.concatenate(hits(streams, logits)).mean():.1f}" for logits in (head, visit, whole))
+        gap = overconfidence(streams, whole) if name != "no shift" else math.nan  # which has one head
+        yield [name, *accuracies, *(f"{one:+.1f}" for one in (gain(streams, whole)[1], newcomers(streams, ""), gap))]
+
+
+def gains(sets: Sets, methods: dict[str, Method]) -> Iterator[list[str]]:
+    yield ["Gain (worst camera)", *sets]
+    for title, method in methods.items():
+        yield [title, *("{:+.1f} ({:+.0f})".format(*gain(one, list(map(method, one)))) for one in sets.values())]
+
+
+def rivals(sets: Sets) -> Iterator[list[str]]:
+    yield from gains(sets, RIVALS)
+    for title in RIVALS:
+        yield [f"{title}, newcomers", *(f"{newcomers(streams, title):+.1f}" for streams in sets.values())]
 
 
 def main() -> None:
+    tables = {"summary": summary, "parts": lambda sets: gains(sets, PARTS), "rivals": rivals}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sites", nargs=2, type=Path, action="append", default=[], metavar=("LABELS", "WORK"))
+    parser.add_argument("--sites", nargs=2, type=Path, action="append", default=[])
+    parser.add_argument("--turns", nargs=4, action="append", default=[])
     parser.add_argument("--features", type=Path)
+    parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
     given = parser.parse_args()
-    sets = {"/".join(work.parts[-2:]): list(site_streams(labels, work)) for labels, work in given.sites}
+    sets = {work.name: list(site_streams(labels, work)) for labels, work in given.sites}
+    sets |= {Path(words[1]).name: list(turn_streams(*words)) for words in given.turns}
     sets |= dict(recorded_sets(given.features)) if given.features else {}
-    plain = {name: accuracy(streams, None) for name, streams in sets.items()}
-    print(f"| | {' | '.join(sets)} |\n|---|{'--:|' * len(sets)}")
-    print(f"| Plain head | {' | '.join(f'{one:.1f}' for one in plain.values())} |")
-    for title, kind in VARIANTS.items():
-        gains = (f"{accuracy(streams, kind) - plain[name]:+.1f}" for name, streams in sets.items())
-        print(f"| {title} | {' | '.join(gains)} |", flush=True)
+    for title in given.only:
+        for cells in tables[title](sets):
+            print(f"| {' | '.join(cells)} |", flush=True)
+        print()
 
 
 if __name__ == "__main__":

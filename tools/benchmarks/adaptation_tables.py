@@ -13,10 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
-from t3a.adjusters import ADJUSTERS, T3A, GuardedT3A, Head, SourceStats, Tuning
+from t3a.adjusters import ADJUSTERS, GuardedT3A, Head, SourceStats, Tuning
 from t3a.sources.evaluation.evaluate import replay, score_features
 
 RUN = 20  # frames of one species before the lone animal
+MOVED = 500  # frames that are scored after a move
 
 
 @dataclass(frozen=True)
@@ -82,18 +83,18 @@ def rare(folds: list[Fold]) -> Iterator[str]:
 
 
 def moved(folds: list[Fold]) -> Iterator[str]:
-    """One adjuster through three domains in turn. The folds must share a featurizer; the last one gives the head."""
-    head = folds[-1].head
-    adjusters = {"t3a": T3A(head), "guarded": GuardedT3A(head)}
-    for fold in folds[1], folds[-1], folds[0]:
-        yield f"{fold.name}: plain head {fold.accuracy(head.logits(fold.features)):.1f}"
-        for name, adjuster in adjusters.items():
-            kept, fresh = (replay(one, fold.features, fold.labels) for one in (adjuster, type(adjuster)(head)))
-            parts = {"all": slice(None), "first 500": slice(500), "rest": slice(500, None)}
-            yield f"  {name}, kept (fresh): " + ", ".join(
-                f"{title} {fold.accuracy(kept[part], part):.1f} ({fold.accuracy(fresh[part], part):.1f})"
-                for title, part in parts.items()
-            )
+    """The first frames after a move to the last fold's domain, whose head is used. The folds must share a featurizer."""
+    new, first = folds[-1], slice(MOVED)
+    yield f"plain head {new.accuracy(new.head.logits(new.features[first]), first):.1f}"
+    yield f"afresh {new.accuracy(GuardedT3A(new.head).step(new.features[first]), first):.1f}"
+    for old in folds[:-1]:
+        adjuster = GuardedT3A(new.head)
+        adjuster.step(old.features)
+        yield f"kept from {old.name} {new.accuracy(adjuster.step(new.features[first]), first):.1f}"
+    adjuster, back = GuardedT3A(new.head), folds[0]
+    adjuster.step(new.features)
+    plain, kept = (back.accuracy(way(back.features[first]), first) for way in (new.head.logits, adjuster.step))
+    yield f"back to {back.name}, which the head was trained on: plain head {plain:.1f}, kept {kept:.1f}"
 
 
 def main() -> None:

@@ -85,10 +85,7 @@ class GuardedT3A(Adjuster):
         to_last = float(seen.direction.dot(unit(past.last - past.shift)))
         if not past.pairs:  # a clock is believed until the frames say otherwise
             past = past._replace(coherence=2 * c.coherence * timed)
-        # Frames of one visit can differ much. So where there is a clock, an unlike frame must also be a clear one.
-        unlike = min(1.0, max(0.0, (past.coherence - to_last) / c.unlike))
-        unlike *= _shown(np.ptp(np.sort(seen.logits)[-2:]), 1 / 2) if timed else 1
-        kept = follows * _shown(past.coherence, c.coherence) * (1 - unlike) * (1 - 1 / c.few)
+        kept = follows * self._link(past.coherence, to_last, seen.logits, timed) * (1 - 1 / c.few)
         visit, earlier = kept * past.visit, kept * past.earlier
         carried = np.maximum(visit - visit.max(), -c.weight)
         answer = self._answer(seen, carried, earlier)
@@ -106,6 +103,13 @@ class GuardedT3A(Adjuster):
             worth *= 1 - float(softmax(logits)[self._empty])
         self.history = past._replace(visit=visit + worth * seen.scores, earlier=earlier + worth, time=time)
         return answer
+
+    def _link(self, coherence: float, to_last: float, logits: np.ndarray, timed: bool) -> float:
+        """How surely a frame that no pause parts from the last shows the same thing, from 0 to 1."""
+        c, drop = self.constants, coherence - to_last
+        if timed:  # frames of one visit can differ much, so only a clear frame that is very unlike counts as new
+            drop = drop * _shown(2 * np.ptp(np.sort(logits)[-2:]), 1) - c.unlike
+        return _shown(coherence, c.coherence) * min(1.0, max(0.0, 1 - drop / c.unlike))
 
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         logits = self.head.logits(rows)
@@ -148,7 +152,7 @@ class GuardedT3A(Adjuster):
             scores[self._empty] += _log_odds(seen.margin * seen.logits, self._empty) - _log_odds(scores, self._empty)
         if not len(taught):
             return log_softmax(scores)
-        odds = np.bincount(taught["labels"], c.few * nearness**2, len(scores))  # a person's word decides that picture
+        odds = np.bincount(taught["labels"], c.few * nearness**2, len(scores))  # it decides its own picture
         return np.log((softmax(scores) + odds) / (1 + odds.sum()) + _TINY)
 
     def _learn(self, past: History, seen: Evidence, carried: np.ndarray, frame: int, step: float) -> History:

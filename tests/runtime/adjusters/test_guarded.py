@@ -148,13 +148,25 @@ def test_a_thousand_useless_frames_crowd_nothing_out(request, name):
 
 
 @pytest.mark.parametrize("name", DOMAINS)
-def test_a_moved_camera_catches_up_with_a_fresh_one(request, name):
+def test_a_moved_camera_beats_the_head_at_once_even_if_nobody_resets_it(request, name):
     _, cartoon, _, sketch = folds(request, name)
-    moved, fresh = GuardedT3A(sketch.head), GuardedT3A(sketch.head)
-    moved.step(cartoon.features[:1000], ids=np.arange(1000))
-    scores = [points(one.step(sketch.features[:1500])[700:], sketch.labels[700:1500])[0] for one in (moved, fresh)]
-    assert scores[0] > scores[1] - 2
-    assert sum(map(len, moved.support_ids())) < sum(moved.support_counts()) / 3
+    moved, first = GuardedT3A(sketch.head), sketch.features[:500]
+    moved.step(cartoon.features[:500])
+    answers = moved.step(first), sketch.head.logits(first)
+    adapted, plain = (points(logits, sketch.labels[:500])[0] for logits in answers)
+    assert adapted > plain
+
+
+@pytest.mark.parametrize("name", CAMERAS + DOMAINS)
+def test_classes_that_a_camera_has_not_met_are_on_equal_terms(request, name):
+    gains = []
+    for fold in folds(request, name):
+        for odd in (0, 1):
+            new, adjuster = (fold.labels % 2 == odd) & (fold.labels != fold.head.empty), GuardedT3A(fold.head)
+            adjuster.step(fold.features[~new][:150])
+            features, labels = fold.features[new][:100], fold.labels[new][:100]
+            gains.append(points(adjuster.predict(features), labels) - points(fold.head.logits(features), labels))
+    assert np.mean(gains, 0)[0] > -3
 
 
 def test_a_batch_is_stepped_row_by_row():
@@ -177,7 +189,7 @@ def test_it_loses_next_to_nothing_where_there_is_no_shift(request, name):
     for fold in folds(request, name):
         order = np.random.default_rng(0).permutation(len(fold.source_labels))[:600]
         gains.append(gain(fold.head, fold.source_features[order], fold.source_labels[order])[0])
-    assert np.mean(gains) > -1
+    assert np.mean(gains) > -0.3
 
 
 def test_the_head_alone_says_how_likely_empty_is():
@@ -203,6 +215,19 @@ def test_a_long_visit_ends_soon_after_its_frames_show_something_else(request):
     for then, frames_late in (plain, 0), (faint, 12):
         answers = GuardedT3A(fold.head).step([first] * 500 + [then] * 20, np.arange(520) / 5).argmax(1)
         assert (answers[:500] == 0).all() and (answers[500 + frames_late :] == 1).all()
+
+
+def test_a_clear_frame_of_another_class_is_not_outvoted_by_the_visit(request):
+    fold, rng = folds(request, "synthetic-camera")[0], np.random.default_rng(0)
+    first, other = fold.head.source.means[:2]
+    frames = [first] * 12 + [other + (other - first) / 4] + 0.2 * rng.normal(size=(13, 96))
+    assert GuardedT3A(fold.head).step(frames, np.arange(13.0)).argmax(1).tolist() == [0] * 12 + [1]
+
+
+def test_empty_frames_do_not_choose_the_species_that_follows_them():
+    head = Head(np.eye(3), np.zeros(3), empty=2)
+    frames = np.r_[[[3, 0, 30], [3, 1, 20], [4, 0, 16]] * 3, [[5, 5.3, 4]]]
+    assert GuardedT3A(head).step(frames, np.arange(10.0)).argmax(1).tolist() == [2] * 9 + [1]
 
 
 def test_unrelated_frames_a_second_apart_are_not_taken_for_a_visit(request):

@@ -50,18 +50,18 @@ class Fold:
         return [np.flatnonzero(kept & (cameras == camera)) for camera in np.unique(cameras[kept])]
 
 
-def _rows(data: Path) -> list[dict[str, str]]:
+def read_rows(data: Path) -> list[dict[str, str]]:
     with data.open(encoding="utf-8-sig", newline="") as file:
         return [{"fold": row["domain"]} | row for row in csv.DictReader(file)]
 
 
 def find_folds(data: Path, work: Path) -> list[Fold]:
-    return [Fold(data, name, work / name) for name in sorted({row["fold"] for row in _rows(data)})]
+    return [Fold(data, name, work / name) for name in sorted({row["fold"] for row in read_rows(data)})]
 
 
 def prepare_fold(fold: Fold, options: Options, boxes: bool, device: str) -> None:
     """Train, and store the model's looks at the cameras left out, so that every method meets the same pixels."""
-    rows, source = _rows(fold.data), fold.folder / "source.csv"
+    rows, source = read_rows(fold.data), fold.folder / "source.csv"
     fold.folder.mkdir(parents=True, exist_ok=True)
     with source.open("w", encoding="utf-8", newline="") as file:
         writer = csv.DictWriter(file, [name for name in rows[0] if boxes or name not in BOX], extrasaction="ignore")
