@@ -83,7 +83,7 @@ def rare(folds: list[Fold]) -> Iterator[str]:
 
 
 def moved(folds: list[Fold]) -> Iterator[str]:
-    """The first frames after a move to the last fold's domain, whose head is used. The folds must share a featurizer."""
+    """The first frames after a move to the last fold's domain, whose head is used. The folds share a featurizer."""
     new, first = folds[-1], slice(MOVED)
     yield f"plain head {new.accuracy(new.head.logits(new.features[first]), first):.1f}"
     yield f"afresh {new.accuracy(GuardedT3A(new.head).step(new.features[first]), first):.1f}"
