@@ -18,6 +18,8 @@ SAMPLED = 40  # files, spread over the folder
 def known_under(results: Results, camera: str, root: Path, paths: Sequence[str]) -> str | None:
     """Return the other camera that has these pictures. One among many may be a black frame, which any can take."""
     files, contents = Files(results), set()
+    if results.key(camera) and not files.has_any(camera):  # a run that was stopped has let it in
+        return None
     if any(files.at(camera, storable(path)) for path in paths[:: -(-len(paths) // SAMPLED)]):
         return None
     sample, holders = in_order(paths)[:: -(-len(paths) // SAMPLED)], Counter[str]()
