@@ -79,9 +79,9 @@ PARTS: dict[str, Method] = {
     "All parts": guarded(),
     "The visit alone": guarded(VisitAlone),
     "Templates alone": guarded(NoVisit),
-    "Templates without a shift shown": guarded(shift=1e-9),
-    "Templates without other classes shown": guarded(variety=1e-9, others=1e-9),
-    "Visits without coherence": guarded(coherence=1e-9),
+    "Trust without the sign of a shift": guarded(shift=1e-9),
+    "Trust without the signs of other classes": guarded(variety=1e-9, others=1e-9),
+    "Visits even where frames are not alike": guarded(coherence=1e-9),
     "No guard on empty": guarded(EmptyUnguarded),
 }
 RIVALS: dict[str, Method] = {
