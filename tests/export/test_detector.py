@@ -18,6 +18,7 @@ from t3a.model.featurizer import Featurizer
 from t3a_export.detector import read_detector
 from t3a_export.exporting import export_model
 from t3a_export.foreign.facts import Facts
+from t3a_export.parity import overlaps
 from tests.cards import predictions
 from tests.models import scene_of
 
@@ -183,4 +184,5 @@ def test_a_real_detector_in_that_layout_finds_a_real_animal(test_data, tmp_path)
     model = export(tmp_path, tmp_path / "detr.onnx")
     best = found(model.folder, test_data / "night-sites/site035/59f12992.jpg")[0]
     assert best.role == "animal" and best.score > 0.5
-    np.testing.assert_allclose(best.box, (0.1354, 0.0214, 0.4479, 0.7429), atol=0.05)  # as people drew it
+    drawn = 0.1354, 0.0214, 0.4479, 0.7429  # by people
+    assert overlaps(np.array([best.box]), np.array([drawn])) > 0.7

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a.base.errors import InputError
+from t3a.base.names import match
 from t3a_cli.table import table
 
 if TYPE_CHECKING:
@@ -95,12 +96,12 @@ def labelled(teaching: "Teaching") -> str:
     )
 
 
-def missing(teaching: "Teaching") -> list[str]:
-    """Lines on the species that the list seems to lack."""
-    if not teaching.missing:
+def missing(teaching: "Teaching", learned: tuple[str, ...] = ()) -> list[str]:
+    """Lines on the species that the list seems to lack, but for those that reviews have added."""
+    if not (lacking := [one for one in teaching.missing if not match(one.name, learned)]):
         return []
     lines = ["These species may be missing from your list. Check the pictures:"]
-    for name, pictures in ((one.name, one.pictures) for one in teaching.missing):
+    for name, pictures in ((one.name, one.pictures) for one in lacking):
         lines.append(f"  {name}, in {len(pictures):,} of the {len(teaching.beliefs):,} pictures that the teacher saw")
         lines += [f"    {path}" for path in pictures[:SHOWN]]
     return [*lines, "If they are there, add them to --species and repeat the command."]

@@ -58,11 +58,11 @@ def command(
     if (lessons / STALE).exists():
         upgrade.command(results, model, again=True, device=device)
         (lessons / STALE).unlink()
-    in_use = model_in_use(results, model).folder
-    run.command(in_use, cards, results, camera=camera, crop=crop, detections=detections, device=device)
+    in_use = model_in_use(results, model)
+    run.command(in_use.folder, cards, results, camera=camera, crop=crop, detections=detections, device=device)
     print(f"\n{_found(results / 'predictions.csv')}\n")
-    if (teaching := Teaching.read(lessons)) and teaching.missing:
-        print(*taught.missing(teaching), sep="\n", end="\n\n")
+    if (teaching := Teaching.read(lessons)) and (lines := taught.missing(teaching, in_use.classes)):
+        print(*lines, sep="\n", end="\n\n")
     quoted = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     print(f"These labels are a model's. To review them: {quoted(['t3a', 'serve', str(results)])}")
 
