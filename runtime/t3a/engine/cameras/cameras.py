@@ -125,13 +125,6 @@ class Cameras:
                     self._check_view(self._cache.loaded[name], seen.glance, seen.time, row.seq)
             return answers
 
-    def glance(self, name: str, glance: np.ndarray, time: datetime) -> None:
-        """Check a camera's view for faults, in a frame that is not classified. Its last row stands in for it."""
-        with self._memory():
-            camera = self._cache.load(name)
-            if self.committer.writer and camera.view_in(self._stored).condition.due(time):
-                self._check_view(self._cache.change(name), glance, time, camera.record.next_seq - 1)
-
     def faults(self) -> dict[str, list[Fault]]:
         """Return the lasting faults of each camera's view, as of the last commit."""
         with self._memory():

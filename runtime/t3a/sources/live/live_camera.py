@@ -12,7 +12,6 @@ import numpy as np
 from t3a.base.errors import FrameError
 from t3a.engine.pipeline import Pipeline
 from t3a.media import Crop
-from t3a.media.view_signature import glance_of
 from t3a.media.visit_picture import Kept, kept_of
 from t3a.sources.live.config import Config
 from t3a.sources.live.feeds.source import Shot
@@ -53,8 +52,7 @@ class LiveCamera:
             else:
                 picture = self._observer.prepare(frame := shot.frame(), crop=self._crop)
                 if self._gate and not self._gate.passes(picture.pixels, shot.time.timestamp()):
-                    status.still += 1  # as all frames of a covered camera are
-                    self._cameras.glance(self.name, glance_of(picture.decoded.image), shot.time)
+                    status.still += 1
                     return
                 began, kept = time.monotonic(), partial(kept_of, frame, self._crop)
                 seen = self._observer.observe(picture, shot.time)

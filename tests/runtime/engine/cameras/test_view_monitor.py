@@ -155,7 +155,7 @@ def test_the_motion_gate_hides_no_fault_and_a_failed_commit_loses_none(model, tm
         box.cameras.commit()
     box.pipeline.close()
     with Results.open(tmp_path) as results:
-        _, fogged = results.frames()
+        (fogged,) = (frame for frame in results.frames() if frame.time == at(10))
         assert faults_of(results) == [("gate", "fogged", at(10), None, fogged.id)]
 
 
