@@ -203,7 +203,7 @@ class Config(_Table):
     out: Place
     device: Literal["auto", "cuda", "cpu"] = "auto"
     precision: Literal["auto", "fp32", "fp16", "int8"] = "auto"
-    commit_seconds: float = Field(default=5.0, ge=0.25, le=600)
+    commit_seconds: float = Field(default=10.0, ge=0.25, le=600)
     max_size: Annotated[int, BeforeValidator(checked_size)] | None = None
     max_age: Annotated[int, BeforeValidator(checked_age)] | None = None
     people: bool = True
