@@ -11,7 +11,7 @@ class Constants:
     recent: int = 30  # frames in the short averages, and the supports that the source is worth in a template
     horizon: int = 300  # frames in the long ones
     weight: float = 5.0  # the most that one term can count: the templates, the visit or the corrections
-    mix_weight: float = 0.5  # of a class's share in what a frame is learned as. It has none in an answer
+    prior: float = 0.5  # beside a frame that is learned: its class's share in its label, and the source in its template
     unlike: float = 0.25  # a frame is unlike the last if their cosine is this much below the camera's usual
     repeat: float = 0.25  # within this share of the camera's usual step, two frames are the same picture
     moved: float = 0.25  # a recent shift this far from the lasting one replaces it: squared, over a frame's own square

@@ -55,9 +55,12 @@ class GuardedT3A(Adjuster):
         super().__init__(head, usual_supports(head) if max_supports is None else max_supports, temperature=temperature)
 
     def _start(self) -> None:
-        classes, width = self.head.space.directions.shape
+        c, sources = self.constants, self.head.space.directions
+        classes, width = sources.shape
         self._empty = self.head.empty if classes > 1 else None
-        self.supports = Supports(self.constants.recent * self.head.space.directions, self.max_supports)
+        # Templates choose their own supports, so mistakes do not average out, and a fixed anchor would be outgrown.
+        growth = c.prior / c.recent if self.head.space.margin else 0.0  # the head's rows are too poor an anchor
+        self.supports = Supports(c.recent * sources, self.max_supports, growth)
         self.history = History.start(classes, width)
         self.corrections = Corrections(classes, width)
 
@@ -159,7 +162,7 @@ class GuardedT3A(Adjuster):
         """Keep a frame as a support, and return the history with it."""
         c, space, count = self.constants, self.head.space, past.learned + 1
         # Templates label their supports before they are trusted, or a camera that the head misreads would never start.
-        learned = seen.likeness + c.mix_weight * past.mix
+        learned = seen.likeness + c.prior * past.mix
         label = int((seen.logits + past.learned / (past.learned + c.few) * learned + carried).argmax())
         self.supports.offer(label, seen.direction, -self.supports.admitted, frame)
 

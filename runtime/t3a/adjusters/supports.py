@@ -16,10 +16,13 @@ WEIGHT_ROW = -2  # the id of a support that is a row of the head
 class Supports:
     """Slots are handed out as needed and then overwritten in place, so a step changes few bytes of the state."""
 
-    def __init__(self, anchors: np.ndarray, limit: int | None) -> None:
-        """A class's template is the sum of its row of `anchors` (classes, width) and its supports, at unit length."""
+    def __init__(self, anchors: np.ndarray, limit: int | None, growth: float = 0.0) -> None:
+        """A class's template is the sum of its row of `anchors` (classes, width) and its supports, at unit length.
+
+        Each support adds `growth` times the anchor as well.
+        """
         classes, width = anchors.shape
-        self.limit, self._anchors = limit, anchors
+        self.limit, self._anchors, self._growth = limit, anchors, growth
         self.sums = np.zeros((classes, width))
         self.counts = np.zeros(classes, np.int64)
         self.templates = self._all_templates()
@@ -66,11 +69,14 @@ class Supports:
                 self._write(column, slot, value)
         self._write(self.sums, label, total + row)
         self._write(self.counts, label, count)
-        self._write(self.templates, label, unit(self._anchors[label] + self.sums[label]))
+        self._write(self.templates, label, self._template(label))
         self.admitted += 1
 
+    def _template(self, label: int) -> np.ndarray:
+        return unit((1 + self._growth * int(self.counts[label])) * self._anchors[label] + self.sums[label])
+
     def _all_templates(self) -> np.ndarray:
-        return np.array([unit(total) for total in self._anchors + self.sums], np.float32)
+        return np.array([self._template(label) for label in range(len(self.sums))], np.float32)
 
     def _write(self, array: np.ndarray, index: int, value: ArrayLike) -> None:
         self._overwritten.append((array, index, array[index].copy()))

@@ -5,6 +5,7 @@ import pytest
 
 from t3a.adjusters import T3A, GuardedT3A, Head, SourceStats, Tuning
 from t3a.adjusters.corrections import MAX_CORRECTIONS
+from t3a.adjusters.space import unit
 from t3a.sources.evaluation.evaluate import replay, score_features
 from tests.runtime.adjusters.streams import folds, same_state, synthetic
 
@@ -271,3 +272,14 @@ def test_corrections_are_bounded_and_a_rare_class_keeps_its_own():
     for at, row in enumerate(features):
         adjuster.correct(at, row, 3 if at == 0 else 1)
     assert sorted(adjuster.state()["correction_ids"]) == [0, *range(51, MAX_CORRECTIONS + 50)]
+
+
+def test_a_class_of_many_supports_stays_anchored_to_the_source():
+    head, _, _ = synthetic()
+    adjuster, loaded, source = GuardedT3A(head), GuardedT3A(head), head.space.directions[0]
+    astray = unit(head.space.directions[1] - source.dot(head.space.directions[1]) * source)  # at right angles to it
+    for frame in range(150):
+        adjuster.supports.offer(0, astray, -frame, frame)
+    assert adjuster.supports.templates[0].dot(source) == pytest.approx(80 / np.hypot(80, 100), abs=1e-4)
+    loaded.supports.restore(adjuster.supports.state())
+    np.testing.assert_array_equal(loaded.supports.templates, adjuster.supports.templates)
