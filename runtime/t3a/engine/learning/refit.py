@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from t3a.adjusters.softmax import softmax
+from t3a.domain.records import UNKNOWN
 from t3a.engine.learning.examples import Examples
 from t3a.engine.learning.origin import Origin
 from t3a.engine.learning.regression import fit_change
@@ -25,6 +26,8 @@ class Refit:
         self._origin, self._classes, self._examples = origin, classes, examples
         self._changing = np.unique(examples.labels)
         self._fixed = np.setdiff1d(np.arange(classes), self._changing)
+        self._unknown = origin.classes.index(UNKNOWN) if UNKNOWN in origin.classes else -1
+        self._named = self._new_names_for_the_unknown()
         source = origin.source.features
         needed = classes > len(origin.classes) if len(source) else len(self._fixed)
         others = np.array(unreviewed if needed else (), np.float32).reshape(-1, source.shape[1])
@@ -53,6 +56,8 @@ class Refit:
             held *= 1 - LABEL_SHARE
             held[np.arange(len(held)), source.labels] += LABEL_SHARE * say
             held *= (source.turns != turn)[:, None]
+            if self._named:  # the sample's unknown animals may be these very ones
+                held[source.labels == self._unknown] = 0
             mass, new = held.sum(0) + np.bincount(examples.labels, worth, self._classes), examples.labels >= known
             boost = np.maximum(mass[:known].mean() / np.maximum(mass, 1e-9), 1)  # a new class has no source rows
             worth = worth * np.where(new, boost[examples.labels], 1)
@@ -72,10 +77,19 @@ class Refit:
         bias[changing] += change[:, -1] - change[:, :-1] @ self._centre / self._scale
         return weight, bias
 
+    def _new_names_for_the_unknown(self) -> list[int]:
+        """The new classes of which the origin calls half or more `unknown`."""
+        if self._unknown < 0:
+            return []
+        origin, labels = self._origin, self._examples.labels[self._examples.row_of]
+        unknown = (self._examples.rows @ origin.weight.T + origin.bias).argmax(1) == self._unknown
+        return [at for at in self._changing if at >= len(origin.classes) and unknown[labels == at].mean() >= 0.5]
+
     def _start(self, turn: int | None) -> Linear:
-        """A new class starts as the mean of the others."""
+        """A new class starts as `unknown` where that was its name, or else as the mean of the others."""
         weight, bias = self._origin.linear(turn)
         table = np.column_stack([weight, bias])
         mean = table.sum(0) / max(len(table), 1)
         table = np.vstack([table, np.tile(mean, (self._classes - len(table), 1))])
+        table[self._named] = table[self._unknown]
         return table[:, :-1].copy(), table[:, -1].copy()

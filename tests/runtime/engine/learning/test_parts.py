@@ -62,3 +62,15 @@ def test_unreviewed_frames_keep_a_cameras_background_from_meaning_the_new_specie
     for unreviewed, expected in [([], [2, 2, 2]), (list(shown[:2] + background), [0, 1, 2])]:
         weight, bias = Refit(origin, 3, examples, unreviewed)(np.ones(10, bool))
         assert ((shown + background) @ weight.T + bias).argmax(1).tolist() == expected
+
+
+def test_a_species_that_was_unknown_takes_its_name_and_other_unknown_animals_do_not():
+    deer, strange, moose, bear = np.eye(4, dtype=np.float32)
+    shown, weight = np.array([deer, strange + moose, strange + bear]), 8 * np.array([deer, strange])
+    rows, none = np.arange(60) % 3, np.zeros(60, int)
+    source = Source(shown[rows], np.minimum(rows, 1), none, none, none > 0, none - 1, weight[None][:0], weight[:0, :2])
+    origin = Origin(("deer", "unknown"), weight, np.zeros(2, np.float32), source)
+    reviews = [Review(f"{at}", "moose", 0, "gate", at, f"{at}", at, False, shown[1]) for at in range(4)]
+    examples = Examples.of_reviews(reviews, np.full(4, 2), source.features)
+    weight, bias = Refit(origin, 3, examples, list(shown))(np.ones(4, bool))
+    assert (shown @ weight.T + bias).argmax(1).tolist() == [0, 2, 1]
