@@ -62,7 +62,8 @@ def test_it_is_read_whole(survey, cli, folder):
         same = [row for row in visits if (row["visit"], row["label"]) in known]
         assert_same(same, without(released, "outvoted", "best_id", "best_file", "best_frame"))
         assert len(visits) - len(same) == 2 * (folder == "results")
-    assert_same(cameras(cli, folder).values(), then(folder, "streams.json"))
+    lagged = ["drift"] if folder == "live" else []  # it catches up with the rows
+    assert_same(cameras(cli, folder).values(), without(then(folder, "streams.json"), *lagged))
     cli("report", folder)
 
 

@@ -80,8 +80,8 @@ def _catch_up(reader: Reader, camera: CameraRecord, behind: int) -> None:
     for seq, (row, seconds) in sorted(unlearned.items()):
         adjuster.step(row[None], [seconds], ids=[seq])
     save_state(reader.connection, key, changes_of(adjuster.state(), None))
-    values = json.dumps(adjuster.support_counts()), key
-    reader.connection.execute("UPDATE cameras SET supports = ? WHERE key = ?", values)
+    values = adjuster.drift(), json.dumps(adjuster.support_counts()), key
+    reader.connection.execute("UPDATE cameras SET drift = ?, supports = ? WHERE key = ?", values)
 
 
 def _unpacked(folder: Path, value: str | bytes) -> bytes:
