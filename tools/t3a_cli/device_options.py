@@ -19,6 +19,10 @@ class Precision(str, Enum):
     int8 = "int8"
 
 
+CameraPattern = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="One camera for everything, or a pattern such as '{site}/*/{camera}'."),
+]
 DeviceOption = Annotated[Device, typer.Option(help="auto takes CUDA where it works, and says what it chose.")]
 PrecisionOption = Annotated[
     Precision,

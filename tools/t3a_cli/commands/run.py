@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from t3a.base.errors import InputError
-from t3a_cli.device_options import Device, DeviceOption, Precision, PrecisionOption
+from t3a_cli.device_options import CameraPattern, Device, DeviceOption, Precision, PrecisionOption
 from t3a_cli.loading import loading
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table
@@ -41,10 +41,7 @@ def command(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A model folder, from `t3a export`.")],
     source: Annotated[Path, typer.Argument(metavar="SOURCE", help="Stills and clips, a subfolder to each camera.")],
     out: Annotated[Path | None, typer.Option(metavar="RESULTS", help="The results folder to make or add to.")] = None,
-    camera: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="One camera for everything, or a pattern such as '{site}/*/{camera}'."),
-    ] = None,
+    camera: CameraPattern = None,
     adjuster: Annotated[
         Adjuster | None, typer.Option(help="A camera keeps the one that it started with.", show_default="guarded")
     ] = None,

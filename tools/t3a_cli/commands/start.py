@@ -13,7 +13,7 @@ import typer
 from t3a.base.errors import InputError, ModelError
 from t3a_cli import teaching as taught
 from t3a_cli.commands import run, upgrade
-from t3a_cli.device_options import Device, DeviceOption
+from t3a_cli.device_options import CameraPattern, Device, DeviceOption
 from t3a_cli.progress import show_progress
 from t3a_cli.table import table
 
@@ -33,10 +33,7 @@ def command(
     sample: taught.SampleSize = None,
     teacher: taught.Teacher = None,
     as_typed: taught.AsTyped = False,
-    camera: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="One camera for everything, or a pattern such as '{site}/*/{camera}'."),
-    ] = None,
+    camera: CameraPattern = None,
     crop: Annotated[
         str | None, typer.Option(metavar="MARGINS", help="Cut off an info bar: 'bottom=8%', or 'top=32,bottom=64'.")
     ] = None,

@@ -7,7 +7,7 @@ import numpy as np
 
 from t3a.adjusters import Adjuster
 from t3a.adjusters.familiarity import doubted
-from t3a.domain.records import ModelRecord, Subject
+from t3a.domain.records import UNKNOWN, ModelRecord, Subject
 from t3a.engine.observer import Observation
 from t3a.media.box import Species
 
@@ -73,7 +73,7 @@ def is_uncertain(label: str, confidence: float, given: float | None, adjuster: A
     """A threshold that was `given` takes the place of the model's own."""
     if given is not None:
         return confidence < given
-    return label == "unknown" or confidence < model.tuning.min_confidences.get(adjuster.name, 0.0)
+    return label == UNKNOWN or confidence < model.tuning.min_confidences.get(adjuster.name, 0.0)
 
 
 def is_of_no_class(seen: Observation, model: ModelRecord) -> bool:
