@@ -8,6 +8,7 @@ from tests.released.conftest import HERE
 DOCUMENTED = set((HERE / "ab3a05e" / "answers" / "documented.txt").read_text().splitlines())
 GIVEN_UP = (
     "command results --format = events",
+    "command correct --no-csv",
 )  # the starts of facts that no longer hold; CHANGELOG.md has the upgrade step for each
 
 

@@ -60,7 +60,6 @@ def command(
     overrule: Annotated[
         bool, typer.Option("--overrule", help="Let a table or keywords replace reviews that may be later.")
     ] = False,
-    no_csv: Annotated[bool, typer.Option("--no-csv", hidden=True)] = False,
 ) -> None:
     """Correct or confirm labels. Each teaches its camera from then on; the model's own answer stays on record."""
     one_frame = withdraw or label is not None

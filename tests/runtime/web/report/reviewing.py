@@ -4,8 +4,11 @@ import os
 from contextlib import contextmanager
 
 import pytest
+from playwright.sync_api import expect
 
 from t3a.store import Results
+from tests.runtime.web.report.stores import Shot
+from tests.runtime.web.serving import Client
 
 MARKUP = '</script><img src="x" onerror="document.title=1">{{7*7}}&amp;'
 PHONE = {"viewport": {"width": 360, "height": 740}, "has_touch": True, "is_mobile": True}
@@ -47,3 +50,22 @@ def stopped_clock(tab):
 def corrections(folder):
     with Results.open(folder) as results:
         return [frame.correction for frame in results.frames()]
+
+
+def bursts(*labels):
+    return [Shot(label, 3600 * hour + at) for hour, label in enumerate(labels) for at in range(3)]
+
+
+def stored(tab, url):
+    """Return what reviewers have said of each visit, once the page has had its answer."""
+    glance(tab, "#confirm" if tab.is_visible("#review") else "#confirm-all")
+    visits = Client(url).all("/v1/visits")
+    return [{one["label"]: one["count"] for one in visit["sightings"] if one["reviewed"]} for visit in visits]
+
+
+def choice(tab, text):
+    return tab.locator("#choices button", has_text=text)
+
+
+def is_at(tab, time):
+    expect(tab.locator("#review[open] #title")).to_contain_text(time)
