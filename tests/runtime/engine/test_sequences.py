@@ -176,6 +176,17 @@ def test_cameras_that_have_swapped_names_are_not_counted_twice(model, cards, tmp
     assert (summary.frames, summary.renamed) == (0, {"gate": "pond", "pond": "gate"})
 
 
+@pytest.mark.parametrize("busier", ["gate", "pond"])
+def test_merged_cameras_go_on_with_the_clock_of_the_one_that_keeps_its_name(model, cards, tmp_path, busier):
+    submit(out := tmp_path / "out", ShiftClock("gate", -3600, None, ("stills", "clips")))
+    with t3a.Runtime(model, state=out) as runtime:
+        runtime.stream(busier).classify(hue("deer"))
+    submit_alone(out, Rename("gate", "pond"))
+    with t3a.Runtime(model, state=out) as runtime:
+        id = runtime.stream("pond").classify(hue("fox"), time=NOON).id
+    assert [frame.time for frame in frames_of(out) if frame.id == id] == [NOON]
+
+
 def test_a_snapshot_revives_no_label_although_a_camera_with_reviews_has_gone(cards, tmp_path):
     frames = frames_of(out := tmp_path / "out")
     review(out, [(frames[0].id, "fox"), *((frame.id, "deer") for frame in frames[6:])])

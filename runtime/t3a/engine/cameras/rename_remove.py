@@ -34,9 +34,9 @@ class Rename(Command):
         if other and other.name != record.name and fold(other.name) == fold(name):
             name, merge = other.name, _merge(cache, results, other, record)
         camera = cache.load(merge.learner if merge else record.name)
-        camera.record.settings |= (
-            {key: value for key, value in other.settings.items() if key != "seed"} if merge and other else {}
-        )
+        if merge and other:  # whichever adjuster goes on, the settings are those of the camera that keeps its name
+            seed = camera.record.settings.get("seed", camera.record.name)
+            camera.record.settings = other.settings | {"seed": seed}
         camera.record.settings.setdefault("seed", camera.record.name)
         admin.rename(results, camera.record.name, name)
         cache.drop(camera.record.name)
