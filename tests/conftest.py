@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -28,6 +30,25 @@ def cli():
         return done
 
     return call
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Find a program. Without it the test is skipped, except in CI."""
+
+    def find(name):
+        found = shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+        return found
+
+    return find
+
+
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
 
 
 @pytest.fixture(scope="session")

@@ -51,7 +51,7 @@ class VisitAlone(GuardedT3A):
 
 class NoVisit(GuardedT3A):
     def _step_at(self, *given: Any) -> np.ndarray:
-        self.history = self.history._replace(visit=0 * self.history.visit, earlier=0.0)
+        self._end_visit()
         return super()._step_at(*given)
 
 

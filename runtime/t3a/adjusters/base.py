@@ -151,6 +151,9 @@ class Adjuster:
     def _predict(self, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
         return self.head.logits(rows)
 
+    def _end_visit(self) -> None:
+        """Carry nothing of the frames so far into the next one's answer."""
+
     def _correct(self, frame: int, row: np.ndarray, label: int) -> None:
         """Learn from a checked correction."""
 
@@ -182,8 +185,15 @@ def all_or_nothing(adjuster: Adjuster) -> Iterator[None]:
         raise
 
 
-def step_from_output(adjuster: Adjuster, row: np.ndarray, output: HeadOutput, time: float, frame: int) -> np.ndarray:
-    """`step` for one float32 feature (d,), to the same bits. Call it inside `all_or_nothing`."""
+def step_from_output(
+    adjuster: Adjuster, row: np.ndarray, output: HeadOutput, time: float, frame: int, *, alone: bool = False
+) -> np.ndarray:
+    """`step` for one float32 feature (d,), to the same bits. Call it inside `all_or_nothing`.
+
+    A frame that is answered `alone` still teaches, but its visit's earlier frames have no say in it.
+    """
+    if alone:
+        adjuster._end_visit()
     adjuster._drift_with(row, int(output.logits.argmax()))
     return adjuster._step_one(row, output, time, frame)
 

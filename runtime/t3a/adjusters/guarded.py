@@ -107,6 +107,9 @@ class GuardedT3A(Adjuster):
         self.history = past._replace(visit=visit + worth * seen.scores, earlier=earlier + worth, time=time)
         return answer
 
+    def _end_visit(self) -> None:
+        self.history = self.history._replace(visit=np.zeros_like(self.history.visit), earlier=0.0)
+
     def _link(self, coherence: float, to_last: float, logits: np.ndarray, timed: bool) -> float:
         """How surely a frame that no pause parts from the last shows the same thing, from 0 to 1."""
         c, drop = self.constants, coherence - to_last

@@ -1,8 +1,5 @@
-import os
-import shutil
 import socket
 import sys
-from contextlib import ExitStack
 
 import pytest
 from PIL import Image
@@ -13,25 +10,6 @@ from tools.benchmarks.camera_rig import encode_clip, feeder, free_port, rtsp_ser
 
 if sys.platform == "win32":
     collect_ignore_glob = ["test_*.py"]  # they send POSIX signals
-
-
-@pytest.fixture(scope="session")
-def program():
-    """Find a program. Without it the test is skipped, except in CI."""
-
-    def find(name):
-        found = shutil.which(name) or shutil.which(name, path="/usr/sbin:/usr/local/sbin")
-        if not found:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
-        return found
-
-    return find
-
-
-@pytest.fixture
-def cleanup():
-    with ExitStack() as stack:
-        yield stack
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from t3a.adjusters.familiarity import distance
 from t3a.adjusters.head import head_output
 from t3a.base.times import shifted
 from t3a.domain.records import CameraRecord, FileRecord, FrameRecord, ModelRecord, stable_id
+from t3a.domain.visits import VisitRules
 from t3a.engine.cameras.answers import is_of_no_class, is_uncertain, verdict
 from t3a.engine.cameras.view import View
 from t3a.engine.observer import Observation
@@ -115,7 +116,8 @@ class Camera:
                 logits.insert(0, self.adjuster.predict(look.features[None], [seen.seconds])[0])
             else:
                 features = np.ascontiguousarray(look.features, np.float32)
-                logits.insert(0, step_from_output(self.adjuster, features, output, seen.seconds, seq))
+                alone = self._watches_state(seen, file)
+                logits.insert(0, step_from_output(self.adjuster, features, output, seen.seconds, seq, alone=alone))
             plain, unfamiliar = output.logits, self._is_unfamiliar(output.projection)
         fields, probabilities = verdict(seen, logits, plain, self.adjuster, self._model, unfamiliar)
         named = bool(seen.detections and seen.detections[0].species)  # by another tool, which may know such frames
@@ -138,6 +140,11 @@ class Camera:
             **fields,
         )
         return Answer(row, probabilities)
+
+    def _watches_state(self, seen: Observation, file: FileRecord | None) -> bool:
+        """A state's visit lasts while its label does, so a visit that swayed the label would keep itself going."""
+        burst = file is not None and file.time_source != "file"
+        return not (self._model.has_empty or burst or seen.detections) and VisitRules.of(self.record).continuous
 
     def _is_unfamiliar(self, projection: np.ndarray) -> bool:
         """Warns once, after a stretch in which more than a third of the frames are."""

@@ -48,7 +48,7 @@ class Box:
     def show(self, label, second):
         self.gate.classify(Shot(lambda: picture_of(label, seed=second), time=START + timedelta(seconds=second)))
 
-    def play(self, script):
+    def play(self, script, share=0.53):
         """Show a frame each second: a class by its initial, `.` for empty, or a mix of two, as in `(df)`.
 
         Returns each message with the second that brought it.
@@ -57,7 +57,7 @@ class Box:
         names = {name[0]: name for name in classes} | {".": "empty"}
         for second, step in enumerate(re.findall(r"\(..\)|.", script), self.second):
             pictures = [picture_of(names[letter], classes) for letter in step.strip("()")]
-            frame = (0.53 * pictures[0] + 0.47 * pictures[-1]).astype(np.uint8)
+            frame = (share * pictures[0] + (1 - share) * pictures[-1]).astype(np.uint8)
             self.gate.classify(Shot(lambda frame=frame: frame, time=START + timedelta(seconds=second)))
             if self.outbox.urgent:
                 self.cameras.commit()
@@ -158,6 +158,15 @@ def door(tmp_path_factory):
 def test_every_stay_is_announced_once(doubting, tmp_path, script, options, messages):
     box = Box(doubting, tmp_path, **options)
     assert brief(box.play(script)) == messages
+    box.pipeline.close()
+
+
+@pytest.mark.parametrize("motion", [False, True])
+@pytest.mark.parametrize("shut", [3, 7, 25])
+def test_a_state_follows_a_slight_change_however_long_the_last_one_lasted(door, tmp_path, motion, shut):
+    box = Box(door, tmp_path, adjuster="guarded", motion=motion)
+    heard = brief(box.play("c" * shut + "(oc)" * 12, share=0.68))
+    assert heard[1:] == [f"{shut + 2} end closed", f"{shut + 2} start open"]
     box.pipeline.close()
 
 

@@ -4,10 +4,12 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 from urllib.parse import quote
 
 import jinja2
+import pytest
 from PIL import Image
 
 from t3a.web.report import write_report
@@ -18,7 +20,7 @@ from tests.released.conftest import RELEASED
 from tests.runtime.web.serving import Client
 from tools.benchmarks.camera_rig import encode_clip, feeder, rtsp_server, wait_for
 
-GUIDE = (Path(__file__).parents[3] / "docs/live.md").read_text("utf-8").split("\n## A door")[1].split("\n## ")[0]
+GUIDE = (Path(__file__).parents[2] / "docs/live.md").read_text("utf-8").split("\n## A door")[1].split("\n## ")[0]
 GATE, DOOR = ("empty", "deer", "person"), ("closed", "open")
 
 
@@ -40,7 +42,9 @@ def shown(held, camera, entity):
     return jinja2.Template(config["value_template"]).render(value_json=json.loads(held[config["state_topic"]]))
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends POSIX signals")
 def test_a_gate_and_a_door(cli, program, tmp_path, cleanup, monkeypatch):
+    pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
     server, broker = rtsp_server(program("mediamtx"), tmp_path, PASSWORD), mosquitto(program, tmp_path)
     cleanup.callback(server.kill)
