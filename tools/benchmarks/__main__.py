@@ -1,9 +1,9 @@
 """Races `t3a run` against its rivals, and writes the tables and the chart of docs/performance.md.
 
-    python -m benchmarks --data FOLDER
+    python -m benchmarks --data FOLDER [--originals PHOTOS]
 
-FOLDER holds `field-files` and `night-sites`. Run it on an idle machine. If it is stopped, the same command goes on
-where it was. Needs Linux and the [bench] extra.
+FOLDER holds `camera-trap`, `forest` and `night-sites`. Run it on an idle machine. If it is stopped, the same command
+goes on where it was. Needs Linux and the [bench] extra.
 """
 
 import argparse
@@ -13,17 +13,18 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks.speed.contest import Contest
+from benchmarks.speed.contest import START, Contest
 from benchmarks.speed.page import write_page
 from t3a.base.cores import usable_cores
 
 ROOT = Path(__file__).resolve().parents[2]
-# Each one's backbone, and its photos: a multiple of twelve, so that everyone gets the same mix.
+# Each one's backbone, and its number of photos.
 MODELS = {
-    "accurate": ("accurate", 96),
-    "fast": ("fast", 720),
-    "ResNet-18": ("resnet18.a1_in1k", 720),
-    "ResNet-50": ("resnet50.a1_in1k", 360),
+    "t3a start": (START, 48),
+    "accurate": ("accurate", 120),
+    "fast": ("fast", 440),
+    "ResNet-18": ("resnet18.a1_in1k", 440),
+    "ResNet-50": ("resnet50.a1_in1k", 240),
 }
 PACKAGES = ("t3a", "onnxruntime", "openvino", "nncf", "torch", "timm", "pillow", "numpy")
 FLAGS = ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16")
@@ -43,6 +44,7 @@ def machine() -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, default=os.environ.get("T3A_TEST_DATA"), help="default: $T3A_TEST_DATA")
+    parser.add_argument("--originals", type=Path, help="a folder of full-size JPEGs; default: FOLDER's forest")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of photos")
@@ -51,21 +53,21 @@ def main() -> None:
     parser.add_argument("--prepare-only", action="store_true", help="do only what is not timed")
     parser.add_argument("--again", action="store_true", help="forget the timings so far")
     options = parser.parse_args()
-    if options.data is None or not (options.data / "field-files").is_dir():
-        parser.error(f"--data is {options.data}; expected a folder that holds field-files and night-sites")
+    if options.data is None or not (options.data / "night-sites").is_dir():
+        parser.error(f"--data is {options.data}; expected a folder that holds camera-trap, forest and night-sites")
     if options.rounds < 2:
         parser.error(f"--rounds is {options.rounds}; an interval needs 2 or more")
 
-    models = {}
+    models, originals = {}, (options.originals or options.data / "forest").resolve()
     for name in options.models:
         backbone, photos = MODELS[name]
-        contest = Contest(options.work.resolve() / name, backbone, options.data.resolve())
+        contest = Contest(options.work.resolve() / name, backbone, options.data.resolve(), originals)
         if options.again:
             contest.forget()
         if options.prepare_only:
             print(name, json.dumps(contest.prepare()))
         else:
-            models[name] = contest.measure(12 * max(round(options.scale * photos / 12), 1), options.rounds)
+            models[name] = contest.measure(max(round(options.scale * photos), 2), options.rounds)
     if models:
         figures = {"machine": machine(), "models": models}
         (options.docs / "performance/cpu.json").write_text(json.dumps(figures) + "\n")

@@ -1,10 +1,8 @@
 """What the guarded adjuster gains on each set, what each of its parts earns, and how T3A and StatA compare.
 
-    python -m benchmarks.ablation [--sites LABELS.csv WORK]... [--turns LABELS.csv WORK RECIPE LOOKS]...
-                                  [--features FOLDER] [--only TABLE...]
+    python -m benchmarks.ablation [--sites LABELS.csv WORK]... [--features FOLDER] [--only TABLE...]
 
---sites reads a WORK that `benchmarks.field` has left. --turns trains once into WORK, unless that has been done;
-LOOKS is 1, 2 or auto. FOLDER is as for `adaptation_tables`.
+--sites reads a WORK that `benchmarks.sites` has left. FOLDER is as for `adaptation_tables`.
 """
 
 import argparse
@@ -13,31 +11,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from benchmarks.adaptation_tables import load
-from benchmarks.field.folds import UNTIMED_GAP, find_folds
-from benchmarks.field.methods import player
+from benchmarks.field.folds import UNTIMED_GAP
 from benchmarks.field.scores import ENOUGH_FRAMES
-from benchmarks.field.turns import left_out_folds
 from benchmarks.stata import stata
-from t3a.adjusters import T3A, GuardedT3A, Head
+from benchmarks.stored_runs import Stream, cameras_of
+from t3a.adjusters import T3A, GuardedT3A
 from t3a.adjusters.constants import Constants
-from t3a.adjusters.softmax import softmax
-from t3a.adjusters.tuning import fit_temperature
 from t3a.sources.evaluation.evaluate import replay
-from t3a_training.config import Options
 
 LONGEST, ONE_CLASS, HISTORY = 1000, 130, 200  # frames of a recorded stream, of one of a single class, before newcomers
-
-
-class Stream(NamedTuple):
-    head: Head
-    features: np.ndarray
-    labels: np.ndarray  # -1 for a class that the head lacks
-    times: np.ndarray | None = None
 
 
 Method = Callable[[Stream], np.ndarray]  # gives logits (n, classes)
@@ -91,21 +78,6 @@ RIVALS: dict[str, Method] = {
 }
 
 
-def site_streams(labels: Path, work: Path) -> Iterator[Stream]:
-    for fold in find_folds(labels, work):
-        played, truth = player(fold, "cpu"), fold.read("labels")
-        for rows in fold.cameras():
-            yield Stream(played.exported[0], played.features[rows], truth[rows], played.times[rows])
-
-
-def turn_streams(labels: str, work: str, recipe: str, looks: str) -> Iterator[Stream]:
-    options = Options(backbone=recipe, looks=None if looks == "auto" else int(looks), freeze_backbone=True)
-    for turn in left_out_folds(Path(labels), Path(work, "run"), options):
-        times = UNTIMED_GAP * np.arange(len(turn.times)) if np.isnan(turn.times).all() else turn.times
-        for rows in (turn.domains == camera for camera in np.unique(turn.domains)):
-            yield Stream(turn.head, turn.features[rows], turn.labels[rows], times[rows])
-
-
 def recorded_sets(folder: Path) -> Iterator[tuple[str, list[Stream]]]:
     alone = []
     for own in sorted({path.parent for path in folder.glob("*/*.npz")}):
@@ -134,21 +106,6 @@ def gain(streams: list[Stream], logits: list[np.ndarray]) -> tuple[float, float]
     return float(np.concatenate(changes).mean()), min(cameras, default=math.nan)
 
 
-def overconfidence(streams: list[Stream], logits: list[np.ndarray]) -> float:
-    """Mean confidence less accuracy, with each head's temperature fitted on the other heads' cameras."""
-    width, gaps = max(one.shape[1] for one in logits), []
-    known = [
-        (stream.head, np.pad(one, ((0, 0), (0, width - one.shape[1])), "minimum")[rows], stream.labels[rows])
-        for stream, one in zip(streams, logits, strict=True)
-        if (rows := stream.labels >= 0).any()
-    ]
-    for head in dict.fromkeys(stream.head for stream in streams):
-        others, own = ([one[1:] for one in known if (one[0] is head) == wanted] for wanted in (False, True))
-        temperature = fit_temperature(*map(np.concatenate, zip(*others, strict=True)))
-        gaps += [softmax(one / temperature).max(1) - (one.argmax(1) == labels) for one, labels in own]
-    return 100 * float(np.concatenate(gaps).mean())
-
-
 def newcomers(streams: list[Stream], method: str) -> float:
     """Points over the plain head on half of the classes, after frames of the other half alone."""
     changes, rng = [], np.random.default_rng(0)
@@ -169,15 +126,6 @@ def newcomers(streams: list[Stream], method: str) -> float:
     return float(np.concatenate(changes).mean()) if changes else math.nan
 
 
-def summary(sets: Sets) -> Iterator[list[str]]:
-    yield ["", "Plain head", "With the visit", "Adapted", "Worst camera", "Newcomers", "Overconfidence"]
-    for name, streams in sets.items():
-        head, visit, whole = (list(map(one, streams)) for one in (plain, PARTS["The visit alone"], PARTS["All parts"]))
-        accuracies = (f"{np.concatenate(hits(streams, logits)).mean():.1f}" for logits in (head, visit, whole))
-        gap = overconfidence(streams, whole) if name != "no shift" else math.nan  # which has one head
-        yield [name, *accuracies, *(f"{one:+.1f}" for one in (gain(streams, whole)[1], newcomers(streams, ""), gap))]
-
-
 def gains(sets: Sets, methods: dict[str, Method]) -> Iterator[list[str]]:
     yield ["Gain (worst camera)", *sets]
     for title, method in methods.items():
@@ -191,15 +139,13 @@ def rivals(sets: Sets) -> Iterator[list[str]]:
 
 
 def main() -> None:
-    tables = {"summary": summary, "parts": lambda sets: gains(sets, PARTS), "rivals": rivals}
+    tables = {"parts": lambda sets: gains(sets, PARTS), "rivals": rivals}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sites", nargs=2, type=Path, action="append", default=[])
-    parser.add_argument("--turns", nargs=4, action="append", default=[])
     parser.add_argument("--features", type=Path)
     parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
     given = parser.parse_args()
-    sets = {work.name: list(site_streams(labels, work)) for labels, work in given.sites}
-    sets |= {Path(words[1]).name: list(turn_streams(*words)) for words in given.turns}
+    sets = {work.name: [one.stream for one in cameras_of(labels, work)] for labels, work in given.sites}
     sets |= dict(recorded_sets(given.features)) if given.features else {}
     for title in given.only:
         for cells in tables[title](sets):

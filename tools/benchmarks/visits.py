@@ -14,12 +14,13 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
 GAP = 60
+UNTIMED_GAP = timedelta(minutes=10)
 EMPTY = "empty"
 COMMON = 10  # visits
 Row = dict[str, str]
@@ -29,17 +30,20 @@ def t3a(command: str, *arguments: object) -> str:
     return subprocess.check_output([*shlex.split(command), *map(str, arguments)], encoding="utf-8")
 
 
+def with_time(jpeg: bytes, row: Row, number: int) -> bytes:
+    """The picture's own bytes, with its time in an EXIF segment. Rows without a time stand ten minutes apart."""
+    exif = Image.Exif()
+    taken = datetime.fromisoformat(row["time"]) if row.get("time") else datetime(2020, 1, 1) + number * UNTIMED_GAP
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
+    segment = exif.tobytes()
+    return b"\xff\xd8\xff\xe1" + (len(segment) + 2).to_bytes(2, "big") + segment + jpeg[2:]
+
+
 def make_cards(rows: list[Row], images: Path, cards: Path) -> None:
-    """The pictures' own bytes, with their time in an EXIF segment."""
     for number, row in enumerate(rows):
-        exif = Image.Exif()
-        taken = datetime.fromisoformat(row["time"])
-        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
-        segment = exif.tobytes()
         path = cards / row["domain"] / f"IMG_{number:05}.JPG"
         path.parent.mkdir(parents=True, exist_ok=True)
-        header = b"\xff\xd8\xff\xe1" + (len(segment) + 2).to_bytes(2, "big") + segment
-        path.write_bytes(header + (images / row["file"]).read_bytes()[2:])
+        path.write_bytes(with_time((images / row["file"]).read_bytes(), row, number))
 
 
 def classify(command: str, source: list[Row], target: list[Row], images: Path, home: Path, options: list[str]) -> None:

@@ -1,8 +1,8 @@
 """Writes a model in a rival's form: python -m benchmarks.speed.forms HOME FORM
 
-FORM is `plain`, for PyTorch and onnxruntime, or one of OpenVINO's: `default`, or `floatN`, which has NNCF's more exact
-preset and leaves the first N per cent of the layers with weights in float. OpenVINO computes floats in bf16
-where the processor can, except in the form `fp32`.
+FORM is `plain`, for PyTorch and onnxruntime, or one of OpenVINO's: `ours`, from our own int8 graph; `default`; or
+`floatN`, which has NNCF's more exact preset and leaves the first N per cent of the layers with weights in float.
+OpenVINO computes floats in bf16 where the processor can, except in the form `fp32`.
 """
 
 import math
@@ -46,6 +46,11 @@ def openvino(home: Path, form: str) -> None:
 
 def _convert(home: Path, form: str, at: int, size: tuple[int, int]) -> None:
     ov, model = import_openvino(), Model.open(home / "model")
+    if form == "ours":
+        graph = ov.Core().read_model(model.graph("int8", at))
+        graph.reshape([1, *size, 3])
+        ov.save_model(graph, home / f"{form}-{at}.xml", compress_to_fp16=False)
+        return
     import nncf
 
     graph = ov.Core().read_model(home / f"plain-{at}.onnx")

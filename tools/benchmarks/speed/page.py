@@ -12,11 +12,13 @@ from benchmarks.speed.stages import STAGES, START
 
 TITLES = {
     "t3a": "**t3a run**",
-    "openvino:default:1": "OpenVINO int8, as NNCF makes it",
-    "openvino:float100:1": "OpenVINO bf16, less faithful",
-    "openvino": "OpenVINO, as faithful as t3a",
+    "openvino:default": "OpenVINO, NNCF's default int8",
+    "openvino:float0": "OpenVINO, its more exact int8",
+    "openvino:float25": "OpenVINO, a quarter in float",
+    "openvino:ours": "OpenVINO, on our int8 graph",
+    "openvino:float100": "OpenVINO, bf16",
+    "openvino:fp32": "OpenVINO, fp32",
     "eager": "PyTorch, eager",
-    "compiled": "PyTorch, compiled",
     "tutorial": "onnxruntime fp32, as in tutorials",
 }
 Figures = dict[str, Any]
@@ -31,33 +33,27 @@ def interval(values: Iterable[float]) -> str:
     return "{:.2f} ({:.2f} to {:.2f})".format(*np.exp(logs.mean() + np.array([0, -reach, reach])))
 
 
-def _table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
+def _table(header: Iterable[str], rows: Iterable[Iterable[str]], words: int = 1) -> str:
     header = list(header)
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, ["---", *["--:"] * (len(header) - 1)], *rows))
+    sides = ["---"] * words + ["--:"] * (len(header) - words)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, sides, *rows))
 
 
 def _mean(model: Figures, name: str, figure: str) -> float:
     return mean(laps[name][figure] for laps in model["rounds"])
 
 
-def _kind(model: Figures, name: str) -> str:
-    return "openvino" if name == list(model["fidelity"])[-1] else name
-
-
-def _contenders(model: Figures) -> Iterator[list[str]]:
-    for name in sorted(model["fidelity"], key=lambda name: list(TITLES).index(_kind(model, name))):
-        fidelity, form = model["fidelity"][name], ""
-        if _kind(model, name) == "openvino":
-            _, layers, oversample = name.split(":")
-            form = f" (`{layers}`{'' if oversample == '1' else ', larger decode'})"
+def _contenders(title: str, model: Figures) -> Iterator[list[str]]:
+    for name in sorted(model["fidelity"], key=list(TITLES).index):
+        fidelity, ours = model["fidelity"][name], name == "t3a"
         yield [
-            TITLES[_kind(model, name)] + form,
+            title if ours else "",
+            TITLES[name],
             f"{model['photos'] / _mean(model, name, 'wall'):.1f}",
-            "" if name == "t3a" else interval(laps[name]["wall"] / laps["t3a"]["wall"] for laps in model["rounds"]),
-            f"{1000 * _mean(model, name, 'cpu') / model['photos']:.1f}",
-            f"{fidelity['photos']:.4f}, {fidelity['cards']:.4f}",
-            f"{100 * fidelity['accuracy']:.1f}",
-            f"{model['first'][name]['wall']:.2f}",
+            "" if ours else interval(laps[name]["wall"] / laps["t3a"]["wall"] for laps in model["rounds"]),
+            f"{100 * fidelity['accuracy']:.1f}" + (f" ({100 * fidelity['plain']:.1f})" if ours else ""),
+            f"{fidelity['cosine']:.3f}" if "cosine" in fidelity else "",
+            f"{model['first'][name]['wall']:.1f}",
             f"{_mean(model, name, 'memory') / 1e6:,.0f}",
         ]
 
@@ -68,23 +64,23 @@ def _stages(model: Figures, cores: int) -> dict[str, str]:
     parts["Idle cores"] = mean(cores * lap["wall"] - lap["cpu"] for lap in laps)
     whole = cores * _mean(model, "t3a", "wall")
     ceiling = (laps["bare"]["output"]["work"] / cores / laps["t3a"]["wall"] for laps in model["rounds"])
-    return {stage: f"{each * seconds:.2f}" for stage, seconds in parts.items()} | {
-        "Their sum": f"{each * sum(parts.values()):.2f}",
-        "`t3a run`, timed apart": f"{each * whole:.2f}",
+    return {stage: f"{each * seconds:.1f}" for stage, seconds in parts.items()} | {
+        "`t3a run`, timed apart": f"{each * whole:.1f}",
         "Its speed, as a share of the ceiling": interval(ceiling),
     }
 
 
 def sections(figures: Figures) -> dict[str, str]:
     models, machine = figures["models"], figures["machine"]
-    header = ["Photos a second", "t3a's speed over its", "CPU ms a photo", "Cosines", "Accuracy", "One photo, s", "MB"]
-    tables = (_table([f"{name}, {one['photos']} photos", *header], _contenders(one)) for name, one in models.items())
-    stages = [_stages(model, machine["cores"]) for model in models.values()]
+    header = ["Model", "", "Photos a second", "t3a's speed over its", "Accuracy", "Cosine", "One photo, s", "MB"]
+    rows = (row for title, model in models.items() for row in _contenders(title, model))
+    staged = {title: model for title, model in models.items() if "stages" in model["first"]}
+    stages = [_stages(model, machine["cores"]) for model in staged.values()]
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     return {
         "machine": f"{machine['cores']} cores of {machine['processor']} ({', '.join(machine['flags'])}). {versions}.",
-        "contenders": "\n\n".join(tables),
-        "stages": _table(["", *models], ([stage, *(one[stage] for one in stages)] for stage in stages[0])),
+        "contenders": _table(header, rows, words=2),
+        "stages": _table(["", *staged], ([stage, *(one[stage] for one in stages)] for stage in stages[0])),
     }
 
 
@@ -92,7 +88,10 @@ def draw(models: dict[str, Figures], path: Path) -> None:
     from matplotlib import rc_context, ticker
     from matplotlib.figure import Figure
 
-    markers = dict(zip(TITLES, "ospD^v+", strict=True))
+    markers = dict(zip(TITLES, "osp*hDd^+", strict=True))
+    markers = {
+        kind: one for kind, one in markers.items() if any(kind in model["fidelity"] for model in models.values())
+    }
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "t3a", "font.size": 10}):
         axes = Figure(figsize=(9, 4.8), layout="constrained").subplots()
         for number, (title, model) in enumerate(models.items()):
@@ -100,7 +99,7 @@ def draw(models: dict[str, Figures], path: Path) -> None:
             for name, fidelity in model["fidelity"].items():
                 place = model["photos"] / _mean(model, name, "wall"), 100 * fidelity["accuracy"]
                 style = "full" if name == "t3a" else "none"
-                axes.plot(*place, markers[_kind(model, name)], color=f"C{number}", markersize=8, fillstyle=style)
+                axes.plot(*place, markers[name], color=f"C{number}", markersize=8, fillstyle=style)
         for kind, marker in markers.items():
             style = "full" if kind == "t3a" else "none"
             axes.plot([], [], marker, color="#444", fillstyle=style, label=re.sub("[*`]", "", TITLES[kind]))

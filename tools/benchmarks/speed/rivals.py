@@ -5,12 +5,10 @@ None adapts or stores.
 """
 
 import json
-import os
 import sys
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import ModuleType
@@ -45,22 +43,16 @@ def normaliser(model: Model) -> Callable[[np.ndarray], np.ndarray]:
     return lambda pixels: (np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32) - mean) / std
 
 
-def pytorch(home: Path, model: Model, *, compiled: bool) -> Rival:
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(home / "inductor")
+def eager(home: Path, model: Model) -> Rival:
     import torch
 
     torch.set_num_threads(1)
     network, normalise = torch.load(home / "featurizer.pt", weights_only=False), normaliser(model)
-    layout = torch.channels_last if compiled else torch.contiguous_format
-    if compiled:
-        network = torch.compile(network.to(memory_format=layout), options={"freezing": True}, dynamic=False)
 
     @torch.no_grad()
     def graph(pixels: np.ndarray) -> np.ndarray:
-        return network(torch.from_numpy(normalise(pixels)).contiguous(memory_format=layout)).numpy()
+        return network(torch.from_numpy(normalise(pixels))).numpy()
 
-    for size in model.widths:
-        graph(np.zeros((1, *size, 3), np.uint8))  # two threads must not both compile
     return Rival(graph, partial(in_full, fit=model.fit), THREADS)
 
 
@@ -85,14 +77,13 @@ def import_openvino() -> ModuleType:
     return openvino
 
 
-def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
-    """With a stream for each core, its model cache, and our decoder."""
+def openvino(home: Path, model: Model, form: str) -> Rival:
+    """With a stream for each core, its model cache, and our decoder. The form `ours` is our own int8 graph."""
     options = {"PERFORMANCE_HINT": "THROUGHPUT", "NUM_STREAMS": str(usable_cores()), "CACHE_DIR": f"{home}/openvino"}
     options |= {"INFERENCE_PRECISION_HINT": "f32"} if form == "fp32" else {}
     core, own = import_openvino().Core(), threading.local()
-    compiled = {
-        size: core.compile_model(home / f"{form}-{at}.xml", "CPU", options) for at, size in enumerate(model.widths)
-    }
+    graphs = (home / f"{form}-{at}.xml" for at in range(len(model.widths)))
+    compiled = {size: core.compile_model(one, "CPU", options) for size, one in zip(model.widths, graphs, strict=True)}
 
     def graph(pixels: np.ndarray) -> np.ndarray:
         if not hasattr(own, "requests"):
@@ -101,7 +92,7 @@ def openvino(home: Path, model: Model, form: str, oversample: str) -> Rival:
 
     for size in model.widths:
         graph(np.zeros((1, *size, 3), np.uint8))  # its bindings can deadlock if two threads make the first call
-    return Rival(graph, partial(prepare, fit=replace(model.fit, oversample=int(oversample))), THREADS)
+    return Rival(graph, partial(prepare, fit=model.fit), THREADS)
 
 
 def bare(home: Path, model: Model) -> Rival:
@@ -112,8 +103,7 @@ def bare(home: Path, model: Model) -> Rival:
 
 
 RIVALS: dict[str, Callable[..., Rival]] = {
-    "eager": partial(pytorch, compiled=False),
-    "compiled": partial(pytorch, compiled=True),
+    "eager": eager,
     "tutorial": tutorial,
     "openvino": openvino,
     "bare": bare,
