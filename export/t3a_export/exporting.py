@@ -13,7 +13,7 @@ from t3a.base.progress import Progress, silent
 from t3a.model import PRECISIONS, Manifest, Model, Variant
 from t3a.model.featurizer.installation import import_onnxruntime
 from t3a.model.folder import checksum
-from t3a.model.manifest import HEAD, PROBES, SOURCE, graph_name
+from t3a.model.manifest import HEAD, PROBES, SHORTCUT, SOURCE, graph_name
 from t3a.model.writing import check_replaceable, drafting, seal
 from t3a_export import graphs, half
 from t3a_export.bench import Bench
@@ -25,13 +25,13 @@ from t3a_export.network import Network
 from t3a_export.pictures import FEW, FEWEST_COMPARED, Pictures, choose_pictures
 from t3a_export.reading import read_source
 from t3a_export.roles import assign_roles
+from t3a_export.shortcut import fit_shortcut
 from t3a_export.source_sample import fit_head, source_sample
 
 log = logging.getLogger(__name__)
 
 RANGE_PICTURES = 16
-SMALL_NETWORK = 1e9  # multiply-adds. Below this, decoding again for a second look takes longer than that look.
-DETAIL = 3
+DETAIL = 3  # see `Fit`
 
 
 def export_model(
@@ -81,6 +81,8 @@ def export_model(
         if sample := source_sample(bench):
             archives[SOURCE] = sample
         head, tuning = fit_head(network, class_roles, sample)
+        if network.cells and sample and (shortcut := fit_shortcut(head, tuning, sample)):
+            archives[SHORTCUT] = shortcut._asdict()
         provenance = network.provenance | {
             "t3a": version("t3a"),
             "onnx": onnx.__version__,
@@ -98,7 +100,7 @@ def export_model(
             provenance,
             cells=network.cells,
             second_size=network.second_size,
-            detail=DETAIL if network.cells and work < SMALL_NETWORK else 0,
+            detail=DETAIL if network.cells else 0,
             multiply_adds=work,
             detector=write_detector(given, bench, precisions or PRECISIONS) if given else None,
         )

@@ -26,7 +26,7 @@ from t3a.model.looking import look  # noqa: E402
 from t3a_export.checkpoint import on_pixels  # noqa: E402
 from t3a_export.exporting import export_model  # noqa: E402
 from t3a_export.parity import overlaps  # noqa: E402
-from t3a_training import found_boxes, locator, recipes  # noqa: E402
+from t3a_training import found_boxes, locator, looker, recipes  # noqa: E402
 from t3a_training.compute import Compute  # noqa: E402
 from t3a_training.config import Options, default_backbone  # noqa: E402
 from t3a_training.looker import even_light  # noqa: E402
@@ -103,15 +103,15 @@ def test_the_device_finds_the_animal_on_a_new_camera(scenes, exported, precision
         seen = [runtime.stream("west").classify(one.path) for one in new]
     assert np.mean([answer.source_label == one.label for answer, one in zip(seen, new, strict=True)]) >= 0.9
     assert overlaps(np.array([one.box for one in seen]), np.array([one.boxes[0] for one in new])).mean() > 0.6
-    assert exported.fit.detail == 3  # a small network decodes once
+    assert exported.fit.detail == 3
     parity = exported.manifest.variants[precision].parity
     assert min(parity["box_overlap"], parity["mean_cosine"]) > {"fp32": 0.9999, "fp16": 0.99, "int8": 0.9}[precision]
 
 
-def test_a_transformer_takes_a_shallow_look_and_then_a_larger_one_on_the_device_as_in_pytorch(scenes, tmp_path):
+def test_a_transformer_takes_a_shallow_look_and_then_a_deep_one_on_the_device_as_in_pytorch(scenes, tmp_path):
     backbone = fit(scenes[20:], tmp_path / "run", "accurate").record.backbone
     model = export_model(tmp_path / "run", tmp_path / "model")
-    assert model.widths == {(48, 48): 128 + 5 * 9, (64, 64): 128}
+    assert model.widths == {(48, 48): 128 + 5 * 9, (49, 49): 128}
     assert model.graph("fp32").stat().st_size < 0.85 * model.graph("fp32", 1).stat().st_size
     original = on_pixels(load_run(tmp_path / "run").featurizer, model.manifest.preprocessing)
 
@@ -215,3 +215,11 @@ def test_even_light_gives_a_dark_corner_the_contrast_of_a_lit_one():
 )
 def test_the_default_is_a_recipe_unless_an_option_speaks_of_fine_tuning(options, backbone):
     assert default_backbone(Options(**options)) == backbone
+
+
+def test_the_second_look_of_a_transformer_gives_the_class_token_of_the_whole_network(monkeypatch):
+    monkeypatch.setattr(looker, "KEPT", 1)
+    body = timm.create_model("test_vit", num_classes=0, img_size=SIZE, init_values=0.5).eval()
+    both = looker.TwoSizeLooker(body, looker.Stage(index=3, channels=64, cells=9, attends=False), (SIZE + 1,) * 2)
+    images = torch.randn(2, 3, SIZE + 1, SIZE + 1, generator=torch.manual_seed(0))
+    torch.testing.assert_close(both(images), body(images[..., :SIZE, :SIZE]))

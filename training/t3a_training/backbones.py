@@ -1,7 +1,6 @@
 """A timm backbone under a linear head."""
 
 import difflib
-import math
 from pathlib import Path
 
 import timm
@@ -73,10 +72,10 @@ class Backbone(BaseModel):
             ) from error
         index = max((at for at, one in enumerate(maps) if one[0, 0].numel() >= FINE_CELLS), default=0)
         attends, second_size = recipe is not None and recipe.attends, None
-        if recipe and recipe.two_sizes:
-            (depth, zoom), across = recipe.two_sizes, maps[-1].shape[-1]
-            index = round(depth * len(maps)) - 1
-            second_size = (self.size[1] // across * math.ceil(zoom * across),) * 2
+        if recipe and recipe.first_depth:
+            index = round(recipe.first_depth * len(maps)) - 1
+            # A picture's size says which look is meant. One pixel more does that, and adds no patch.
+            second_size = self.size[0] + 1, self.size[1] + 1
         channels, cells = maps[index][0].flatten(1).shape
         stage = Stage(index=index, channels=channels, cells=cells, attends=attends, hidden=HIDDEN)
         features = 2 * (self.features + attends * stage.channels)

@@ -47,6 +47,8 @@ class Stage(BaseModel):
 
 
 class Looker(nn.Module):
+    second_size: tuple[int, int] | None = None
+
     def __init__(self, body: nn.Module, pooling: Pooling, stage: Stage | None, *, evened: bool) -> None:
         super().__init__()
         self.body: Any = body
@@ -78,17 +80,16 @@ class Looker(nn.Module):
         if self.locator is None or self.stage is None:
             return features
         features, votes = self.located(features, cells, self.locator)
-        if votes.shape[1] != self.stage.cells:  # a second look of its own size, which no third follows
+        if images.shape[2:] == self.second_size:  # which no third look follows
             return features
         return torch.cat([features, votes.flatten(1)], 1)
 
 
 class TwoSizeLooker(Looker):
-    """A vision transformer whose first look stops at the locator's block, and whose second has more pixels.
+    """A vision transformer whose first look stops at the locator's block, and whose second has a size of its own.
 
-    Finding an animal needs less depth than naming it does, and naming it gains from every further patch. After the
-    locator's block, the second look goes on with the likeliest patches alone, as in EViT (Liang et al., 2022), which
-    chooses them by attention and needs training.
+    Finding an animal needs less depth than naming it does. After the locator's block, the second look goes on with the
+    likeliest patches alone, as in EViT (Liang et al., 2022), which chooses them by attention and needs training.
     """
 
     def __init__(self, body: nn.Module, stage: Stage, second_size: tuple[int, int]) -> None:
@@ -112,5 +113,7 @@ class TwoSizeLooker(Looker):
                 chances = self.locator(cells.float())[:, :, 0]
             kept = 1 + chances.topk(int(KEPT * chances.shape[1])).indices[..., None].expand(-1, -1, tokens.shape[2])
             tokens = torch.cat([tokens[:, :1], tokens.gather(1, kept)], 1)
-            seen = body.norm(body.blocks[self.stage.index + 1 :](tokens))
+            tokens, last = body.blocks[self.stage.index + 1 : -1](tokens), body.blocks[-1]
+            token = tokens[:, :1] + last.ls1(last.attn(last.norm1(tokens))[:, :1])  # only the class token is read
+            seen = body.norm(token + last.ls2(last.mlp(last.norm2(token))))
         return seen[:, 0], cells

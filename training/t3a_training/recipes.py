@@ -17,12 +17,11 @@ class Recipe:
     pooling: Pooling
     even_light: bool = False
     attends: bool = False  # a look's features include the mean of its cells, weighted by the locator's chances
-    # For a transformer that looks twice: the share of its blocks in the first look, and the second's side over `size`.
-    two_sizes: tuple[float, float] | None = None
+    first_depth: float | None = None  # for a transformer that looks twice: the share of its blocks in the first look
 
 
 RECIPES = {
-    "accurate": Recipe("vit_small_patch14_dinov2.lvd142m", 224, "own", attends=True, two_sizes=(2 / 3, 1.25)),
+    "accurate": Recipe("vit_small_patch14_dinov2.lvd142m", 224, "own", attends=True, first_depth=2 / 3),
     "fast": Recipe("mobilenetv3_large_100.ra_in1k", 224, "rms", even_light=True),
 }
 DEFAULT = "accurate"

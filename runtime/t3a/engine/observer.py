@@ -64,6 +64,7 @@ class Observer:
     def __init__(self, model: Model, featurizer: Featurizer, *, thumbnails: bool = False) -> None:
         self._model, self._featurizer, self._thumbnails = model, featurizer, thumbnails
         self._detector, self.workers = featurizer.detector, featurizer.workers
+        self._shortcut = model.shortcut
 
     def prepare(self, frame: Frame, *, color: str = "rgb", crop: Crop | None = None) -> Picture:
         """The first half of `observe`, for a caller that wants to see the pixels before it pays for the rest."""
@@ -104,7 +105,7 @@ class Observer:
         return Observation(looks, thumbnail, time, time_source, number, found, glance, self._model.id)
 
     def _look(self, picture: Picture, boxes: Sequence[Box] | None) -> list[Seen]:
-        seen = look(picture, self._featurizer, self._model.manifest.cells, boxes) if boxes != [] else []
+        seen = look(picture, self._featurizer, self._model.manifest.cells, boxes, self._shortcut) if boxes != [] else []
         if not all(np.isfinite(one.features).all() for one in seen):
             raise FrameError(NOT_FINITE)
         return seen

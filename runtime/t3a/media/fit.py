@@ -21,7 +21,7 @@ class Fit:
     crop_fraction: float = 1.0
     oversample: int = 1  # a large picture is reduced cheaply, but to no less than this many times the size needed
     part_size: tuple[int, int] | None = None  # of a closer look, where that is not `size`
-    detail: int = 0  # unless 0, a file is decoded once, at this many times `size`, and no closer look has more
+    detail: int = 0  # unless 0, a file is decoded at this many times `size`, and again only for a very small part
 
     def __post_init__(self) -> None:
         for size in self.size, self.part_size or self.size:

@@ -21,6 +21,7 @@ THUMBNAIL_SIDE = 160
 THUMBNAIL_QUALITY = 60
 MARGIN = 1.2  # the side of what is looked at, over the longer side of its box
 FILTER = 3  # pixels of the model's input by which resizing reaches beyond a part
+ENLARGED = 2  # how far a part may be enlarged, where that spares decoding again
 SMALLEST_PART = 0.05  # of the picture's longer side
 
 
@@ -51,6 +52,7 @@ class Picture(View):
 
     decoded: Decoded  # at the scale that the whole needed
     original: Callable[..., Decoded]  # decodes again: see `decode` for `at_least` and `depth`
+    fine: Decoded | None = None  # what `decoded` was reduced from, if that was kept: see `Fit.detail`
 
     @property
     def region(self) -> Box:
@@ -68,9 +70,13 @@ class Picture(View):
             factor = 1 << max(min(height // fit.at_least[0], width // fit.at_least[1]).bit_length() - 1, 0)
             decoded = self.decoded
             if reduced and decoded.image.width < self.width // factor:
-                if last[0] != factor:
-                    last = factor, self.original((self.height // factor, self.width // factor), depth=depth)
-                decoded = last[1]
+                enough = min(self.width // factor, fit.at_least[1] / (ENLARGED * part.width))
+                if self.fine and self.fine.image.width >= enough:
+                    decoded = self.fine
+                else:
+                    if last[0] != factor:
+                        last = factor, self.original((self.height // factor, self.width // factor), depth=depth)
+                    decoded = last[1]
             part = part._replace(y=part.y / decoded.depth, height=part.height / decoded.depth)
             yield View(fit(decoded.image, part), width, height, fit)
 
@@ -121,7 +127,7 @@ def prepare(
         fine = original((fit.detail * fit.size[0], fit.detail * fit.size[1]))
         factor = max(min(fine.image.height // fit.at_least[0], fine.image.width // fit.at_least[1]), 1)
         decoded = replace(fine, image=fine.image.reduce(factor))
-        return Picture(fit(decoded.image), fine.width, fine.height, fit, decoded, lambda *_, **__: fine)
+        return Picture(fit(decoded.image), fine.width, fine.height, fit, decoded, original, fine)
     decoded = original((max(fit.at_least[0], at_least[0]), max(fit.at_least[1], at_least[1])))
     return Picture(fit(decoded.image), decoded.width, decoded.height, fit, decoded, original)
 

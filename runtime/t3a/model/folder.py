@@ -12,8 +12,8 @@ import numpy as np
 from t3a.adjusters import Head, Tuning
 from t3a.base.errors import InputError, ModelError
 from t3a.media import Fit
-from t3a.model.looking import graph_widths
-from t3a.model.manifest import HEAD, MANIFEST, PRECISIONS, REPAIR, Manifest, graph_name, read_manifest
+from t3a.model.looking import Shortcut, graph_widths
+from t3a.model.manifest import HEAD, MANIFEST, PRECISIONS, REPAIR, SHORTCUT, Manifest, graph_name, read_manifest
 
 
 def checksum(path: Path) -> str:
@@ -111,6 +111,10 @@ class Model:
     @cached_property
     def fit(self) -> Fit:
         return self.manifest.fit
+
+    @cached_property
+    def shortcut(self) -> Shortcut | None:
+        return Shortcut(**self.arrays(SHORTCUT)) if SHORTCUT in self.manifest.checksums else None
 
     @property
     def tuning(self) -> Tuning:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from t3a.adjusters.products import product
 from t3a.base.errors import FrameError
 from t3a.media import Fit, Picture, View
 from t3a.media.box import Box
@@ -25,6 +26,17 @@ class Seen(NamedTuple):
     view: View  # the last look
 
 
+class Shortcut(NamedTuple):
+    """Spares a surely empty frame its second look: one whose first look's features pass every row's test."""
+
+    weight: np.ndarray  # float32 (tests, d / 2)
+    bias: np.ndarray  # float32 (tests,)
+    second: np.ndarray  # float32 (d / 2,): an empty frame's usual second look, which stands in
+
+    def applies(self, first: np.ndarray) -> bool:
+        return bool((product(self.weight, first) + self.bias).min() > 0)
+
+
 def graph_widths(fit: Fit, features: int, cells: int) -> dict[tuple[int, int], int]:
     """The length of each graph's output, by the size of its pictures, in a model whose head reads `features`."""
     first = {fit.size: features // 2 + CELL * cells if cells else features}
@@ -32,7 +44,11 @@ def graph_widths(fit: Fit, features: int, cells: int) -> dict[tuple[int, int], i
 
 
 def look(
-    picture: Picture, graph: Callable[[np.ndarray], np.ndarray], cells: int, boxes: Sequence[Box] | None = None
+    picture: Picture,
+    graph: Callable[[np.ndarray], np.ndarray],
+    cells: int,
+    boxes: Sequence[Box] | None = None,
+    shortcut: Shortcut | None = None,
 ) -> list[Seen]:
     """Look at each of `boxes` or, without any, where the model chooses. `cells` is 0 for a model of one look.
 
@@ -43,6 +59,8 @@ def look(
     whole = np.empty(0, np.float32)
     if cells:
         whole, votes = np.split(graph(picture.pixels[None])[0], [-CELL * cells])
+        if boxes is None and shortcut and shortcut.applies(whole):
+            return [Seen(picture.region, np.concatenate([whole, shortcut.second]), picture)]
         boxes = [locate(votes.reshape(cells, CELL)).out_of(picture.region)] if boxes is None else boxes
     assert boxes is not None
     return [

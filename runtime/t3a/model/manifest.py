@@ -25,6 +25,7 @@ HEAD = "head.npz"
 PROBES = "probes.npz"
 SOURCE = "source.npz"
 LEARNED = "learned.npz"
+SHORTCUT = "shortcut.npz"
 
 REPAIR = "Copy the whole model folder again, or export it again with `t3a export`."
 

@@ -97,7 +97,7 @@ def test_a_jpeg_is_decoded_down_to_its_boxes_alone_and_gives_the_same_parts(opti
 
 
 @pytest.mark.parametrize("crop", [None, Crop.parse("top=64,left=10%")])
-def test_with_a_detail_a_file_is_decoded_once_and_its_parts_are_in_the_same_places(monkeypatch, crop):
+def test_with_a_detail_a_file_is_decoded_again_only_for_a_very_small_part(monkeypatch, crop):
     content, calls = encoded(scene_of(("deer", DEER), ("fox", FOX), size=(1000, 1300))), []
     twice = prepare(content, Fit((32, 32)), crop=crop)
     expected = [twice, *twice.parts([DEER, FOX, Box(0.6, 0.1, 0.1, 0.1)])]
@@ -107,6 +107,10 @@ def test_with_a_detail_a_file_is_decoded_once_and_its_parts_are_in_the_same_plac
         assert (view.width, view.height) == (other.width, other.height)
         assert np.abs(view.pixels.astype(int) - other.pixels).mean() < 3
     assert len(calls) == 1
+    small = Box(0.7, 0.2, 0.02, 0.02)
+    (sharp,), calls[:] = twice.parts([small]), []
+    coarse = prepare(content, Fit((32, 32), detail=2), crop=crop)
+    assert np.array_equal(next(coarse.parts([small])).pixels, sharp.pixels) and len(calls) == 2
 
 
 def test_boxes_are_on_the_upright_picture(models):
