@@ -15,6 +15,7 @@ from t3a.engine.observer import Observer
 from t3a.media import Crop
 from t3a.model import Model
 from t3a.model.featurizer import Featurizer
+from t3a.sources.cards.worker import signature
 from t3a_export.detector import read_detector
 from t3a_export.exporting import export_model
 from t3a_export.foreign.facts import Facts
@@ -126,6 +127,12 @@ def test_the_head_checks_a_doubtful_detector(tmp_path, threshold, colours, roles
     assert (None if boxes is None else [one.role for one in boxes]) == roles
     with t3a.Runtime(folder) as runtime:
         assert runtime.stream("gate").classify(scene).label == label
+
+
+def test_a_clusters_worker_can_sign_although_the_detector_finds_nothing_in_its_test_picture(tmp_path):
+    model = export(tmp_path, write_detector(tmp_path / "d.onnx", "person,person,person"))
+    with Featurizer(model) as featurizer:
+        assert len({signature(model, Observer(model, featurizer)) for _ in range(2)}) == 1
 
 
 def test_cards_programs_learning_and_upgrading_all_use_it(cli, model, tmp_path):

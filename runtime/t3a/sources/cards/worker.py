@@ -69,7 +69,7 @@ def signature(model: Model, observer: Observer) -> str:
     """Differs between machines whose processors or libraries give other bits for the same photo."""
     photo = io.BytesIO()
     Image.fromarray(model.arrays(PROBES)["pixels"][0]).resize((640, 480)).save(photo, "PNG")
-    return hashlib.sha256(observer.observe(photo.getvalue()).looks[0].features.tobytes()).hexdigest()
+    return hashlib.sha256(observer.features(photo.getvalue()).tobytes()).hexdigest()
 
 
 def work(expected: str, request: bytes) -> bytes:
