@@ -1,7 +1,9 @@
 """Spreading stateless work over the cores that this process may really use."""
 
+import ctypes
 import math
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,6 +37,12 @@ def usable_memory() -> int:
         memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
         memory = min(memory, int(MEMORY_LIMIT.read_text()))
     return memory
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what one thread has freed for that thread alone, although others then need as much again."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def ordered_map(

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from t3a.base.cores import usable_cores
+from t3a.base.cores import return_freed_memory, usable_cores
 from t3a.base.errors import DeviceError, FrameError, InputError, T3AError
 from t3a.model import PRECISIONS, Model
 from t3a.model.featurizer import cuda, racing
@@ -90,6 +90,7 @@ class Featurizer:
         except BaseException:
             self.close()
             raise
+        return_freed_memory()  # loading a graph takes several times its size
 
     @property
     def description(self) -> str:

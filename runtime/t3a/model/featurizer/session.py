@@ -52,6 +52,7 @@ def open_session(
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_ENABLE_ALL  # another level gives other bits
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    options.enable_mem_pattern = wanted != CPU  # where it costs each thread a block of its own, and saves no time
     if batch:
         options.add_free_dimension_override_by_name("batch", batch)
     # Workers wait actively between the layers of one frame, and sleep as soon as it is done.
