@@ -18,6 +18,7 @@ from benchmarks.field.folds import BOX, read_rows
 from benchmarks.stored_runs import cameras_of, number_of
 from benchmarks.visits import classify
 from t3a.base.times import paused
+from t3a.domain.records import FrameRecord
 
 
 def middle(times: np.ndarray) -> int:
@@ -30,7 +31,7 @@ def main() -> None:
     for name in ("labels", "accurate", "fast", "work"):
         parser.add_argument(name, type=Path)
     given = parser.parse_args()
-    rows, earlier = read_rows(given.labels), {}
+    rows, earlier = read_rows(given.labels), dict[tuple[str, int], FrameRecord]()
     for camera in cameras_of(given.labels, given.accurate):
         frames = [frame for frame, _ in camera.known]
         times = np.array([frame.time.timestamp() for frame in frames if frame.time])
