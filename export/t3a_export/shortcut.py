@@ -12,7 +12,7 @@ from t3a_export.source_sample import Arrays
 log = logging.getLogger(__name__)
 
 FEWEST_FILLED = 200  # left-out pictures with something in them: a new one then beats them all once in as many
-LEAST_SPARED = 0.1  # of the empty ones; for fewer, no risk is worth taking
+LEAST_SPARED = 1 / 3  # of the empty ones. A first look that is sure of fewer also passes animals on a new camera.
 
 
 def fit_shortcut(head: Head, tuning: Tuning, source: Arrays) -> Shortcut | None:
