@@ -14,9 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.field.folds import BOX, read_rows
 from benchmarks.stored_runs import cameras_of, number_of
-from benchmarks.visits import classify
+from benchmarks.visits import BOX, classify, read_rows
 from t3a.base.times import paused
 from t3a.domain.records import FrameRecord
 

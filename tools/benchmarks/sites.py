@@ -14,10 +14,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.ablation import PARTS, hits, newcomers
-from benchmarks.field.folds import BOX, read_rows
 from benchmarks.field.scores import ENOUGH_FRAMES
 from benchmarks.stored_runs import cameras_of
-from benchmarks.visits import classify
+from benchmarks.visits import BOX, classify, read_rows
 
 HEADER = "| Plain head | The visit | Templates | Adapted | Worst camera | Newcomers | Overconfidence |"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.field.folds import read_rows
+from benchmarks.visits import read_rows
 from t3a.adjusters import Head
 from t3a.base.times import seconds_of
 from t3a.domain.records import FrameRecord

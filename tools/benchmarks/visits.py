@@ -23,7 +23,14 @@ GAP = 60
 UNTIMED_GAP = timedelta(minutes=10)
 EMPTY = "empty"
 COMMON = 10  # visits
+BOX = ("x", "y", "width", "height")
 Row = dict[str, str]
+
+
+def read_rows(labels: Path) -> list[Row]:
+    """Without a column `fold`, each domain is one."""
+    with labels.open(encoding="utf-8-sig", newline="") as file:
+        return [{"fold": row["domain"]} | row for row in csv.DictReader(file)]
 
 
 def t3a(command: str, *arguments: object) -> str:
@@ -83,8 +90,7 @@ def main() -> None:
     parser.add_argument("work", type=Path)
     parser.add_argument("--t3a", default=shlex.join([sys.executable, "-m", "t3a_cli"]))
     given, options = parser.parse_known_args()
-    with given.labels.open(encoding="utf-8-sig", newline="") as file:
-        rows = list(csv.DictReader(file))
+    rows = read_rows(given.labels)
     truth: Counter[str] = Counter()
     counted: Counter[str] = Counter()
     blanks: Counter[str] = Counter()

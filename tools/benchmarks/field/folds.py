@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from benchmarks.visits import BOX, read_rows
 from t3a.base.atomic import replacing
 from t3a.data.labelled import Sample, read_labelled
 from t3a.media import Fit, prepare
@@ -20,7 +21,6 @@ from t3a_training.config import Options
 from t3a_training.run_folder import Run, load_run
 from t3a_training.trainer import train
 
-BOX = ("x", "y", "width", "height")
 UNTIMED_GAP = 600.0  # seconds between frames that have no capture time
 
 
@@ -48,11 +48,6 @@ class Fold:
         """Each camera's rows of the stored arrays, in capture order: all, or those of frames that have a box."""
         cameras, kept = self.read("cameras"), np.isfinite(self.read("given")[:, 0]) | (not boxed)
         return [np.flatnonzero(kept & (cameras == camera)) for camera in np.unique(cameras[kept])]
-
-
-def read_rows(data: Path) -> list[dict[str, str]]:
-    with data.open(encoding="utf-8-sig", newline="") as file:
-        return [{"fold": row["domain"]} | row for row in csv.DictReader(file)]
 
 
 def find_folds(data: Path, work: Path) -> list[Fold]:

@@ -1,6 +1,5 @@
 """One model's contest: make every contender's form of it, check each one's features, and race them."""
 
-import csv
 import json
 import shlex
 import shutil
@@ -16,7 +15,7 @@ import numpy as np
 from benchmarks.speed.photos import card_of
 from benchmarks.speed.race import race
 from benchmarks.stored_runs import number_of
-from benchmarks.visits import classify, make_cards, t3a
+from benchmarks.visits import classify, make_cards, read_rows, t3a
 from t3a.base.atomic import replacing
 from t3a.domain.records import FrameRecord
 from t3a.model.featurizer.likeness import cosines
@@ -37,8 +36,7 @@ class Contest:
         self._photos = partial(card_of, data=data, originals=originals, work=home.parent)
         self.home, self.backbone, self.data, self._file = home, backbone, data, home / "figures.json"
         self._done = json.loads(self._file.read_text()) if self._file.exists() else {}
-        with (data / "night-sites/labels.csv").open(encoding="utf-8-sig", newline="") as file:
-            rows = list(csv.DictReader(file))
+        rows = read_rows(data / "night-sites/labels.csv")
         self.source, self.target = ([row for row in rows if (row["fold"] == FOLD) == out] for out in (False, True))
 
     def forget(self) -> None:

@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.field.folds import read_rows
-from benchmarks.visits import Row, with_time
+from benchmarks.visits import Row, read_rows, with_time
 from t3a.media.walk import image_files
 
 SIZE = 2048, 1536

@@ -24,7 +24,7 @@ TURN = 0.25  # seconds, for the quickest
 class Lap:
     wall: float  # seconds: the sum of its turns
     cpu: float
-    memory: int  # bytes at the peak
+    memory: int  # bytes at the peak. Linux starts that at the size of this process, which must therefore stay small.
     output: str  # its last line
 
 
