@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.adaptation_tables import load
-from benchmarks.field.folds import UNTIMED_GAP
 from benchmarks.field.scores import ENOUGH_FRAMES
 from benchmarks.stata import stata
 from benchmarks.stored_runs import Stream, cameras_of
+from benchmarks.visits import UNTIMED_GAP
 from t3a.adjusters import T3A, GuardedT3A
 from t3a.adjusters.constants import Constants
 from t3a.sources.evaluation.evaluate import replay

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.stored_runs import cameras_of, number_of
-from benchmarks.visits import BOX, classify, read_rows
+from benchmarks.visits import BOX, classify, folds, read_rows
 from t3a.base.times import paused
 from t3a.domain.records import FrameRecord
 
@@ -36,8 +36,7 @@ def main() -> None:
         times = np.array([frame.time.timestamp() for frame in frames if frame.time])
         earlier |= {(frame.camera, number_of(frame)): frame for frame in frames[: middle(times)]}
     command, images = shlex.join([sys.executable, "-m", "t3a_cli"]), given.labels.resolve().parent
-    for fold in sorted({row["fold"] for row in rows}):
-        source, target = ([row for row in rows if (row["fold"] == fold) == wanted] for wanted in (False, True))
+    for fold, source, target in folds(rows):
         for number, row in enumerate(target):
             if (frame := earlier.get((row["domain"], number))) and frame.label and frame.box:
                 source.append(row | {"label": frame.label} | dict(zip(BOX, map(str, frame.box), strict=True)))

@@ -7,7 +7,6 @@ a fold's head is fitted afresh to its stored source sample without it, and the s
 """
 
 import argparse
-import csv
 import shlex
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.visits import EMPTY, Row, classify
+from benchmarks.visits import EMPTY, classify, read_rows
 from t3a.adjusters import Head, SourceStats, make_adjuster
 from t3a.engine.cameras.camera import Camera
 from t3a.engine.learning.regression import fit_change
@@ -83,8 +82,7 @@ def main() -> None:
     parser.add_argument("labels", type=Path)
     parser.add_argument("work", type=Path)
     given, options = parser.parse_known_args()
-    with given.labels.open(encoding="utf-8-sig", newline="") as file:
-        rows: list[Row] = [{"fold": row["domain"]} | row for row in csv.DictReader(file)]
+    rows = read_rows(given.labels)
     hits: defaultdict[str, list[list[bool]]] = defaultdict(list)  # for each fold, in order
     for fold in sorted({row["fold"] for row in rows}):
         source, target = ([row for row in rows if (row["fold"] == fold) == wanted] for wanted in (False, True))

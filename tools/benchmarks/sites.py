@@ -16,7 +16,7 @@ import numpy as np
 from benchmarks.ablation import PARTS, hits, newcomers
 from benchmarks.field.scores import ENOUGH_FRAMES
 from benchmarks.stored_runs import cameras_of
-from benchmarks.visits import BOX, classify, read_rows
+from benchmarks.visits import BOX, classify, folds, read_rows
 
 HEADER = "| Plain head | The visit | Templates | Adapted | Worst camera | Newcomers | Overconfidence |"
 
@@ -44,8 +44,7 @@ def main() -> None:
     dropped = BOX if given.no_boxes else ()
     rows = [{name: value for name, value in row.items() if name not in dropped} for row in read_rows(given.labels)]
     command, images = shlex.join([sys.executable, "-m", "t3a_cli"]), given.labels.resolve().parent
-    for fold in sorted({row["fold"] for row in rows}):
-        source, target = ([row for row in rows if (row["fold"] == fold) == wanted] for wanted in (False, True))
+    for fold, source, target in folds(rows):
         classify(command, source, target, images, given.work / fold, options)
     print(f"{HEADER}\n|{'--:|' * 7}\n| {' | '.join(figures(given.labels, given.work))} |")
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.visits import read_rows
+from benchmarks.visits import folds, read_rows
 from t3a.adjusters import Head
 from t3a.base.times import seconds_of
 from t3a.domain.records import FrameRecord
@@ -27,9 +27,8 @@ class Camera(NamedTuple):
 
 
 def cameras_of(labels: Path, work: Path) -> Iterator[Camera]:
-    rows = read_rows(labels)
-    for fold in sorted({row["fold"] for row in rows}):
-        model, truths = Model.open(work / fold / "model"), [row["label"] for row in rows if row["fold"] == fold]
+    for fold, _, rows in folds(read_rows(labels)):
+        model, truths = Model.open(work / fold / "model"), [row["label"] for row in rows]
         with Results.open(work / fold / "results") as results:
             frames = sorted(results.frames(), key=lambda frame: frame.seq)
             for camera in results.cameras():

@@ -14,13 +14,14 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
 GAP = 60
-UNTIMED_GAP = timedelta(minutes=10)
+UNTIMED_GAP = 600.0  # seconds between frames that have no capture time
 EMPTY = "empty"
 COMMON = 10  # visits
 BOX = ("x", "y", "width", "height")
@@ -33,6 +34,12 @@ def read_rows(labels: Path) -> list[Row]:
         return [{"fold": row["domain"]} | row for row in csv.DictReader(file)]
 
 
+def folds(rows: list[Row]) -> Iterator[tuple[str, list[Row], list[Row]]]:
+    """Yield each fold's name, the rows of the others, and its own."""
+    for fold in sorted({row["fold"] for row in rows}):
+        yield fold, [row for row in rows if row["fold"] != fold], [row for row in rows if row["fold"] == fold]
+
+
 def t3a(command: str, *arguments: object) -> str:
     return subprocess.check_output([*shlex.split(command), *map(str, arguments)], encoding="utf-8")
 
@@ -40,7 +47,8 @@ def t3a(command: str, *arguments: object) -> str:
 def with_time(jpeg: bytes, row: Row, number: int) -> bytes:
     """The picture's own bytes, with its time in an EXIF segment. Rows without a time stand ten minutes apart."""
     exif = Image.Exif()
-    taken = datetime.fromisoformat(row["time"]) if row.get("time") else datetime(2020, 1, 1) + number * UNTIMED_GAP
+    untimed = datetime(2020, 1, 1) + timedelta(seconds=number * UNTIMED_GAP)
+    taken = datetime.fromisoformat(row["time"]) if row.get("time") else untimed
     exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{taken:%Y:%m:%d %H:%M:%S}"
     segment = exif.tobytes()
     return b"\xff\xd8\xff\xe1" + (len(segment) + 2).to_bytes(2, "big") + segment + jpeg[2:]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from benchmarks.visits import BOX, read_rows
+from benchmarks.visits import BOX, UNTIMED_GAP, read_rows
 from t3a.base.atomic import replacing
 from t3a.data.labelled import Sample, read_labelled
 from t3a.media import Fit, prepare
@@ -20,8 +20,6 @@ from t3a_training.compute import Compute
 from t3a_training.config import Options
 from t3a_training.run_folder import Run, load_run
 from t3a_training.trainer import train
-
-UNTIMED_GAP = 600.0  # seconds between frames that have no capture time
 
 
 @dataclass(frozen=True)

@@ -80,10 +80,9 @@ class Contest:
             photos, found = self._photos(count), {}
             for name, lap in race({name: self._command(name, photos) for name in names}, expected).items():
                 said = json.loads(lap.output) if name == "stages" or name not in OURS else {}
-                if (
-                    answers := len(self._stored(self._results(name))[0] if name in OURS else said.pop("labels"))
-                ) != count:
-                    raise SystemExit(f"{name} classified {answers} of {count} photos")
+                answers = self._stored(self._results(name))[0] if name in OURS else said.pop("labels")
+                if len(answers) != count:
+                    raise SystemExit(f"{name} classified {len(answers)} of {count} photos")
                 found[name] = asdict(lap) | {"output": said}
             return found
 
